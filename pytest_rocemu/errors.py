@@ -1,0 +1,13 @@
+"""The exceptions that users see."""
+
+
+class RocemuError(Exception):
+    """Anything that the user's input can cause. The message names the cause and the remedy."""
+
+
+class CompileError(RocemuError):
+    """A compiler refused the user's source."""
+
+
+class KernelFault(RocemuError):
+    """A running kernel did something that cannot go on. The device stays usable."""
