@@ -1,0 +1,1 @@
+"""The hosted regression suites, importable as `pytest_rocemu.suites`."""

@@ -1,0 +1,1 @@
+"""Kernels, programs and models with their reference answers: `pytest_rocemu.workloads`."""
