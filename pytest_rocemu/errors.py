@@ -11,3 +11,7 @@ class CompileError(RocemuError):
 
 class KernelFault(RocemuError):
     """A running kernel did something that cannot go on. The device stays usable."""
+
+
+class OutOfMemory(RocemuError):
+    """An allocation does not fit in the device, or under the memory limit."""
