@@ -1,12 +1,47 @@
-"""The pytest plugin."""
+"""The pytest plugin. It loads into every pytest run, so it imports nothing heavy until it is used.
+
+Each module of `_PARTS` holds the options, hooks and fixtures of one job. New fixtures and
+collectors build on the functions exported here.
+"""
 
 import pytest
 
+from pytest_rocemu.plugin import (
+    device,
+    expected_failures,
+    kernel_log,
+    markers,
+    selection,
+    summary,
+    tools,
+)
+from pytest_rocemu.plugin.device import device_options
+from pytest_rocemu.plugin.kernel_log import kernel_log_of
+from pytest_rocemu.plugin.selection import bind_target, selected_targets, target_of
+from pytest_rocemu.plugin.tools import missing_tool, require_module, require_program
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--rocemu-strict", action="store_true")
+__all__ = [
+    "bind_target",
+    "device_options",
+    "kernel_log_of",
+    "missing_tool",
+    "require_module",
+    "require_program",
+    "selected_targets",
+    "target_of",
+]
+
+_PARTS = (
+    selection,
+    markers,
+    device,
+    kernel_log,
+    tools,
+    expected_failures,
+    summary,
+)
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    for name in ("presubmit", "postsubmit", "very_expensive"):
-        config.addinivalue_line("markers", name)
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    for part in _PARTS:
+        pluginmanager.register(part)

@@ -1,0 +1,50 @@
+"""The `rocemu` fixture, and the options that every emulated device of a run shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_rocemu.plugin.kernel_log import kernel_log_of
+from pytest_rocemu.plugin.options import option_group, positive_count, positive_seconds
+from pytest_rocemu.targets import Target
+
+if TYPE_CHECKING:
+    from pytest_rocemu import Device
+
+
+def device_options(item: pytest.Item) -> dict[str, Any]:
+    """The keyword arguments for a `Device` that this test opens."""
+    options = {
+        "threads": item.config.getoption("rocemu_threads"),
+        "timeout": item.config.getoption("rocemu_timeout"),
+        "on_dispatch": kernel_log_of(item).record,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = option_group(parser)
+    group.addoption(
+        "--rocemu-threads",
+        type=positive_count,
+        metavar="N",
+        help="host threads per emulator (default: the cores divided by the xdist workers)",
+    )
+    group.addoption(
+        "--rocemu-timeout",
+        type=positive_seconds,
+        metavar="SECONDS",
+        help="fail a kernel launch that executes for longer than this",
+    )
+
+
+@pytest.fixture
+def rocemu(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[Device]:
+    """An emulated GPU. The test runs once per selected target, and its memory is freed after it."""
+    from pytest_rocemu import Device
+
+    with Device(rocemu_target, **device_options(request.node)) as device:
+        yield device

@@ -1,0 +1,37 @@
+"""What the plugin's command-line options have in common."""
+
+import argparse
+import contextlib
+import math
+from collections.abc import Iterator
+
+import pytest
+
+from pytest_rocemu.errors import RocemuError
+
+
+def option_group(parser: pytest.Parser) -> pytest.OptionGroup:
+    return parser.getgroup("rocemu", "emulated AMD GPUs")
+
+
+@contextlib.contextmanager
+def usage_errors(origin: str) -> Iterator[None]:
+    """Report a `RocemuError` as a mistake in `origin`, without a traceback."""
+    try:
+        yield
+    except RocemuError as error:
+        raise pytest.UsageError(f"{origin}: {error}") from None
+
+
+def positive_count(text: str) -> int:
+    with contextlib.suppress(ValueError):
+        if (count := int(text)) > 0:
+            return count
+    raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+
+
+def positive_seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(text)) < math.inf:
+            return seconds
+    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")

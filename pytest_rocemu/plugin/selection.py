@@ -1,0 +1,135 @@
+"""Which targets a run covers, and which of them each test runs on."""
+
+from typing import Any
+
+import pytest
+
+from pytest_rocemu.plugin.options import option_group, usage_errors
+from pytest_rocemu.targets import Target, find_target, select_targets
+
+_SELECTED = pytest.StashKey[tuple[Target, ...]]()
+_BOUND = pytest.StashKey[Target]()
+
+
+def requested_names(config: pytest.Config) -> list[str]:
+    """The targets as the user wrote them; empty if the choice was left to us."""
+    return config.getoption("rocemu_target") or config.getini("rocemu_targets")
+
+
+def selected_targets(config: pytest.Config) -> tuple[Target, ...]:
+    """The targets of this run, in the order that the user gave."""
+    if _SELECTED not in config.stash:
+        origin = "--rocemu-target" if config.getoption("rocemu_target") else "rocemu_targets"
+        with usage_errors(origin):
+            targets = select_targets(requested_names(config) or "all")
+        if not targets:
+            raise pytest.UsageError(f"{origin} is empty. Name a target such as gfx950, or 'all'.")
+        config.stash[_SELECTED] = tuple(targets)
+    return config.stash[_SELECTED]
+
+
+def bind_target(item: pytest.Item, target: Target) -> None:
+    """Say which target a collected item runs on, if it does not use `rocemu_target`.
+
+    The item then gets its platform marker, its place in the order and its line in the summary.
+    """
+    item.stash[_BOUND] = target
+
+
+def target_of(item: pytest.Item) -> Target | None:
+    """The target that a test runs on, or None if it has nothing to do with us."""
+    return item.stash.get(_BOUND, None)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    option_group(parser).addoption(
+        "--rocemu-target",
+        action="append",
+        metavar="NAMES",
+        help="architectures or products to test on, such as gfx950,MI300X, or 'all' (the default). "
+        "May be repeated.",
+    )
+    parser.addini("rocemu_targets", "default for --rocemu-target", type="linelist")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    if sent := getattr(config, "workerinput", {}).get("rocemu_targets"):
+        config.stash[_SELECTED] = tuple(map(Target.from_dict, sent))
+    elif requested_names(config):
+        # A misspelt target stops the run before any collection, and before xdist starts workers.
+        selected_targets(config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    # An xdist worker may be on a machine that does not have the user's target files.
+    if targets := node.config.stash.get(_SELECTED, None):
+        node.workerinput["rocemu_targets"] = [target.to_dict() for target in targets]
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "rocemu_target" not in metafunc.fixturenames or _names_its_own_targets(metafunc):
+        return
+    targets = selected_targets(metafunc.config)
+    if "rocemu_wave_size" in metafunc.fixturenames:
+        modes = [
+            pytest.param(size, target, id=f"{target.name}-wave{size}")
+            for target in targets
+            for size in target.wave_sizes
+        ]
+        metafunc.parametrize(("rocemu_wave_size", "rocemu_target"), modes, indirect=True)
+    else:
+        names = [target.name for target in targets]
+        metafunc.parametrize("rocemu_target", targets, ids=names, indirect=True)
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    callspec = getattr(item, "callspec", None)
+    if callspec is not None and "rocemu_target" in callspec.params:
+        with usage_errors(item.nodeid):
+            bind_target(item, find_target(callspec.params["rocemu_target"]))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Finish one target before the next, so that its emulator can retire."""
+    places = []
+    by_target: dict[str, list[pytest.Item]] = {}
+    for place, item in enumerate(items):
+        if target := target_of(item):
+            places.append(place)
+            by_target.setdefault(target.name, []).append(item)
+    grouped = (item for group in by_target.values() for item in group)
+    for place, item in zip(places, grouped, strict=True):
+        items[place] = item
+
+
+@pytest.fixture(scope="session")
+def rocemu_target(request: pytest.FixtureRequest) -> Target:
+    """The description of the emulated GPU. A test that uses it runs once per selected target."""
+    if hasattr(request, "param"):
+        return find_target(request.param)
+    first, *others = selected_targets(request.config)
+    if others:
+        pytest.fail(
+            "This test asked for an emulated GPU too late to be repeated for each target. "
+            "Make rocemu_target one of its arguments, or select one target with --rocemu-target.",
+            pytrace=False,
+        )
+    return first
+
+
+@pytest.fixture(scope="session")
+def rocemu_wave_size(request: pytest.FixtureRequest, rocemu_target: Target) -> int:
+    """32 or 64. A test that uses it runs once for each wave size that its target has."""
+    return getattr(request, "param", rocemu_target.wave_size)
+
+
+def _names_its_own_targets(metafunc: pytest.Metafunc) -> bool:
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
+        if isinstance(names, str):
+            names = names.replace(",", " ").split()
+        if "rocemu_target" in names:
+            return True
+    return False

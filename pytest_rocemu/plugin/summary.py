@@ -1,0 +1,65 @@
+"""The results per target at the end of a run."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Generator
+
+import pytest
+
+from pytest_rocemu.errors import CompileError
+from pytest_rocemu.plugin.selection import selected_targets, target_of
+
+_UNCOMPILED = "failed to compile"
+_ALWAYS_SHOWN = ("passed", "failed", "skipped")
+_SHOWN_IF_ANY = (_UNCOMPILED, "error", "xfailed", "xpassed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if target := target_of(item):
+        # Under xdist the controller has no items, only the reports and their attributes.
+        vars(report).update(
+            rocemu_target=target.name,
+            rocemu_compile_error=bool(call.excinfo and _is_compile_error(call.excinfo.value)),
+        )
+    return report
+
+
+def pytest_terminal_summary(
+    terminalreporter: pytest.TerminalReporter, config: pytest.Config
+) -> None:
+    tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for outcome in _ALWAYS_SHOWN + _SHOWN_IF_ANY:
+        for report in terminalreporter.stats.get(outcome, ()):
+            if name := _target_name(config, report):
+                uncompiled = report.failed and getattr(report, "rocemu_compile_error", False)
+                tallies[name][_UNCOMPILED if uncompiled else outcome] += 1
+    if not tallies:
+        return
+    order = [target.name for target in selected_targets(config)]
+    order += sorted(tallies.keys() - set(order))
+    width = max(map(len, tallies)) + 1
+    terminalreporter.section("rocemu")
+    for name in filter(tallies.__contains__, order):
+        tally = tallies[name]
+        shown = [*_ALWAYS_SHOWN, *filter(tally.get, _SHOWN_IF_ANY)]
+        counts = ", ".join(f"{tally[outcome]} {outcome}" for outcome in shown)
+        broken = any(tally[outcome] for outcome in ("failed", _UNCOMPILED, "error"))
+        terminalreporter.line(f"{name + ':':{width}} {counts}", red=broken, green=not broken)
+
+
+def _target_name(config: pytest.Config, report: pytest.TestReport) -> str | None:
+    if getattr(report, "when", None) != "???":
+        return getattr(report, "rocemu_target", None)
+    # xdist makes up this report when a worker dies, so only the id tells the target.
+    parameters = f"-{report.nodeid.partition('[')[2].removesuffix(']')}-"
+    names = (target.name for target in selected_targets(config))
+    return next((name for name in names if f"-{name}-" in parameters), None)
+
+
+def _is_compile_error(error: BaseException) -> bool:
+    return isinstance(error, CompileError) or isinstance(error.__cause__, CompileError)
