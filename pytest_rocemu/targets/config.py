@@ -1,0 +1,112 @@
+"""Reads and checks one product's TOML file."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.targets.target import KNOWN_FEATURES, Target
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 64 * 1024
+
+_UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}
+_UNITS |= {unit.replace("i", ""): size for unit, size in _UNITS.items()}
+_MAY_BE_ZERO = {"l3_bytes", "driver_family_id", "pci_device_id", "xgmi_sdma_engines"}
+_MAX_BYTES = 1 << 44
+_MAX_NUMBER = 1 << 20
+_MAX_VALUES = {"lds_bytes": 1 << 20, "max_workgroup_size": 1024, "compute_units": 4096}
+
+_KEY_TYPES: dict[str, Any] = {field.name: field.type for field in fields(Target)}
+del _KEY_TYPES["name"]
+_KEY_TYPES |= {"generic_arch": str, "xnack": bool, "sramecc": bool}
+_KEY_TYPES |= {"wave_sizes": [int], "features": [str], "aliases": [str]}
+_KEY_TYPES |= {"version": int, "base": str, "architecture_default": bool}
+_TYPE_NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    product: str
+    base: str | None
+    aliases: tuple[str, ...]
+    architecture_default: bool
+    facts: dict[str, Any]
+
+
+def read_config(path: Path) -> Config:
+    table = {key.lower().replace("-", "_"): value for key, value in _parse(path).items()}
+    if (version := table.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise RocemuError(
+            f"{path} has version = {version!r}, and this pytest-rocemu reads version "
+            f"{FORMAT_VERSION}. Correct the file or upgrade pytest-rocemu."
+        )
+    facts = {key: _checked(path, key, value) for key, value in table.items()}
+    if unknown := set(facts.get("features", ())) - KNOWN_FEATURES:
+        raise RocemuError(
+            f"{path}: unknown features {', '.join(sorted(unknown))}. "
+            f"The known ones are {', '.join(sorted(KNOWN_FEATURES))}."
+        )
+    return Config(
+        path=path,
+        product=facts.pop("product", path.stem),
+        base=facts.pop("base", None),
+        aliases=tuple(facts.pop("aliases", ())),
+        architecture_default=facts.pop("architecture_default", False),
+        facts=facts,
+    )
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise RocemuError(f"Cannot read the target file {path}: {error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise RocemuError(f"{path} is over {MAX_FILE_BYTES} bytes, too large for a target file.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    try:
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except (ValueError, RecursionError) as error:
+        raise RocemuError(f"The target file {path} is not valid TOML: {error}.") from None
+
+
+def _checked(path: Path, key: str, value: Any) -> Any:
+    if key not in _KEY_TYPES:
+        similar = difflib.get_close_matches(key, _KEY_TYPES, n=1)
+        remedy = f"Did you mean {similar[0]}?" if similar else f"Use {', '.join(_KEY_TYPES)}."
+        raise RocemuError(f"{path}: unknown key {key!r}. {remedy}")
+    kind = _KEY_TYPES[key]
+    if isinstance(kind, list):
+        if not isinstance(value, list) or any(type(item) is not kind[0] for item in value):
+            raise RocemuError(f"{path}: {key} must be a list, each item {_TYPE_NAMES[kind[0]]}.")
+        return value
+    if key.endswith("_bytes") and isinstance(value, str):
+        value = _size(path, key, value)
+    if kind is float and type(value) is int and abs(value) <= _MAX_NUMBER:
+        value = float(value)
+    if type(value) is not kind or (kind is str and not value.strip()):
+        raise RocemuError(f"{path}: {key} must be {_TYPE_NAMES[kind]}, not {value!r}.")
+    if kind in (int, float):
+        lowest = 0 if key in _MAY_BE_ZERO else 1
+        highest = _MAX_VALUES.get(key, _MAX_BYTES if key.endswith("_bytes") else _MAX_NUMBER)
+        if not lowest <= value <= highest:
+            raise RocemuError(f"{path}: {key} must be from {lowest} to {highest}, not {value}.")
+    return value
+
+
+def _size(path: Path, key: str, text: str) -> int:
+    match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]*)\s*", text.lower())
+    if not match or match[2] not in _UNITS:
+        raise RocemuError(f'{path}: {key} must be a size such as 4096 or "16 GiB", not {text!r}.')
+    return round(float(match[1]) * _UNITS[match[2]])
