@@ -1,0 +1,1 @@
+"""Derives the opcode tables from LLVM, by changing one field at a time and reading the text."""

@@ -1,0 +1,63 @@
+"""Probes every opcode number of a family, and lays the findings out as a table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from pytest_rocemu.isa.encodings import base_formats, formats
+from pytest_rocemu.isa.encodings.architectures import ARCHITECTURES, family_of
+from pytest_rocemu.isa.encodings.fields import Format
+from pytest_rocemu.isa.opcodes import numbering
+from tools.opcode_tables.listing import Lister
+from tools.opcode_tables.probe import probe_forms
+from tools.opcode_tables.seeds import seeds
+
+FAMILIES = tuple(dict.fromkeys(map(family_of, ARCHITECTURES)))
+_HEADER = "# Version 1. Written by `python -m tools.opcode_tables`; opcodes.py explains the layout."
+_GRAPHICS = re.compile(r"image_|exp$|export$|v_interp_|l?ds_(param|direct)_load|ds_bvh_")
+
+Row = tuple[str, tuple[str, ...], tuple[str, ...]]  # name, numbers, the lines of its forms
+
+
+def generate(family: str) -> str:
+    holders: dict[Row, list[str]] = defaultdict(list)
+    for arch in ARCHITECTURES:
+        if family_of(arch) == family:
+            for row in _rows(arch):
+                holders[row].append(arch)
+    blocks: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for (name, numbers, lines), architectures in holders.items():
+        blocks[f"[{' '.join(architectures)}]", *lines].append(f"  {name} {' '.join(numbers)}")
+    texts = ["\n".join((*head, *members)) for head, members in blocks.items()]
+    return "\n\n".join((_HEADER, *texts)) + "\n"
+
+
+def _rows(arch: str) -> Iterator[Row]:
+    numbers: dict[str, dict[str, None]] = defaultdict(dict)
+    lines: dict[str, dict[str, None]] = defaultdict(dict)
+    for format in formats(arch).values():
+        lister = Lister(arch, format)
+        for number in range(1 << format.opcode.width):
+            key = f"{numbering(format.name)}={number}"
+            for word in seeds(arch, format, number):
+                if _is_of_an_earlier_format(arch, format, word):
+                    break
+                name = lister.name(word)
+                if not name:
+                    continue
+                if _GRAPHICS.match(name):
+                    if format.encoding != "TENSOR":
+                        numbers[name][key] = None
+                    break
+                if format.slots and lister(word):
+                    numbers[name][key] = None
+                    lines[name] |= dict.fromkeys(map(str, probe_forms(lister, word)))
+                    break
+    for name, keys in numbers.items():
+        yield name, tuple(keys), tuple(lines[name])
+
+
+def _is_of_an_earlier_format(arch: str, format: Format, word: int) -> bool:
+    """The top opcode numbers of some formats are the prefixes of others."""
+    first = next(base for base in base_formats(arch) if word & base.mask == base.match)
+    return first.mask & ~format.mask != 0
