@@ -1,0 +1,1 @@
+"""The public library. Users import its names from `pytest_rocemu`."""

@@ -1,0 +1,134 @@
+"""Arrays in device memory."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.library.storage import Storage
+
+Shape = int | Sequence[int]
+
+
+class Buffer:
+    """A contiguous array on a device. Slices, `reshape` and `view` share its memory."""
+
+    def __init__(
+        self, storage: Storage, shape: tuple[int, ...], dtype: np.dtype, offset: int = 0
+    ) -> None:
+        self.storage = storage
+        self.shape = shape
+        self.dtype = dtype
+        self._offset = offset
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def address(self) -> int:
+        """The device address, for as long as this buffer is referenced."""
+        return self.storage.address + self._offset
+
+    def data_ptr(self) -> int:
+        """The device address. It stays valid even if the buffer is garbage-collected."""
+        self.storage.address_taken = True
+        return self.address
+
+    def numpy(self) -> np.ndarray:
+        """A copy on the host."""
+        return self._in_place().copy()
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("A device buffer cannot become a NumPy array without a copy.")
+        return np.array(self._in_place(), dtype)
+
+    def copy_from(self, source: npt.ArrayLike) -> "Buffer":
+        """Overwrite the contents with an array or a buffer of this shape, or with a scalar."""
+        destination = self._in_place()
+        values = source._in_place() if isinstance(source, Buffer) else source
+        try:
+            if isinstance(values, list | tuple):
+                values = np.array(values, self.dtype)
+            np.copyto(destination, values, casting="same_kind")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise RocemuError(f"Cannot copy that into {self!r}: {error}") from None
+        return self
+
+    def free(self) -> None:
+        """Release the whole allocation now. A kernel that still uses its address faults."""
+        self.storage.free()
+
+    def reshape(self, *shape: Any) -> "Buffer":
+        try:
+            return self._alias(self._in_place().reshape(*shape))
+        except (TypeError, ValueError) as error:
+            raise RocemuError(f"Cannot reshape {self!r}: {error}") from None
+
+    def view(self, dtype: npt.DTypeLike) -> "Buffer":
+        """The same bytes as another type."""
+        try:
+            return self._alias(self._in_place().view(checked_dtype(dtype)))
+        except ValueError as error:
+            raise RocemuError(f"Cannot view {self!r} as {dtype}: {error}") from None
+
+    def __getitem__(self, index: Any) -> "Buffer":
+        indices = index if isinstance(index, tuple) else (index,)
+        whole = self._in_place()
+        part = whole[indices if any(i is ... for i in indices) else (*indices, ...)]
+        if part.size and not (part.flags.c_contiguous and np.may_share_memory(part, whole)):
+            raise RocemuError(
+                f"Only contiguous parts of a buffer are buffers, and {index!r} of {self!r} is not. "
+                "Index the result of .numpy() instead."
+            )
+        return self._alias(part, part.ctypes.data - whole.ctypes.data if part.size else 0)
+
+    def __setitem__(self, index: Any, values: npt.ArrayLike) -> None:
+        self._in_place()[index] = values
+
+    def __len__(self) -> int:
+        return len(self._in_place())
+
+    def __repr__(self) -> str:
+        return f"Buffer(shape={self.shape}, dtype={self.dtype})"
+
+    def _alias(self, part: np.ndarray, offset: int = 0) -> "Buffer":
+        return Buffer(self.storage, part.shape, part.dtype, self._offset + offset)
+
+    def _in_place(self) -> np.ndarray:
+        return np.ndarray(self.shape, self.dtype, self.storage.view(), self._offset)
+
+
+def checked_shape(shape: Shape) -> tuple[int, ...]:
+    try:
+        extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))  # type: ignore[arg-type]
+        if all(extent >= 0 for extent in extents):
+            return extents
+    except TypeError:
+        pass
+    raise RocemuError(f"A shape is a whole number or a tuple of them, none negative: {shape!r}")
+
+
+def checked_dtype(dtype: npt.DTypeLike) -> np.dtype:
+    if isinstance(dtype, str):
+        import ml_dtypes  # noqa: F401  # It teaches NumPy names such as "bfloat16".
+    try:
+        checked = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise RocemuError(f"{dtype!r} is not a NumPy dtype. Use np.float32, say.") from None
+    if checked.hasobject:
+        raise RocemuError("Python objects cannot go to a device. Use an array of a numeric dtype.")
+    return checked.newbyteorder("=") if not checked.isnative else checked

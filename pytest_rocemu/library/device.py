@@ -1,0 +1,127 @@
+"""An emulated GPU."""
+
+import math
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
+from pytest_rocemu.library.module import Module
+from pytest_rocemu.library.storage import Allocator
+from pytest_rocemu.runtime.client import Client
+from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
+from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
+from pytest_rocemu.targets import Target, find_target
+
+MAX_FILE_BYTES = 1 << 30
+
+
+class Device:
+    """One GPU. Its memory is released when it is closed, or at the end of a `with` block.
+
+    `timeout` is in seconds of execution for each launch, and `memory_limit` in bytes.
+    `on_dispatch` is called with the record of every launch, whether or not it faulted.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Target,
+        *,
+        threads: int | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        sanitize: str | Sequence[str] = (),
+        counters: bool = False,
+        memory_limit: int | None = None,
+        on_dispatch: Callable[[Dispatch], object] | None = None,
+    ) -> None:
+        if sanitize:
+            raise RocemuError("This version has no sanitizers. Leave sanitize out.")
+        if counters:
+            raise RocemuError("This version has no counters. Leave counters out.")
+        self.target = find_target(target)
+        settings = Settings.checked(self.target, 1, threads, timeout, memory_limit)
+        self.threads = settings.threads
+        self.timeout = settings.timeout
+        self.dispatches: list[Dispatch] = []
+        """The latest launches, oldest first."""
+        self.index = 0
+        self.client = Client(settings)
+        self.allocator = Allocator(self.client, self.index)
+        self._on_dispatch = on_dispatch
+
+    def compile(self, source: str | os.PathLike[str], **options: Any) -> Module:
+        """Compile a file or source text for this device; see `frontends.clang.compile_source`."""
+        from pytest_rocemu.frontends.clang import compile_source
+
+        compiled = compile_source(source, self.target, **options)
+        return Module(self, compiled.data, compiled.parameter_types)
+
+    def load(self, code: str | os.PathLike[str] | bytes) -> Module:
+        """Load a code object, an offload bundle or a HIP program, from a path or from memory."""
+        if isinstance(code, str | os.PathLike):
+            code = _read_file(code)
+        elif not isinstance(code, bytes | bytearray | memoryview):
+            raise RocemuError(f"load() takes a path or bytes, not a {type(code).__name__}.")
+        if len(code) > MAX_FILE_BYTES:
+            raise RocemuError(f"A code object may have {MAX_FILE_BYTES >> 30} GiB at most.")
+        return Module(self, bytes(code), {})
+
+    def to_device(self, array: npt.ArrayLike) -> Buffer:
+        """A copy of `array` on this device, in C order."""
+        try:
+            values = np.asarray(array)
+        except (TypeError, ValueError) as error:
+            raise RocemuError(f"to_device() takes an array: {error}") from None
+        return self.empty(values.shape, values.dtype).copy_from(values)
+
+    def empty(self, shape: Shape, dtype: npt.DTypeLike = np.float32) -> Buffer:
+        """A buffer whose contents are unspecified."""
+        extents, element = checked_shape(shape), checked_dtype(dtype)
+        storage = self.allocator.allocate(math.prod(extents) * element.itemsize)
+        return Buffer(storage, extents, element)
+
+    def zeros(self, shape: Shape, dtype: npt.DTypeLike = np.float32) -> Buffer:
+        return self.empty(shape, dtype)  # New pages are zeros, and cost nothing until written.
+
+    def record(self, dispatch: Dispatch) -> None:
+        """Take note of a finished launch, and pass on what it printed."""
+        self.dispatches.append(dispatch)
+        del self.dispatches[:-KEPT_DISPATCHES]
+        if dispatch.output:
+            sys.stdout.write(dispatch.output)
+        if self._on_dispatch:
+            self._on_dispatch(dispatch)
+
+    def close(self) -> None:
+        self.client.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Device {self.target.name}{', closed' if self.client.closed else ''}>"
+
+
+def _read_file(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
+            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise RocemuError(
+            f"Cannot read the code object {os.fspath(path)!r:.200}: {getattr(error, 'strerror', error)}. "
+            "load() takes a path or bytes; compile() takes source."
+        ) from None
+    if too_large:
+        raise RocemuError(
+            f"{path} is too large: a code object may have {MAX_FILE_BYTES >> 30} GiB."
+        )
+    return data

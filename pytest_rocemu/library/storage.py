@@ -1,0 +1,66 @@
+"""The lifetime of the device memory under buffers."""
+
+from pytest_rocemu.errors import OutOfMemory, RocemuError
+from pytest_rocemu.runtime.client import Client
+
+_MAX_BYTES = 1 << 62
+
+
+class Allocator:
+    """One GPU's memory. Garbage is freed with the next allocation, never from a finalizer."""
+
+    def __init__(self, client: Client, gpu: int) -> None:
+        self.client = client
+        self.gpu = gpu
+        self.garbage: list[int] = []
+        self.maybe_garbage: list[int] = []
+        """Unreferenced, but kernels may know the address: freed only when memory runs out."""
+
+    def allocate(self, size: int) -> "Storage":
+        if size > _MAX_BYTES:
+            raise OutOfMemory(f"Out of device memory: {size:,} bytes were asked for.")
+        try:
+            address = self._request(size, self.garbage)
+        except OutOfMemory:
+            if not self.maybe_garbage:
+                raise
+            address = self._request(size, self.maybe_garbage)
+        return Storage(self, address, size, owned=True)
+
+    def _request(self, size: int, garbage: list[int]) -> int:
+        freed = []
+        while garbage:
+            freed.append(garbage.pop())
+        return self.client.request("allocate", self.gpu, size, freed)
+
+
+class Storage:
+    """An allocation, or a module's variable, which is not `owned`."""
+
+    def __init__(self, allocator: Allocator, address: int, size: int, *, owned: bool) -> None:
+        self.allocator = allocator
+        self.address_taken = False
+        self.freed = False
+        self.address = address
+        self._size = size
+        self._owned = owned
+
+    def view(self) -> memoryview:
+        if self.freed:
+            raise RocemuError("This buffer has been freed.")
+        return self.allocator.client.view(self.address, self._size)
+
+    def free(self) -> None:
+        if not self._owned:
+            raise RocemuError("A module's variable lives as long as the device; it is not freed.")
+        if self.freed:
+            raise RocemuError("Double free: this buffer, or a view of it, was already freed.")
+        self.freed = True
+        if not self.allocator.client.closed:
+            self.allocator.client.request("free", self.address)
+
+    def __del__(self) -> None:
+        if self._owned and not self.freed:
+            allocator = self.allocator
+            heap = allocator.maybe_garbage if self.address_taken else allocator.garbage
+            heap.append(self.address)

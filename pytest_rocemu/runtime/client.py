@@ -1,0 +1,155 @@
+"""A Python process's conversation with one service of the emulator."""
+
+import ctypes
+import mmap
+import os
+import threading
+from typing import Any
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime import process
+from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, result_of
+from pytest_rocemu.runtime.settings import Settings
+
+
+class Conversation:
+    """The connection that holds something open in the emulator, until it is closed.
+
+    Making one does not wait for the emulator to start; `greeting` does.
+    """
+
+    def __init__(self, service: str, settings: Settings) -> None:
+        self._opening = (VERSION, service, settings.to_message())
+        self._target = settings.target
+        self._owner = os.getpid()
+        self.emulator, self.channel = process.connect(self._target)
+
+    def greeting(self) -> tuple[Any, list[int]]:
+        """The service's first answer, and the file descriptors that came with it."""
+        try:
+            return self._greet()
+        except Disconnected:  # It was retiring as we connected, or it has been killed since.
+            self.channel.close()
+            self.emulator.obituary()
+            self.emulator, self.channel = process.connect(self._target)
+        try:
+            return self._greet()
+        except Disconnected:
+            raise self.emulator.obituary() from None
+
+    def _greet(self) -> tuple[Any, list[int]]:
+        self.channel.send(self._opening)
+        reply, descriptors = self.channel.receive_with_descriptors()
+        return result_of(reply), descriptors
+
+    def exchange(self, channel: Channel, request: tuple[Any, ...]) -> Any:
+        try:
+            channel.send(request)
+            return channel.receive()
+        except Disconnected:
+            raise self.emulator.obituary() from None
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this process is a fork of the one that connected."""
+        return os.getpid() != self._owner
+
+    def end(self, channel: Channel) -> None:
+        if not self.inherited:
+            channel.hang_up()
+        channel.close()
+
+
+class Client(Conversation):
+    """GPUs and their memory. Any number of threads may make requests at once."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__("client", settings)
+        self.closed = False
+        self._lock = threading.Lock()
+        self._idle: list[Channel] = []
+        self._memory: memoryview | None = None
+        self._id = self._base = 0
+
+    def request(self, *request: Any) -> Any:
+        """Call a method of `server.commands.Commands`."""
+        self._check_usable()
+        try:
+            channel = self._idle.pop()
+        except IndexError:
+            channel = self._new_channel()
+        try:
+            reply = self.exchange(channel, request)
+        except BaseException:
+            self.end(channel)  # After Ctrl-C, this is what stops the kernel.
+            self._check_usable()
+            raise
+        self._idle.append(channel)
+        return result_of(reply)
+
+    def view(self, address: int, size: int) -> memoryview:
+        """Device memory, in place."""
+        self._check_usable()
+        assert self._memory is not None
+        return self._memory[address - self._base : address - self._base + size]
+
+    def close(self) -> None:
+        self.closed = True
+        self._memory = None  # Unmapped once the last view of it has gone.
+        while self._idle:
+            self.end(self._idle.pop())
+        self.end(self.channel)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_memory"):
+            self.close()
+
+    def _check_usable(self) -> None:
+        if self.closed:
+            raise RocemuError(
+                "This device is closed, and its buffers and modules went with it. "
+                "Copy results out with .numpy() before it closes."
+            )
+        if self.inherited:
+            raise RocemuError("A device does not survive fork(). Make a new Device in the child.")
+
+    def _new_channel(self) -> Channel:
+        with self._lock:
+            if self._memory is None:
+                self._map_memory()
+        try:
+            channel = self.emulator.connect()
+        except OSError:
+            raise self.emulator.obituary() from None
+        try:
+            result_of(self.exchange(channel, (VERSION, "commands", self._id)))
+        except BaseException:
+            self.end(channel)
+            raise
+        return channel
+
+    def _map_memory(self) -> None:
+        try:
+            (self._id, size), (descriptor,) = self.greeting()
+            try:
+                mapping, self._base = map_shared(descriptor, size)
+            finally:
+                os.close(descriptor)
+            result_of(self.exchange(self.channel, (self._base,)))
+        except BaseException:
+            self.close()
+            raise
+        self._memory = memoryview(mapping)
+
+
+def map_shared(descriptor: int, size: int) -> tuple[mmap.mmap, int]:
+    """A mapping of device memory, and its address in this process."""
+    try:
+        mapping = mmap.mmap(descriptor, size)
+    except OSError as error:
+        raise RocemuError(
+            f"Cannot reserve {size >> 30} GiB of addresses for device memory: {error}. "
+            "Raise `ulimit -v`, close other devices, or lower ROCEMU_MEMORY_LIMIT."
+        ) from error
+    mapping.madvise(mmap.MADV_DONTDUMP)
+    return mapping, ctypes.addressof(ctypes.c_char.from_buffer(mapping))

@@ -1,0 +1,150 @@
+"""Starting emulator processes: one for each target, kept for as long as it is in use."""
+
+import atexit
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from pytest_rocemu.cache import cache_folder
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.protocol import Channel
+from pytest_rocemu.targets import Target
+
+_MAX_SOCKET_PATH = 107
+_SOCKET_NAME = "socket"
+_QUOTED_LOG_BYTES = 4000
+
+
+class EmulatorProcess:
+    """A child process that serves one target. It ends when this process does, or when idle."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._folder = _private_folder()
+        self.socket_path = str(self._folder / _SOCKET_NAME)
+        self._log = os.memfd_create("rocemu-log")
+        # Nothing is ever written to this pipe: it closes when we die, however we die.
+        watched, self._lifeline = os.pipe()
+        # The socket is bound here, so clients can connect while the child is still starting.
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(self.socket_path)
+            listener.listen(socket.SOMAXCONN)
+            command = ["-P", "-m", "pytest_rocemu.runtime.server", str(listener.fileno())]
+            self._child = subprocess.Popen(
+                [sys.executable, *command],
+                stdin=watched,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[listener.fileno()],
+                env=_child_environment(),
+                start_new_session=True,  # Ctrl-C is for the client.
+            )
+        os.close(watched)
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def connect(self) -> Channel:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(self.socket_path)
+        except OSError:
+            connection.close()
+            raise
+        return Channel(connection)
+
+    def obituary(self) -> RocemuError:
+        """The error for a client whose connection broke."""
+        try:
+            status = self._child.wait(timeout=1)
+        except subprocess.TimeoutExpired:
+            ending = "dropped the connection"
+        else:
+            ending = f"exited with status {status}"
+            if status < 0:
+                ending = f"was killed ({signal.strsignal(-status)})"
+        message = (
+            f"The {self.target.arch} emulator process {ending}, and this device's memory is lost. "
+            "A new Device starts a new emulator."
+        )
+        if self._log >= 0 and (size := os.fstat(self._log).st_size):
+            last_words = os.pread(self._log, _QUOTED_LOG_BYTES, max(0, size - _QUOTED_LOG_BYTES))
+            message += "\nIts last output:\n" + last_words.decode(errors="replace")
+        return RocemuError(message)
+
+    def stop(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.disown()
+
+    def disown(self) -> None:
+        os.close(self._lifeline)
+        os.close(self._log)
+        self._lifeline = self._log = -1
+
+
+_emulators: dict[tuple[str, ...], EmulatorProcess] = {}
+_lock = threading.Lock()
+
+
+def connect(target: Target) -> tuple[EmulatorProcess, Channel]:
+    """A new connection to this process's emulator for `target`, which is started if need be."""
+    # An emulator reads its settings once, so other settings need another emulator.
+    settings = sorted(f"{k}={os.environ[k]}" for k in os.environ if k.startswith("ROCEMU_"))
+    key = (target.name, *settings)
+    with _lock:
+        if emulator := _emulators.get(key):
+            with contextlib.suppress(OSError):
+                return emulator, emulator.connect()
+            _emulators.pop(key).stop()
+        try:
+            emulator = _emulators[key] = EmulatorProcess(target)
+            return emulator, emulator.connect()
+        except OSError as error:
+            raise RocemuError(f"Cannot start the {target.arch} emulator: {error}") from error
+
+
+@atexit.register
+def stop_emulators() -> None:
+    """End every emulator that this process started."""
+    with _lock:
+        while _emulators:
+            _emulators.popitem()[1].stop()
+
+
+def _disown_emulators() -> None:
+    global _lock
+    _lock = threading.Lock()
+    while _emulators:
+        _emulators.popitem()[1].disown()
+
+
+os.register_at_fork(after_in_child=_disown_emulators)
+
+
+def _private_folder() -> Path:
+    for parent in (tempfile.gettempdir(), "/tmp", "/dev/shm"):
+        with contextlib.suppress(OSError):
+            folder = Path(tempfile.mkdtemp(prefix="rocemu-", dir=parent))
+            if len(os.fsencode(folder / _SOCKET_NAME)) <= _MAX_SOCKET_PATH:
+                return folder
+            folder.rmdir()
+    raise RocemuError("No folder can hold the emulator's socket. Set TMPDIR to a short path.")
+
+
+def _child_environment() -> dict[str, str]:
+    environment = dict(os.environ, ROCEMU_CACHE_DIR=str(cache_folder()))
+    package_parent = Path(__file__).parents[2]
+    if not package_parent.name.endswith("-packages"):  # A checkout, maybe not installed.
+        paths = (str(package_parent), environment.get("PYTHONPATH"))
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return environment

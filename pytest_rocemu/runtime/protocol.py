@@ -1,0 +1,109 @@
+"""Messages between the emulator process and its clients.
+
+A message follows its 32-bit length. A connection opens with the MessagePack array
+`[VERSION, service, *arguments]`, and the named service decides what follows: more MessagePack for
+Python clients, plain structs for C.
+"""
+
+import contextlib
+import socket
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import msgpack
+
+from pytest_rocemu import errors
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 1 << 31
+OK, FAILED = 0, 1
+
+_LENGTH = struct.Struct("<I")
+_READ_BYTES = 1 << 16
+
+
+class Disconnected(Exception):
+    """The other side has gone, or sent something that is not a message."""
+
+
+class Channel:
+    """One end of a connection. The two ends take turns, so one message is in flight at most."""
+
+    def __init__(self, connected: socket.socket) -> None:
+        self.socket = connected
+        self._pack = msgpack.Packer(unicode_errors="surrogateescape").pack
+
+    def send(self, message: Sequence[Any], descriptors: Sequence[int] = ()) -> None:
+        self.send_bytes(self._pack(message), descriptors)
+
+    def send_bytes(self, body: bytes | bytearray, descriptors: Sequence[int] = ()) -> None:
+        frame = _LENGTH.pack(len(body)) + body
+        try:
+            if descriptors:
+                frame = frame[socket.send_fds(self.socket, [frame], descriptors) :]
+            if frame:
+                self.socket.sendall(frame, socket.MSG_NOSIGNAL)
+        except OSError as error:
+            raise Disconnected from error
+
+    def receive(self) -> Any:
+        return _unpack(self.receive_bytes())
+
+    def receive_bytes(self) -> bytes:
+        try:
+            return self._complete(self.socket.recv(_READ_BYTES))
+        except OSError as error:
+            raise Disconnected from error
+
+    def receive_with_descriptors(self) -> tuple[Any, list[int]]:
+        try:
+            start, descriptors, _, _ = socket.recv_fds(self.socket, _READ_BYTES, 1)
+            return _unpack(self._complete(start)), descriptors
+        except OSError as error:
+            raise Disconnected from error
+
+    def hang_up(self) -> None:
+        """End the conversation, even if a forked child still holds the socket."""
+        with contextlib.suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.socket.close()
+
+    def _complete(self, start: bytes) -> bytes:
+        frame = self._extend(start, _LENGTH.size)
+        (length,) = _LENGTH.unpack_from(frame)
+        if length > MAX_MESSAGE_BYTES:
+            raise Disconnected
+        return self._extend(frame, _LENGTH.size + length)[_LENGTH.size :]
+
+    def _extend(self, data: bytes, length: int) -> bytes:
+        parts, missing = [data], length - len(data)
+        while missing > 0:
+            part = self.socket.recv(min(missing, 1 << 20))
+            if not part:
+                raise Disconnected
+            parts.append(part)
+            missing -= len(part)
+        return b"".join(parts)
+
+
+def _unpack(body: bytes) -> Any:
+    try:
+        return msgpack.unpackb(body, use_list=False, unicode_errors="surrogateescape")
+    except (ValueError, TypeError) as error:
+        raise Disconnected from error
+
+
+def failure(error: Exception) -> tuple[int, tuple[str, str]]:
+    """The reply that makes `result_of` raise `error` in the client."""
+    return FAILED, (type(error).__name__, str(error))
+
+
+def result_of(reply: Sequence[Any]) -> Any:
+    status, value = reply
+    if status == OK:
+        return value
+    name, message = value
+    raise getattr(errors, name, errors.RocemuError)(message)

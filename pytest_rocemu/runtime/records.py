@@ -1,0 +1,70 @@
+"""The record of one kernel launch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Dim3 = tuple[int, int, int]
+
+KEPT_DISPATCHES = 10_000
+"""How many of a device's latest records are kept."""
+
+
+class Resources(NamedTuple):
+    """What a kernel takes from the GPU, by its code object."""
+
+    vgprs: int
+    agprs: int
+    sgprs: int
+    lds_bytes: int
+    scratch_bytes: int
+    wave_size: int
+
+
+@dataclass(slots=True)
+class Dispatch:
+    kernel: str
+    """The kernel's name, demangled."""
+    symbol: str
+    """Its name in the code object."""
+    resources: Resources
+    grid: Dim3
+    """Workgroups."""
+    block: Dim3
+    """Work-items in each workgroup."""
+    shared: int
+    """Bytes of dynamic LDS."""
+    id: int
+    """Counts the launches of one device or program, from 1."""
+    gpu: int
+    stream: int
+    duration: float
+    """Seconds that the emulation took on this host; not an estimate for a real GPU."""
+    instructions: int
+    """Instructions executed, each counted once for its whole wave."""
+    fault: str | None
+    """The report, if the kernel faulted."""
+    output: str
+    """What the kernel printed."""
+    counters: Mapping[str, int] = field(default_factory=dict)
+
+    def to_message(self) -> list[Any]:
+        return [getattr(self, name) for name in self.__slots__]
+
+    @classmethod
+    def from_message(cls, message: tuple[Any, ...]) -> "Dispatch":
+        kernel, symbol, resources, *rest = message
+        return cls(kernel, symbol, Resources(*resources), *rest)
+
+    def __str__(self) -> str:
+        used = self.resources
+        return (
+            f"{self.kernel} grid={_times(self.grid)} block={_times(self.block)} "
+            f"lds={used.lds_bytes + self.shared} vgprs={used.vgprs} sgprs={used.sgprs} "
+            f"scratch={used.scratch_bytes} {self.duration * 1e3:.3f} ms"
+            + (" FAULTED" if self.fault else "")
+        )
+
+
+def _times(extents: Dim3) -> str:
+    return "x".join(map(str, extents))

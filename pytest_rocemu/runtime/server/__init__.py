@@ -1,0 +1,1 @@
+"""The inside of the emulator process. Clients never import this."""

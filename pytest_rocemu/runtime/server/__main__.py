@@ -1,0 +1,33 @@
+"""`python -m pytest_rocemu.runtime.server LISTENER_FD`, as `runtime.process` starts it."""
+
+import faulthandler
+import os
+import resource
+import shutil
+import signal
+import socket
+import sys
+import traceback
+
+from pytest_rocemu.runtime.server.listener import serve
+
+
+def main() -> None:
+    faulthandler.enable()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    status = 0
+    try:
+        serve(listener, lifeline=sys.stdin.fileno())
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    finally:
+        shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)
+        os._exit(status)  # Threads may be deep in a kernel that nobody is waiting for.
+
+
+if __name__ == "__main__":
+    main()

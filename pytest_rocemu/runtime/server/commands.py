@@ -1,0 +1,139 @@
+"""What Python clients can ask for. `runtime.client.Client` is the other end."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pytest_rocemu.codeobject import parameter_types
+from pytest_rocemu.codeobject.names import find_symbol
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.protocol import OK, failure
+from pytest_rocemu.runtime.records import Dim3
+from pytest_rocemu.runtime.server.listener import Connection, explained
+from pytest_rocemu.runtime.server.memory import Kind
+from pytest_rocemu.runtime.server.modules import LoadedKernel, LoadedModule, parse
+from pytest_rocemu.runtime.server.node import Node
+from pytest_rocemu.runtime.server.plan import Geometry, Plan
+from pytest_rocemu.runtime.settings import Settings
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_COMMANDS: dict[str, Callable[..., Any]] = {}
+
+
+class _Client:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.modules: dict[int, list[LoadedModule]] = {}
+        self.kernels: dict[int, LoadedKernel] = {}
+
+
+_clients: dict[int, _Client] = {}
+_handles = itertools.count(1)
+
+
+def serve_client(connection: Connection, settings: tuple[Any, ...]) -> None:
+    """Hold a client's GPUs for as long as this connection lasts."""
+    node = Node(Settings.from_message(settings))
+    number, arena = next(_handles), node.memory.arena
+    try:
+        connection.send((OK, (number, arena.size)), [arena.descriptor])
+        (arena.base,) = connection.receive()
+        _clients[number] = _Client(node)
+        connection.send((OK, None))
+        connection.receive()
+    finally:
+        _clients.pop(number, None)
+        node.close()
+
+
+def serve_commands(connection: Connection, number: int) -> None:
+    """Answer one client thread's requests."""
+    client = _clients[number]
+    commands = Commands(client, connection)
+    connection.on_hang_up = client.node.launcher.cancel
+    client.node.retain()
+    try:
+        reply: tuple[int, Any] = (OK, None)
+        while True:
+            connection.send(reply)
+            request = connection.receive()
+            try:
+                reply = (OK, _COMMANDS[request[0]](commands, *request[1:]))
+            except Exception as error:
+                reply = failure(explained(error))
+    finally:
+        client.node.release()
+
+
+def _command(method: _Method) -> _Method:
+    _COMMANDS[method.__name__] = method
+    return method
+
+
+class Commands:
+    def __init__(self, client: _Client, connection: Connection) -> None:
+        self._client = client
+        self._node = client.node
+        self._abandoned = connection.gone
+
+    @_command
+    def allocate(self, gpu: int, size: int, garbage: Sequence[int]) -> int:
+        for address in garbage:
+            self.free(address)
+        return self._node.memory.allocate(size, Kind.DEVICE, self._checked(gpu)).address
+
+    @_command
+    def free(self, address: int) -> None:
+        allocation = self._node.memory.find(address)
+        if not allocation or (allocation.address, allocation.kind) != (address, Kind.DEVICE):
+            raise RocemuError(f"There is no allocation at {address:#x} to free.")
+        self._node.memory.free(allocation)
+
+    @_command
+    def load(self, gpu: int, data: bytes) -> tuple[int, list[str]]:
+        """A handle, and the kernels' symbols. A program's file may hold several code objects."""
+        parts = [
+            self._node.load(code, self._checked(gpu)) for code in parse(data, self._node.target)
+        ]
+        handle = next(_handles)
+        self._client.modules[handle] = parts
+        return handle, list({name: None for part in parts for name in part.code.kernels})
+
+    @_command
+    def kernel(self, module: int, name: str) -> dict[str, Any]:
+        homes = {s: part for part in self._client.modules[module] for s in part.code.kernels}
+        symbol = find_symbol(name, homes, "kernel")
+        loaded, handle = homes[symbol].kernel(symbol), next(_handles)
+        self._client.kernels[handle] = loaded
+        kernel = loaded.kernel
+        described = zip(kernel.explicit_arguments, parameter_types(kernel), strict=True)
+        parameters = [(a.name, a.offset, a.size, a.value_kind, dtype) for a, dtype in described]
+        return {
+            "handle": handle,
+            "name": loaded.name,
+            "symbol": symbol,
+            "resources": loaded.resources,
+            "max_block": kernel.max_workgroup_size,
+            "kernarg_size": kernel.kernarg_size,
+            "parameters": None if kernel.arguments is None else parameters,
+        }
+
+    @_command
+    def variable(self, module: int, name: str) -> tuple[int, int]:
+        homes = {s: part for part in self._client.modules[module] for s in part.code.variables}
+        symbol = find_symbol(name, homes, "variable")
+        return homes[symbol].variable(symbol)
+
+    @_command
+    def launch(
+        self, kernel: int, grid: Dim3, block: Dim3, shared: int, cluster: Dim3, arguments: bytes
+    ) -> list[Any]:
+        work_items = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2])
+        geometry = Geometry(work_items, block, shared, cluster)
+        plan = Plan(self._client.kernels[kernel], self._node.target, geometry, arguments)
+        return self._node.launcher.run(plan, 0, self._abandoned).record.to_message()
+
+    def _checked(self, gpu: int) -> int:
+        if gpu not in range(self._node.settings.gpus):
+            raise RocemuError(f"There is no GPU {gpu}; there are {self._node.settings.gpus}.")
+        return gpu

@@ -1,0 +1,89 @@
+"""The emulator's main loop: it accepts connections, and notices who has gone."""
+
+import importlib
+import os
+import select
+import socket
+import threading
+import traceback
+from collections.abc import Callable
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, failure
+
+DEFAULT_IDLE_SECONDS = 20.0
+
+# Each service is a function of the connection and the opening message's arguments.
+SERVICES = {
+    "client": ("pytest_rocemu.runtime.server.commands", "serve_client"),
+    "commands": ("pytest_rocemu.runtime.server.commands", "serve_commands"),
+}
+
+
+class Connection(Channel):
+    """A channel with a thread of its own."""
+
+    def __init__(self, accepted: socket.socket) -> None:
+        super().__init__(accepted)
+        self.gone = threading.Event()
+        self.on_hang_up: Callable[[], None] = lambda: None
+        """Called from the main loop, to interrupt whatever this connection's thread is doing."""
+
+    def run(self) -> None:
+        try:
+            self._serve()
+        except Disconnected:
+            pass
+        finally:
+            self.hang_up()
+            self.gone.wait()  # The main loop polls our descriptor until then.
+            self.close()
+
+    def _serve(self) -> None:
+        opening = self.receive()
+        try:
+            version, service, *arguments = opening
+            if version != VERSION:
+                raise RocemuError(
+                    f"The client speaks protocol {version} and the emulator {VERSION}. "
+                    "Use one version of pytest-rocemu for both."
+                )
+            module, function = SERVICES[service]
+            getattr(importlib.import_module(module), function)(self, *arguments)
+        except Disconnected:
+            raise
+        except Exception as error:
+            self.send(failure(explained(error)))
+
+
+def explained(error: Exception) -> RocemuError:
+    """`error` as a user should see it."""
+    if isinstance(error, RocemuError):
+        return error
+    details = "".join(traceback.format_exception(error))
+    return RocemuError(f"The emulator failed; this is a bug in pytest-rocemu.\n{details}")
+
+
+def serve(listener: socket.socket, lifeline: int) -> None:
+    """Serve until `lifeline` closes, or until nobody has been connected for a while."""
+    idle_seconds = float(os.environ.get("ROCEMU_IDLE_SECONDS") or DEFAULT_IDLE_SECONDS)
+    # The first client is busy compiling: use that time to load the engine.
+    importlib.import_module(SERVICES["client"][0])
+    connections: dict[int, Connection] = {}
+    poller = select.epoll()
+    poller.register(listener, select.EPOLLIN)
+    poller.register(lifeline, select.EPOLLIN)
+    while events := poller.poll(None if connections else idle_seconds):
+        for descriptor, _ in events:
+            if descriptor == lifeline:
+                return
+            if descriptor == listener.fileno():
+                connection = Connection(listener.accept()[0])
+                connections[connection.socket.fileno()] = connection
+                poller.register(connection.socket, select.EPOLLRDHUP)
+                threading.Thread(target=connection.run, daemon=True).start()
+            else:
+                poller.unregister(descriptor)
+                connection = connections.pop(descriptor)
+                connection.gone.set()
+                connection.on_hang_up()

@@ -1,0 +1,140 @@
+"""A client's allocations, and which of its GPUs may touch each."""
+
+import bisect
+import enum
+import threading
+from dataclasses import dataclass, field
+
+from pytest_rocemu.engine import AddressSpace, Region
+from pytest_rocemu.errors import OutOfMemory, RocemuError
+from pytest_rocemu.runtime.server.arena import Arena, Block
+from pytest_rocemu.runtime.settings import Settings
+
+
+class Kind(enum.Enum):
+    DEVICE = "device allocation"
+    PINNED = "pinned allocation"
+    MANAGED = "managed allocation"
+    REGISTERED = "registered host memory"
+    HEAP = "device heap"
+    MODULE = "code object"
+    RUNTIME = "runtime data"
+
+
+_SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
+
+
+@dataclass(eq=False, slots=True)
+class Allocation:
+    address: int
+    size: int
+    kind: Kind
+    gpu: int
+    block: Block
+    """The bytes. Only registered memory has them at another address than its own."""
+    regions: list[Region] = field(default_factory=list)
+    flags: int = 0
+
+    def host_address(self, address: int) -> int:
+        return self.block.host_address + address - self.address
+
+
+class Memory:
+    def __init__(self, settings: Settings) -> None:
+        self.arena = Arena(settings.memory_limit)
+        self.spaces = [AddressSpace() for _ in range(settings.gpus)]
+        self.peers: set[tuple[int, int]] = set()
+        """Pairs of GPUs, of which the first may touch the second's memory."""
+        self._capacity = settings.target.memory_bytes
+        self._used = [0] * settings.gpus
+        self._lock = threading.RLock()
+        self._starts: list[int] = []
+        self._allocations: dict[int, Allocation] = {}
+
+    def available(self, gpu: int) -> int:
+        return min(self._capacity - self._used[gpu], self.arena.limit - self.arena.used)
+
+    def allocate(
+        self, size: int, kind: Kind, gpu: int, *, label: str = "", address: int | None = None
+    ) -> Allocation:
+        """Memory that kernels can read and write; at `address`, if it stands in for the host's."""
+        allocation = self.reserve(size, kind, gpu, address)
+        self.expose(allocation, 0, size, writable=True, label=label or kind.value)
+        return allocation
+
+    def reserve(self, size: int, kind: Kind, gpu: int, address: int | None = None) -> Allocation:
+        """Memory that no kernel can touch until parts of it are exposed."""
+        if size < 0:
+            raise RocemuError(f"An allocation cannot have {size} bytes.")
+        with self._lock:
+            if kind is Kind.DEVICE and self._used[gpu] + size > self._capacity:
+                raise OutOfMemory(
+                    f"Out of device memory: {size:,} bytes were asked for, with "
+                    f"{self._used[gpu]:,} of this GPU's {self._capacity:,} in use."
+                )
+            block = self.arena.allocate(size, charged=kind is not Kind.RUNTIME)
+            allocation = Allocation(address or block.address, size, kind, gpu, block)
+            if kind is Kind.DEVICE:
+                self._used[gpu] += size
+            bisect.insort(self._starts, allocation.address)
+            self._allocations[allocation.address] = allocation
+        return allocation
+
+    def expose(
+        self, allocation: Allocation, offset: int, size: int, *, writable: bool, label: str
+    ) -> None:
+        if not size:
+            return
+        start = allocation.address + offset
+        region = Region(start, size, allocation.host_address(start), writable, label)
+        with self._lock:
+            allocation.regions.append(region)
+            for space in self._spaces_seeing(allocation):
+                space.map(region)
+
+    def free(self, allocation: Allocation) -> None:
+        with self._lock:
+            if self._allocations.get(allocation.address) is not allocation:
+                raise RocemuError(f"The memory at {allocation.address:#x} is already freed.")
+            del self._allocations[allocation.address]
+            del self._starts[bisect.bisect_left(self._starts, allocation.address)]
+            for space in self._spaces_seeing(allocation):
+                for region in allocation.regions:
+                    space.unmap(region.start)
+            if allocation.kind is Kind.DEVICE:
+                self._used[allocation.gpu] -= allocation.size
+        self.arena.free(allocation.block)
+
+    def find(self, address: int, size: int = 1) -> Allocation | None:
+        """The last allocation that overlaps the `size` bytes at `address`."""
+        with self._lock:
+            index = bisect.bisect_left(self._starts, address + size)
+            if not index:
+                return None
+            found = self._allocations[self._starts[index - 1]]
+        return found if address < found.address + max(found.size, 1) else None
+
+    def allocations(self) -> list[Allocation]:
+        with self._lock:
+            return list(self._allocations.values())
+
+    def set_peer_access(self, gpu: int, owner: int, enabled: bool) -> None:
+        with self._lock:
+            if enabled == ((gpu, owner) in self.peers):
+                return
+            self.peers ^= {(gpu, owner)}
+            for allocation in self._allocations.values():
+                if allocation.gpu == owner and allocation.kind not in _SHARED_KINDS:
+                    for region in allocation.regions:
+                        if enabled:
+                            self.spaces[gpu].map(region)
+                        else:
+                            self.spaces[gpu].unmap(region.start)
+
+    def _spaces_seeing(self, allocation: Allocation) -> list[AddressSpace]:
+        if allocation.kind in _SHARED_KINDS:
+            return self.spaces
+        owner = allocation.gpu
+        return [
+            s for gpu, s in enumerate(self.spaces) if gpu == owner or (gpu, owner) in self.peers
+        ]

@@ -1,0 +1,62 @@
+"""What a client asks of the emulator: which GPUs, how many host threads, which limits."""
+
+import math
+import os
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.targets import Target
+
+DEFAULT_TIMEOUT = 120.0
+MAX_GPUS = 8
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target
+    gpus: int
+    threads: int
+    timeout: float | None
+    memory_limit: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        target: Target,
+        gpus: int = 1,
+        threads: int | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        memory_limit: int | None = None,
+    ) -> "Settings":
+        """Settings from a user's values, with the defaults filled in."""
+        if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
+            raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
+        return cls(
+            target,
+            _count("gpus", gpus, MAX_GPUS),
+            _default_threads() if threads is None else _count("threads", threads, MAX_THREADS),
+            None if timeout in (None, math.inf) else float(timeout or 0),
+            None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
+        )
+
+    def to_message(self) -> tuple[Any, ...]:
+        return self.target.to_dict(), self.gpus, self.threads, self.timeout, self.memory_limit
+
+    @classmethod
+    def from_message(cls, message: tuple[Any, ...]) -> "Settings":
+        return cls.checked(Target.from_dict(message[0]), *message[1:])
+
+
+def _count(name: str, value: object, most: int) -> int:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise RocemuError(f"{name} must be a whole number from 1 to {most}: {value!r}")
+    return int(value)
+
+
+def _default_threads() -> int:
+    workers = os.environ.get("PYTEST_XDIST_WORKER_COUNT", "")
+    sharers = max(1, int(workers)) if workers.isdecimal() else 1
+    return max(1, len(os.sched_getaffinity(0)) // sharers)
