@@ -1,0 +1,89 @@
+"""LLVM for this host: optimises IR, makes object code of it, and loads that into the process."""
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from pytest_rocemu.cache import digest
+
+# Neither numba nor one execution engine may be used by two threads at once.
+compiler_lock = threading.RLock()
+
+
+@functools.cache
+def _processor() -> tuple[str, str]:
+    """`ROCEMU_HOST_CPU` names an LLVM processor to compile for instead of this one."""
+    if chosen := os.environ.get("ROCEMU_HOST_CPU"):
+        return chosen, ""
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+@functools.cache
+def host_fingerprint() -> str:
+    return digest(llvmlite.__version__, *_processor())
+
+
+def _new_machine() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    name, features = _processor()
+    target = llvm.Target.from_default_triple()
+    return target.create_target_machine(name, features, reloc="pic", codemodel="small", jit=True)
+
+
+_machine = functools.cache(_new_machine)
+
+
+@functools.cache
+def _engine() -> llvm.ExecutionEngine:
+    # llvmlite's memory manager keeps an object's sections together, as the small model needs.
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(), use_lmm=True)
+
+
+@contextmanager
+def _optimised(sources: list[str], entry: str, thorough: bool) -> Iterator[llvm.ModuleRef]:
+    # A context keeps every constant that it has seen, so each module gets its own.
+    with llvm.create_context() as context, llvm.parse_assembly(sources[0], context) as module:
+        for source in sources[1:]:
+            module.link_in(llvm.parse_assembly(source, context))
+        module.triple, module.data_layout = _machine().triple, str(_machine().target_data)
+        for function in module.functions:
+            if function.name != entry and not function.is_declaration:
+                function.linkage = "internal"
+        module.verify()
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization = tuning.slp_vectorization = False  # our vectors are explicit
+        with llvm.create_pass_builder(_machine(), tuning) as builder:
+            if thorough:
+                passes = builder.getModulePassManager()
+            else:
+                passes = llvm.create_new_module_pass_manager()
+                passes.add_instruction_combine_pass()
+            with passes:
+                passes.run(module, builder)
+        yield module
+
+
+def optimise(sources: list[str], entry: str) -> str:
+    """The IR of the function `entry`, with all that it calls inlined."""
+    with _optimised(sources, entry, thorough=True) as module:
+        return str(module.get_function(entry))
+
+
+def make_object(sources: list[str], entry: str, *, thorough: bool) -> bytes:
+    with _optimised(sources, entry, thorough) as module:
+        return bytes(_machine().emit_object(module))
+
+
+def load_object(object_code: bytes, symbol: str) -> int:
+    """Load object code whose dependencies are loaded, and return the address of `symbol`."""
+    engine = _engine()
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+    engine.finalize_object()
+    return int(engine.get_function_address(symbol))
