@@ -16,7 +16,7 @@ _EI_OSABI, _OSABI_AMDHSA = 7, 64
 _OTHER_FORMATS = {
     b"BC\xc0\xde": "LLVM bitcode. Compile it to machine code, without -emit-llvm or -fgpu-rdc",
     b"\x03\x02\x23\x07": "SPIR-V. Compile it for a gfx architecture",
-    b"\x10\xff\x10\xad": "an unlinked offload binary. Link it, or build with --no-offload-new-driver",
+    b"\x10\xff\x10\xad": "an unlinked offload binary. Build it with --no-offload-new-driver",
     b"!<ar": "a static library. Link it first",
 }
 

@@ -1,4 +1,4 @@
-"""The GPUs that can be emulated. Their facts are in `configs/`; only the standard library is used."""
+"""The GPUs that can be emulated, from `configs`. Imports the standard library only."""
 
 from pytest_rocemu.targets.catalog import (
     all_architectures,

@@ -1,0 +1,9 @@
+// HIP's device-side vocabulary, on clang's built-ins alone. Every HIP source gets it.
+#pragma once
+#pragma clang system_header
+
+#include "../rocemu/hip_launch.h"
+#include "../rocemu/hip_vectors.h"
+#include "../rocemu/hip_bits.h"
+#include "../rocemu/hip_waves.h"
+#include "../rocemu/hip_atomics.h"
