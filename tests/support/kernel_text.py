@@ -61,7 +61,7 @@ def register_range(file: str, first: int, dwords: int) -> str:
 
 
 def module_text(machine: Machine, snippets: Sequence[Snippet]) -> str:
-    """Kernels `snippet0`, `snippet1`, ...; the symbols `NAME_begin` and `NAME_end` mark the code."""
+    """Kernels `snippet0`, `snippet1`, ...; symbols `NAME_begin` and `NAME_end` mark the code."""
     lines, metadata = [], []
     for index, snippet in enumerate(snippets):
         name = f"snippet{index}"
