@@ -1,0 +1,1 @@
+"""Real kernels in every language, on every target and wave size."""
