@@ -1,0 +1,63 @@
+"""Random C programs give the same bits on every target as on the host."""
+
+import numpy as np
+import pytest
+
+from pytest_rocemu import KernelFault
+from tests.support.random_c.host import host_results
+from tests.support.random_c.programs import (
+    BLOCK,
+    GRID,
+    OUTPUTS,
+    inputs,
+    kernel_name,
+    translation_unit,
+)
+
+
+def batches(first, end, size, marks=()):
+    """Seeds that share a translation unit; the optimisation levels take turns."""
+    return [
+        pytest.param(
+            range(start, start + size),
+            str(turn % 4),
+            id=f"seeds{start}to{start + size - 1}-O{turn % 4}",
+            marks=marks,
+        )
+        for turn, start in enumerate(range(first, end, size))
+    ]
+
+
+def difference(device, kernel, seed, expected):
+    out = device.zeros(expected.shape, np.uint64)
+    try:
+        kernel.launch(grid=GRID, block=BLOCK, args=(device.to_device(inputs(seed)), out))
+    except KernelFault as fault:
+        return str(fault)
+    actual = out.numpy()
+    lanes, columns = np.nonzero(actual != expected)
+    if not lanes.size:
+        return None
+    lane, column = first = lanes[0], columns[0]
+    return (
+        f"{len(set(lanes))} lanes differ; in lane {lane}, {OUTPUTS[column]} is "
+        f"{actual[first]:#x}, and {expected[first]:#x} on the host"
+    )
+
+
+@pytest.mark.parametrize(
+    ("seeds", "level"),
+    batches(500, 512, 3) + batches(0, 500, 25, pytest.mark.postsubmit),
+)
+def test_programs_agree_with_the_host(rocemu, rocemu_wave_size, seeds, level, tmp_path):
+    references = host_results(seeds)
+    module = rocemu.compile(
+        translation_unit(seeds), language="c", optimize=level, wave_size=rocemu_wave_size
+    )
+    problems = []
+    for seed, expected in zip(seeds, references, strict=True):
+        if problem := difference(rocemu, module[kernel_name(seed)], seed, expected):
+            saved = tmp_path / f"seed{seed}.c"
+            saved.write_text(translation_unit([seed]))
+            problems.append(f"seed {seed} at -O{level} ({saved}): {problem}")
+    assert not problems, "\n".join(problems)
