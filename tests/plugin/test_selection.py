@@ -93,7 +93,7 @@ def test_each_wave_size_of_a_target_gets_a_run(pytester):
     """)
     selection = "--rocemu-target=gfx950,gfx1100,gfx1250"
     modes = ["gfx950-wave64", "gfx1100-wave32", "gfx1100-wave64", "gfx1250-wave32"]
-    assert collected(pytester, selection) == ids("test_a", modes)
+    assert sorted(collected(pytester, selection)) == sorted(ids("test_a", modes))
     pytester.runpytest(selection).assert_outcomes(passed=4)
 
 
