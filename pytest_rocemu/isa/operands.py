@@ -68,7 +68,7 @@ class OperandReader(dict[int, Operand]):
         self._shape = shape
         self._slot = slot_of(format, shape)
         self._dwords = shape.wave64_dwords if wave_size == 64 else shape.dwords
-        self._takes_literal64 = version == GFX1250 and format.size == 4 and self._dwords == 2
+        self._takes_literal64 = version == GFX1250 and self._dwords == 2
         self.mask = bits_of(self._slot, shape)
 
     def __missing__(self, word: int) -> Operand:

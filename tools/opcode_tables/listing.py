@@ -17,6 +17,7 @@ _SPELLINGS = {"mul": "omod", "div": "omod", "quad_perm": "dpp_ctrl"}
 _TOP_LEVEL_COMMA = re.compile(r", (?![^(]*\))")
 _DECORATION = re.compile(r"^-(?=[vas|])|\||^(?:neg|sext)\((.*)\)$|\.[lh]\b")
 _REGISTER = re.compile(r"([vas])(?:\d+|\[(\d+):(\d+)\])")
+_SCALAR = re.compile(r"s\[|vcc|exec|ttmp")
 _PREFETCH_OFFSET = re.compile(r"(s_(?:buffer_)?prefetch.*?) (-?0x\w+),(.*)")
 _LITERAL = 0x1234_0000_5678  # follows every word, unless another is given
 
@@ -51,6 +52,7 @@ class Lister:
     def __init__(self, arch: str, format: Format) -> None:
         self.arch = arch
         self.format = format
+        self._has_saddr = arch == "gfx1250"  # in FLAT, where LLVM does not print an `off`
         self._wave_sizes = (32,) if format.encoding == "VOPD" else wave_sizes(arch)
 
     def name(self, word: int) -> str:
@@ -70,6 +72,8 @@ class Lister:
             modifiers["dpp_ctrl" if control else _SPELLINGS.get(key, key)] = modifier
         rest = _MODIFIER.sub("", rest).strip()
         operands = _TOP_LEVEL_COMMA.split(rest) if rest else []
+        if self.format.encoding == "FLAT" and not _SCALAR.match(operands[-1]) and self._has_saddr:
+            operands.append("off")
         return Listing(match[1], match[2] or "", size, operands, modifiers)
 
     def _text(self, word: int, literal: int, which_wave: int) -> tuple[str, int]:

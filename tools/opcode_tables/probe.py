@@ -79,6 +79,8 @@ class _Probe:
         name = everything.name
         if key == "sdwa" or (key == "fi" and "dpp8" in self._format.modifiers):
             return everything  # part of the escape code
+        if key == "dpp8":
+            return everything  # LLVM misprints a few of its values
         if key == "dpp_ctrl":
             start = field.read(self._word)
             return Modifier(key, field, 0xF, start) if start else everything
@@ -102,7 +104,7 @@ class _Probe:
         """For a list of bits, which bit of the field each element shows."""
         elements: list[str] = []
         for value, _ in _bits(field):
-            if value & varying and name != "dpp8":
+            if value & varying:
                 clear = self._word & ~field.place(varying)
                 off, on = (self._shown(word, name) for word in (clear, clear | field.place(value)))
                 if off or on:

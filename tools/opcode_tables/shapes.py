@@ -88,7 +88,9 @@ class _OperandProbe:
         wave64_dwords = widest.register(self._index)[1] if widest else dwords
         classes = self._classes(letter)
         if slot_name == "src2" and _READS_LANE_MASK.match(self._base.name):
-            classes = "s"
+            letter = classes = "s"
+        if slot_name in ("src3", "src4") and self._base.name.startswith("v_mfma_scale"):
+            classes = "vsi"  # as in v_mfma_ld_scale_b32, whose operands these are
         flags = self._flags(letter, dwords)
         if self._size_varies(dwords):
             dwords = wave64_dwords = VARIES
@@ -120,13 +122,16 @@ class _OperandProbe:
                 classes.add("s")
             if slot.field.width >= 8 and self._text(self._scalar(_ONE)) == "1":
                 classes.add("i")
-            if slot.field.width >= 8 and not slot.scalar and self._takes_literal():
+            if slot.field.width >= 8 and self._takes_literal():
                 classes.add("l")
         return "".join(each for each in "vasil" if each in classes)
 
     def _takes_literal(self) -> bool:
         # Where there can be no literal, LLVM may crash on one instead of refusing it.
-        too_long = version_of(self._list.arch) < GFX11 and self._list.format.size > 4
+        extended = "." in self._list.format.name
+        too_long = extended or self._list.format.size > (
+            4 if version_of(self._list.arch) < GFX11 else 8
+        )
         if too_long or _NO_LITERAL.match(self._base.name):
             return False
         return self._text(self._scalar(LITERAL_CODE), literal=0x1234) == "0x1234"

@@ -37,24 +37,27 @@ def _rows(arch: str) -> Iterator[Row]:
     lines: dict[str, dict[str, None]] = defaultdict(dict)
     for format in formats(arch).values():
         lister = Lister(arch, format)
-        for number in range(1 << format.opcode.width):
-            key = f"{numbering(format.name)}={number}"
-            for word in seeds(arch, format, number):
-                if _is_of_an_earlier_format(arch, format, word):
-                    break
-                name = lister.name(word)
-                if not name:
-                    continue
-                if _GRAPHICS.match(name):
-                    if format.encoding != "TENSOR":
-                        numbers[name][key] = None
-                    break
-                if format.slots and lister(word):
-                    numbers[name][key] = None
-                    lines[name] |= dict.fromkeys(map(str, probe_forms(lister, word)))
-                    break
+        for name, word in _opcodes_of(lister):
+            numbers[name][f"{numbering(format.name)}={format.opcode.read(word)}"] = None
+            if not _GRAPHICS.match(name):
+                lines[name] |= dict.fromkeys(map(str, probe_forms(lister, word)))
     for name, keys in numbers.items():
         yield name, tuple(keys), tuple(lines[name])
+
+
+def _opcodes_of(lister: Lister) -> Iterator[tuple[str, int]]:
+    """The name and one valid word of each opcode of a format."""
+    arch, format = lister.arch, lister.format
+    for number in range(1 << format.opcode.width):
+        for word in seeds(arch, format, number):
+            name = lister.name(word)
+            # LLVM's disassembler lets gfx908 have the 64-bit DPP that came with gfx90a.
+            too_new = arch == "gfx908" and "dpp" in format.name and name.endswith("_f64")
+            if too_new or _is_of_an_earlier_format(arch, format, word):
+                break
+            if _GRAPHICS.match(name) or (name and format.slots and lister(word)):
+                yield name, word
+                break
 
 
 def _is_of_an_earlier_format(arch: str, format: Format, word: int) -> bool:

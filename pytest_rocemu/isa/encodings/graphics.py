@@ -18,5 +18,5 @@ def graphics_formats(version: int) -> Iterator[Format]:
         yield declare("VIMAGE", 12, "1101 00", "21:14")
         yield declare("VSAMPLE", 12, "1110 01", "21:14")
     yield declare("EXP", 8, "1111 10", "")
-    yield declare("VINTERP", 8, "1100 1101", "22:16")
+    yield declare("VINTERP", 8, "1100 1101", "22:16" if version < GFX12 else "20:16")
     yield declare("LDSDIR", 4, "1100 1110", "21:20")
