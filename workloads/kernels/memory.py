@@ -67,7 +67,7 @@ def convolution(gpu: Gpu) -> None:
     gpu.module.variable("filter", np.float32, (5, 5)).copy_from(weights)
     gpu.launch("convolution", (3, 5), (16, 6), image, out, *image.shape, shared=20 * 10 * 4)
     windows = sliding_window_view(np.pad(image, 2), (5, 5))
-    assert_allclose(out, np.einsum("yxij,ij", windows, weights), atol=1e-5)
+    assert_allclose(out, np.einsum("yxij,ij->yx", windows, weights), atol=1e-5)
 
 
 @HIP.workload
