@@ -22,7 +22,6 @@ __all__ = [
     "Symbol",
     "Variable",
     "WrongTargetError",
-    "WrongTargetError",
     "demangle",
     "load_code_object",
     "load_code_objects",

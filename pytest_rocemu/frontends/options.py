@@ -11,9 +11,6 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.source import Source
 from pytest_rocemu.targets import Target
 
-INCLUDE_FOLDER = Path(__file__).with_name("include")
-PRELUDES = {"hip": "hip/hip_runtime.h", "opencl": "rocemu/opencl.h"}
-
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Defines = Mapping[str, object] | Iterable[str]
 
@@ -28,7 +25,11 @@ def language_arguments(source: Source, target: Target, has_defines: bool) -> lis
     if source.language == "hip":
         offload = ["--offload-device-only", f"--offload-arch={target.arch}", "-nogpuinc"]
         unlinked = ["--no-gpu-bundle-output", "-emit-llvm", "-cuid=rocemu"]
-        return ["-x", "hip", "-std=gnu++20", *offload, *unlinked, "-fhip-kernel-arg-name"]
+        # There is no C library for clang's <stdint.h> to defer to. -ffreestanding would say so
+        # too, but would also turn off built-ins such as printf.
+        dialect = ["-std=gnu++20", "-fno-exceptions", "-U__STDC_HOSTED__"]
+        metadata = ["-fhip-kernel-arg-name", "-mprintf-kind=buffered"]
+        return ["-x", "hip", *dialect, *offload, *unlinked, *metadata]
     language = {
         "opencl": ["-x", "cl", "-cl-std=CL2.0", "-cl-no-stdinc", "-cl-kernel-arg-info"],
         "c": ["-x", "c"],
@@ -77,12 +78,12 @@ def optimization_argument(optimize: str | int) -> str:
     return f"-O{level}"
 
 
-def define_arguments(defines: Defines | None) -> list[str]:
-    """From a mapping, where None defines a name without a value, or from "NAME=value" strings."""
+def definitions(defines: Defines | None) -> list[str]:
+    """As "NAME=value" or "NAME". In a mapping, None defines a name without giving a value."""
     if not isinstance(defines, Mapping):
-        return [f"-D{text}" for text in ([defines] if isinstance(defines, str) else defines or ())]
+        return [defines] if isinstance(defines, str) else list(map(str, defines or ()))
     return [
-        f"-D{name}" if value is None else f"-D{name}={int(value) if type(value) is bool else value}"
+        str(name) if value is None else f"{name}={int(value) if type(value) is bool else value}"
         for name, value in defines.items()
     ]
 
@@ -92,13 +93,21 @@ def include_arguments(folders: Folders | None) -> list[str]:
     return [f"-I{Path(folder).expanduser().absolute()}" for folder in listed]
 
 
-def user_arguments(flags: str | Iterable[str] | None) -> list[str]:
+def split_flags(flags: str | Iterable[str] | None) -> tuple[list[str], list[str]]:
+    """The definitions among the user's flags, and the other flags."""
     try:
-        arguments = shlex.split(flags) if isinstance(flags, str) else list(map(str, flags or ()))
+        words = iter(shlex.split(flags) if isinstance(flags, str) else map(str, flags or ()))
     except ValueError as error:
         raise RocemuError(f"Cannot split flags={flags!r}: {error}. Pass a list.") from None
-    # Our headers cannot otherwise tell where version 4 keeps the grid's size.
-    return arguments + ["-D__ROCEMU_CODE_OBJECT_V4"] * ("-mcode-object-version=4" in arguments)
+    defined, others = [], []
+    for word in words:
+        if word.startswith("-D"):
+            defined.append(word[2:] or next(words, ""))
+        else:
+            others.append(word)
+    if "-mcode-object-version=4" in others:
+        others.append("-D__ROCEMU_CODE_OBJECT_V4")  # It keeps the grid's size elsewhere.
+    return defined, others
 
 
 def include_folders(arguments: list[str]) -> list[str]:

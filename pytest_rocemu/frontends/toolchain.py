@@ -54,6 +54,14 @@ def _ziglang_program() -> Path:
     return Path(package.origin).with_name("zig")
 
 
+def cxx_library_folders() -> list[str]:
+    """ziglang's libc++ headers, which serve whichever clang compiles."""
+    try:
+        return [str(_ziglang_program().with_name("lib") / "libcxx" / "include")]
+    except RocemuError:
+        return []
+
+
 @functools.cache
 def _zig_toolchain(zig: Path) -> Toolchain:
     resources = zig.resolve().with_name("lib")

@@ -7,3 +7,6 @@
 #include "../rocemu/hip_bits.h"
 #include "../rocemu/hip_waves.h"
 #include "../rocemu/hip_atomics.h"
+#include "../rocemu/hip_math.h"
+#include "../rocemu/hip_half.h"
+#include "../rocemu/hip_std.h"

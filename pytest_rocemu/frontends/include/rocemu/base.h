@@ -11,8 +11,14 @@
 #endif
 #define __ROCEMU_INLINE static inline __ROCEMU_METHOD
 
-#define __ROCEMU_HIDDEN(type, offset) \
-  (*(const __attribute__((address_space(4))) type*)((const __attribute__((address_space(4))) char*)__builtin_amdgcn_implicitarg_ptr() + (offset)))
+#ifdef __OPENCL_C_VERSION__
+#define __ROCEMU_CONSTANT const __constant
+#else
+#define __ROCEMU_CONSTANT const __attribute__((address_space(4)))
+#endif
+
+// A hidden kernel argument, by its index when they are all counted as this type.
+#define __ROCEMU_HIDDEN(type, index) ((__ROCEMU_CONSTANT type*)__builtin_amdgcn_implicitarg_ptr())[index]
 
 __ROCEMU_INLINE unsigned __rocemu_local_id(unsigned axis) {
   return axis == 0   ? __builtin_amdgcn_workitem_id_x()
@@ -43,7 +49,7 @@ __ROCEMU_INLINE unsigned __rocemu_group_count(unsigned axis) {
                                : __builtin_amdgcn_grid_size_z();
   return (items - 1) / __rocemu_group_size(axis) + 1;
 #else
-  return __ROCEMU_HIDDEN(unsigned, 4 * axis);  // hidden_block_count_x, _y and _z
+  return __ROCEMU_HIDDEN(unsigned, axis);  // hidden_block_count_x, _y and _z
 #endif
 }
 

@@ -1,13 +1,13 @@
 // Qualifiers, the thread's place in the grid, barriers and fences.
 #pragma once
 
-#include <assert.h>
 #include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
+#include "../string.h"
 #include "base.h"
+#include "printf.h"
 
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
@@ -82,4 +82,4 @@ __ROCEMU_INLINE T __ldg(const T* address) { return *address; }
 
 // A virtual table refers to these.
 extern "C" inline __device__ __attribute__((weak)) void __cxa_pure_virtual() { __builtin_trap(); }
-__ROCEMU_METHOD inline void* operator new(size_t, void* place) noexcept { return place; }
+__device__ inline void* operator new(size_t, void* place) noexcept { return place; }

@@ -1,0 +1,1 @@
+#include "rocemu/printf.h"
