@@ -2,7 +2,8 @@
 
 Operands are all those that the assembler's text shows, in its order, implied ones too: `vcc` is an
 SGPR operand as wide as the wave, and the constant of fmaak and fmamk is a literal. Registers are as
-encoded, without `s_set_vgpr_msb`. `off` and `null` are `Kind.NULL`. The roles are:
+encoded, without `s_set_vgpr_msb`. `off` and `null` are `Kind.NULL`. A true16 VGPR has its `half`
+from its number or from op_sel, which can give other true16 sources an `h` too. The roles are:
 
     ALU     vdst (a VGPR or AGPR result), sdst (a scalar one), src0, src1, ... in the assembler's
             order, and simm16 (a raw field). SOPK's register is sdst if written, and else src0.
@@ -122,7 +123,7 @@ class Decoder:
     def _prepare(self, name: str, form: Form) -> _Plan:
         format = form.format
         readers = [self._reader(format, shape) for shape in form.operands]
-        free = format.foreign
+        free = format.foreign | format.idle
         for reader in readers:
             free |= reader.mask
         for modifier in form.modifiers + form.ignored:
@@ -153,12 +154,12 @@ class Decoder:
         size = format.size
         try:
             operands = [reader[word & reader.mask] for reader in plan.operands]
-            if plan.takes_literal:
-                size += _fill_literals(operands, word >> 8 * size)
         except InvalidOperand as error:
             raise self._invalid(window, format, f"in {plan.name}, {error}") from None
+        if plan.takes_literal:
+            size += _fill_literals(operands, word >> 8 * size)
         if size > len(window):
-            raise self._invalid(window, format, f"{plan.name} needs {size} bytes")
+            raise self._invalid(window, format, f"the code ends inside {plan.name}")
         modifiers = {}
         for name, field, bits, always in plan.modifiers:
             if word & bits or always:
@@ -188,7 +189,7 @@ class Decoder:
     def _invalid(self, window: bytes, format: Format | None, reason: str) -> DecodeError:
         size = format.size if format else 4
         if len(window) < size:
-            reason = f"the code ends {size - len(window)} bytes before the instruction does"
+            reason = "the code ends inside this instruction"
         starts = range(0, min(size, len(window) - 3), 4)
         dwords = " ".join(window[start : start + 4][::-1].hex() for start in starts)
         return DecodeError(f"cannot decode {dwords} for {self.arch}: {reason}")
@@ -199,8 +200,7 @@ def _fill_literals(operands: list[Operand], following: int) -> int:
     size = 0
     for index, operand in enumerate(operands):
         if operand.kind is Kind.LITERAL or operand.kind is Kind.LITERAL64:
-            if size not in (0, _LITERAL_BYTES[operand.kind]):
-                raise InvalidOperand("the literals differ in size")
-            size = _LITERAL_BYTES[operand.kind]
-            operands[index] = operand._replace(value=following & (1 << 8 * size) - 1)
+            width = _LITERAL_BYTES[operand.kind]
+            operands[index] = operand._replace(value=following & (1 << 8 * width) - 1)
+            size = max(size, width)
     return size

@@ -21,6 +21,8 @@ from pytest_rocemu.isa.instruction import (
 from pytest_rocemu.isa.opcodes import table
 from pytest_rocemu.isa.operands import INLINE_FLOATS
 
+_EXTENSIONS = {"sdwa": "sdwa", "dpp_ctrl": "dpp", "dpp8": "dpp8"}  # by the modifier that shows it
+_LITERALS = (Kind.LITERAL, Kind.LITERAL64)
 _INLINE_INTEGERS = range(-16, 65)
 _GFX9_PAIRS = {FLAT_SCRATCH: "flat_scratch", FLAT_SCRATCH + 2: "xnack_mask"}
 _PAIRS = {VCC: "vcc", EXEC: "exec"}
@@ -64,7 +66,7 @@ def form_of(instruction: Instruction, arch: str) -> Form:
     """The form that an instruction was decoded from, or one that is written the same."""
     modifiers = instruction.modifiers
     extension = next((e for key, e in _EXTENSIONS.items() if key in modifiers), "")
-    has_literal = any(each.kind in (Kind.LITERAL, Kind.LITERAL64) for each in instruction.operands)
+    has_literal = any(each.kind in _LITERALS for each in instruction.operands)
     return next(
         form
         for form in table(arch).by_name[instruction.name].forms
@@ -74,9 +76,6 @@ def form_of(instruction: Instruction, arch: str) -> Form:
         and len(form.operands) == len(instruction.operands)
         and modifiers.keys() <= {modifier.name for modifier in form.modifiers}
     )
-
-
-_EXTENSIONS = {"sdwa": "sdwa", "dpp_ctrl": "dpp", "dpp8": "dpp8"}
 
 
 def _integer(value: int) -> str:
@@ -166,7 +165,7 @@ class _Writer:
         if operand.abs:
             text = f"|{text}|"
         if operand.neg:
-            constant = operand.kind in (Kind.INLINE, Kind.LITERAL) and not text.startswith("lit")
+            constant = operand.kind in (Kind.INLINE, *_LITERALS) and not text.startswith("lit")
             text = f"neg({text})" if constant and not operand.abs else f"-{text}"
         return f"sext({text})" if operand.sext else text
 
@@ -198,7 +197,7 @@ class _Writer:
         if kind is Kind.LITERAL and shape.slot != "literal":
             return _literal(value, shape.type)
         if kind is Kind.LITERAL:
-            return self._form.encoding == "SOPK" and _as_inline(value, "b32") or hex(value)
+            return (self._form.encoding == "SOPK" and _as_inline(value, "b32")) or hex(value)
         return _registers(kind.value, value, operand.dwords) + f".{operand.half}" * bool(
             operand.half
         )

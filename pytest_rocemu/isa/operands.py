@@ -68,7 +68,7 @@ class OperandReader(dict[int, Operand]):
         self._shape = shape
         self._slot = slot_of(format, shape)
         self._dwords = shape.wave64_dwords if wave_size == 64 else shape.dwords
-        self._takes_literal64 = version == GFX1250 and self._dwords == 2
+        self._takes_literal64 = version == GFX1250 and shape.type in ("b64", "f64")
         self.mask = bits_of(self._slot, shape)
 
     def __missing__(self, word: int) -> Operand:
@@ -79,7 +79,7 @@ class OperandReader(dict[int, Operand]):
             dwords = slot.dwords(word)
             if dwords < 0:
                 raise InvalidOperand(f"{shape.role} has an unknown element format")
-        half = ""
+        half = "h" if "h" in shape.flags and word & slot.half else ""
         value: int | float | Special
         if code == ABSENT or dwords == 0:
             kind, value, dwords = Kind.NULL, 0, dwords or 1
@@ -87,9 +87,10 @@ class OperandReader(dict[int, Operand]):
             kind, value = Kind.IMMEDIATE, code
         elif self._is_vector(word, code):
             value = code % FIRST_VGPR_CODE
-            if "h" in shape.flags:
-                high = word & slot.half if slot.half else value & 0x80
-                half, value = "h" if high else "l", value if slot.half else value & 0x7F
+            if "h" in shape.flags and not slot.half:
+                half, value = "lh"[value >> 7], value & 0x7F
+            elif "h" in shape.flags:
+                half = half or "l"
             kind = self._vector_kind(word, value, dwords)
         elif code < SCALAR_REGISTERS:
             kind, value = self._scalar_register(code, dwords)

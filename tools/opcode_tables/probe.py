@@ -11,6 +11,7 @@ from tools.opcode_tables.shapes import probe_shapes
 
 _SWITCHES = ("glc", "sc0", "th", "lds", "tfe")  # modifiers that can add, drop or widen an operand
 _MAY_BE_IGNORED = ("op_sel_hi", "format")  # LLVM sets these where they mean nothing
+_IGNORED_BY = {"buffer_wbl2": ("glc", "scc")}  # clang gives gfx90a the scope bits of gfx942
 _LIST = re.compile(r"\w+:\[([01,]+)\]")
 
 
@@ -51,7 +52,8 @@ class _Probe:
             explained |= modifier.field.place(modifier.varying | modifier.forced)
         ignored = []
         spare = {key: slot.field for key, slot in format.slots.items() if key != "sdst"}
-        spare |= {key: format.modifiers[key] for key in _MAY_BE_IGNORED if key in format.modifiers}
+        idle = _MAY_BE_IGNORED + _IGNORED_BY.get(self._base.name, ())
+        spare |= {key: format.modifiers[key] for key in idle if key in format.modifiers}
         for key, field in spare.items():
             bits = sum(
                 value

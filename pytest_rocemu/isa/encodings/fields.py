@@ -99,6 +99,7 @@ class Format(NamedTuple):
     extensions: Mapping[int, "Format"] = {}
     partner: "Format | None" = None  # the Y half of a dual issue
     foreign: int = 0  # bits that are not this format's to check: an escape code, the other half
+    idle: int = 0  # bits that mean nothing to any of its opcodes, whatever LLVM 22 puts there
 
 
 def declare(

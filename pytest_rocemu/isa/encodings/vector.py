@@ -157,6 +157,7 @@ def _scaled(format: Format, second_prefix: str) -> Format:
         mask=format.mask | second.mask << 64,
         match=format.match | second.match << 64,
         slots={**format.slots, "src3": slot("40:32"), "src4": slot("49:41")},
+        idle=Field("58:50").mask,
     )
 
 
