@@ -77,7 +77,9 @@ def optimise(sources: list[str], entry: str) -> str:
 
 
 def make_object(sources: list[str], entry: str, *, thorough: bool) -> bytes:
-    with _optimised(sources, entry, thorough) as module:
+    # The loader reserves no room for the addresses of callees, and aborts when it needs some. One
+    # writable byte makes it reserve a page.
+    with _optimised([*sources, f"@{entry}.room = global i8 1"], entry, thorough) as module:
         return bytes(_machine().emit_object(module))
 
 
