@@ -1,0 +1,20 @@
+"""Executes kernels: translates their machine code to the host's, and schedules their waves."""
+
+from pytest_rocemu.engine.launch import Launch, Outcome
+from pytest_rocemu.engine.lowering import is_implemented
+from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
+from pytest_rocemu.engine.memory.address_space import AddressSpace, Region
+from pytest_rocemu.engine.program import Program
+from pytest_rocemu.engine.scheduler import Scheduler
+
+__all__ = [
+    "PRIVATE_APERTURE",
+    "SHARED_APERTURE",
+    "AddressSpace",
+    "Launch",
+    "Outcome",
+    "Program",
+    "Region",
+    "Scheduler",
+    "is_implemented",
+]

@@ -1,0 +1,98 @@
+"""Makes steps of instructions: one shared handler each, or one fused function for a block."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pytest_rocemu.engine.emitter import Emitter, LoopMustClose, Transform
+from pytest_rocemu.engine.lowering import lower
+from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.shapes import instruction_of
+from pytest_rocemu.engine.state import Cause, Exit
+from pytest_rocemu.native.routines import load_emitted
+
+_STEP = struct.Struct("<QII")
+_U64 = (1 << 64) - 1
+
+
+class Placed(NamedTuple):
+    """An instruction, split by `shapes.split`, and where it is."""
+
+    pc: int
+    mode: Mode
+    shape: tuple[Any, ...]
+    numbers: list[Any]
+
+
+class _Handler(NamedTuple):
+    address: int
+    slots: list[tuple[int, Transform]]
+    is_empty: bool
+
+
+# By shape: which numbers its handlers compile in, and a handler for each of their values.
+_handlers: dict[Any, tuple[list[int], dict[Any, _Handler]]] = {}
+_endings: dict[Exit, int] = {}
+
+
+def handler_step(placed: Placed, machine: Machine) -> bytes:
+    """The step that runs one instruction. Raises `Unsupported`."""
+    numbers = placed.numbers
+    key = machine, _lowering_mode(placed.mode, machine), placed.shape
+    revealed, variants = _handlers.get(key) or ([], {})
+    handler = variants.get(tuple(numbers[position] for position in revealed))
+    if handler is None:
+        code = _emit([placed], machine, fused=False)
+        handler = _Handler(_load(code, Exit.CONTINUE), code.slots, not code.lines)
+        if not set(code.revealed) <= set(revealed):
+            revealed, variants = sorted({*revealed, *code.revealed}), {}
+        variants[tuple(numbers[position] for position in revealed)] = handler
+        _handlers[key] = revealed, variants
+    if handler.is_empty:
+        return b""
+    slots = [transform(numbers[position]) & _U64 for position, transform in handler.slots]
+    return _step(handler.address, placed.pc, slots)
+
+
+def ending_step(how: Exit, pc: int) -> bytes:
+    """The step that leaves a block. A fault is one about an unsupported instruction."""
+    if how not in _endings:
+        with Emitter(Machine("", 0, 32), fused=False) as code:
+            code.begin([], Mode(0), 0)
+            if how is Exit.FAULT:
+                code.fault(Cause.UNSUPPORTED)
+        _endings[how] = _load(code, how)
+    return _step(_endings[how], pc, [])
+
+
+def fused_step(run: Sequence[Placed], machine: Machine) -> bytes:
+    """One step for a whole block."""
+    return _step(_load(_emit(run, machine, fused=True), Exit.NEXT), run[0].pc, [])
+
+
+def _step(address: int, pc: int, slots: list[int]) -> bytes:
+    head = _STEP.pack(address, pc & 0xFFFFFFFF, _STEP.size + 8 * len(slots))
+    return head + struct.pack(f"<{len(slots)}Q", *slots)
+
+
+def _lowering_mode(mode: Mode, machine: Machine) -> Mode:
+    return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, 0) if machine.is_gfx1250 else mode
+
+
+def _emit(run: Sequence[Placed], machine: Machine, *, fused: bool) -> Emitter:
+    with Emitter(machine, fused=fused) as code:
+        for placed in run:
+            start = placed.numbers, _lowering_mode(placed.mode, machine), placed.pc - run[0].pc
+            try:
+                code.begin(*start)
+                lower(code, instruction_of(placed.shape))
+            except LoopMustClose:
+                code.close_loop()
+                code.begin(*start)
+                lower(code, instruction_of(placed.shape))
+        code.close_loop()
+    return code
+
+
+def _load(code: Emitter, otherwise: Exit) -> int:
+    return load_emitted(code.function(otherwise), code.routines.values())

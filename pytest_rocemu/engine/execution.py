@@ -1,0 +1,129 @@
+"""The native loop that runs a launch's waves for one time slice.
+
+Waves take turns within a cluster, and clusters within a runner's ring. Time is counted in
+instructions. A block that may be polling counts as many, so that its wave soon gives way.
+"""
+
+from pytest_rocemu.engine.barriers import may_run, retire
+from pytest_rocemu.engine.startup import start_cluster
+from pytest_rocemu.engine.state import BLOCK_BUCKETS, Block, Cluster, Event, Exit, Runner, Wave
+from pytest_rocemu.native import (
+    atomic_add,
+    call_address,
+    field_address,
+    i32,
+    i64,
+    routine,
+    u32,
+    u64,
+)
+
+WAVE_TURN = 1 << 13
+RING_TURN = 1 << 18  # shared by the clusters of a ring
+POLL_COST = 1 << 10
+
+
+def bucket_of(pc: u64) -> u64:
+    return pc >> 2 & BLOCK_BUCKETS - 1
+
+
+def _find_block(wave: Wave) -> Block:
+    block = Block(wave.launch.buckets[bucket_of(wave.pc)])
+    while block and (u64(block.pc) != wave.pc or block.mode != wave.mode):
+        block = block.same_bucket
+    return block
+
+
+def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
+    """Give a wave its turn. Returns what the host must see to, if anything, and the time spent."""
+    block = wave.block
+    event, instructions, polls = i32(Event.SLICE_OVER), i64(0), i64(0)
+    while instructions + polls * POLL_COST < WAVE_TURN:
+        if not block or not block.steps:
+            event = i32(Event.UNTRANSLATED)
+            break
+        heat = block.heat
+        if heat:
+            block.heat = heat - 1
+            if heat == 1:
+                event = i32(Event.HOT)
+                break
+        instructions += i64(block.instructions)
+        polls += i64(block.polls)
+        step = block.steps
+        how = call_address(step.run, i32, wave, step)
+        while how == Exit.CONTINUE:
+            step = step.plus_bytes(step.length)
+            how = call_address(step.run, i32, wave, step)
+        if how == Exit.NEXT:
+            block = block.following
+        elif how == Exit.TAKEN:
+            block = block.target
+        elif how == Exit.JUMP:
+            block = _find_block(wave)
+        elif how == Exit.END:
+            retire(wave)
+            break
+        elif how == Exit.FAULT:
+            event = i32(Event.FAULT)
+            break
+        else:
+            block = block.following
+            event = i32(Event.INTERRUPT if how == Exit.INTERRUPT else Event.SLICE_OVER)
+            break
+    wave.block = block
+    runner.instructions += u64(instructions)
+    runner.polls += u64(polls)
+    return event, instructions + polls * POLL_COST
+
+
+def _next_wave(cluster: Cluster, stride: u64) -> Wave:
+    """The first wave that can run, from the one whose turn it is; or null."""
+    for _ in range(cluster.wave_count):
+        if cluster.turn >= cluster.wave_count:
+            cluster.turn = u32(0)
+        wave = cluster.waves.plus_bytes(u64(cluster.turn) * stride)
+        if may_run(wave):
+            return wave
+        cluster.turn += 1
+    return Wave(0)
+
+
+def _pass_turn(runner: Runner, cluster: Cluster) -> None:
+    runner.cluster = cluster
+    runner.turn_left = i64(RING_TURN // runner.slots)
+
+
+@routine
+def run_slice(runner: Runner, budget: i64) -> i32:
+    grid = runner.launch
+    while budget > 0:
+        cluster = runner.cluster
+        if cluster.live_waves == 0:
+            number = grid.cluster_total
+            if grid.clusters_started < number:
+                number = atomic_add(field_address(grid, "clusters_started"), 1)
+            if number >= grid.cluster_total:
+                if runner.running == 0:
+                    return i32(Event.DONE)
+                _pass_turn(runner, cluster.following)
+                continue
+            start_cluster(runner, cluster, number)
+            runner.running += 1
+            _pass_turn(runner, cluster)
+        wave = _next_wave(cluster, grid.wave_stride)
+        if not wave:
+            return i32(Event.DEADLOCK)
+        runner.wave = wave
+        event, spent = _run_wave(wave, runner)
+        if event != Event.SLICE_OVER:
+            return event
+        cluster.turn += 1
+        budget -= spent
+        runner.turn_left -= spent
+        if cluster.live_waves == 0:
+            runner.running -= 1
+            runner.clusters_finished += 1
+        elif runner.turn_left <= 0:
+            _pass_turn(runner, cluster.following)
+    return i32(Event.SLICE_OVER)

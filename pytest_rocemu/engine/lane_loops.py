@@ -1,0 +1,119 @@
+"""Builds a function that alternates between scalar code and loops over a wave's lanes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pytest_rocemu.native import (
+    Integer,
+    Pointer,
+    boolean,
+    i64,
+    iota,
+    lanes_to_mask,
+    load,
+    mask_to_lanes,
+    store,
+    u32,
+    u64,
+)
+from pytest_rocemu.native.builder import Builder
+
+# Two AVX2 registers a value: enough to hide latency, few enough to keep the code small.
+CHUNK = 16
+
+
+class LaneLoops(Builder):
+    """Sorts each line by its width.
+
+    A lane value has exactly `CHUNK` lanes, and lives in the open loop. Everything else is uniform,
+    and runs before that loop. So consecutive vector instructions share a loop, even with scalar
+    ones between them.
+    """
+
+    def __init__(self, wave_size: int) -> None:
+        super().__init__()
+        self.wave_size = wave_size
+        self._loops = 0
+        self._body: list[str] = []
+        self._phis: list[str] = []
+        self._forced_inside = False
+
+    def _is_inside(self, lanes: int) -> bool:
+        return lanes == CHUNK or self._forced_inside
+
+    def fresh_name(self, lanes: int = 1) -> str:
+        name = super().fresh_name()
+        return f"L{self._loops}.{name}" if self._is_inside(lanes) else name
+
+    def append(self, line: str, lanes: int = 1) -> None:
+        if f"%L{self._loops - 1}." in line:
+            raise AssertionError(f"a lane value outlived its loop: {line}")
+        (self._body if self._is_inside(lanes) else self.lines).append(line)
+
+    @contextmanager
+    def _inside(self) -> Iterator[i64]:
+        """For scalars that depend on the chunk. Gives its first lane."""
+        self._forced_inside = True
+        try:
+            yield i64.named(f"%L{self._loops}.lane")
+        finally:
+            self._forced_inside = False
+
+    def lane_ids(self) -> u32:
+        with self._inside() as first:
+            return u32(first) + iota(u32, CHUNK)
+
+    def load_lanes(self, row: Pointer[u32]) -> u32:
+        with self._inside() as first:
+            return load(row + first, CHUNK)
+
+    def store_lanes(self, row: Pointer[u32], value: u32) -> int:
+        """Store in all lanes, whatever EXEC says. `cancel_store` takes what this returns."""
+        with self._inside() as first:
+            store(row + first, value)
+        return len(self._body) - 1
+
+    def cancel_store(self, line: int) -> None:
+        self._body[line] = ""
+
+    def spread_mask(self, mask: Integer) -> boolean:
+        with self._inside() as first:
+            return mask_to_lanes(mask >> first, CHUNK)
+
+    def gather_mask(self, truths: boolean) -> u64:
+        """One bit a lane. The result exists only once the loop is closed."""
+        name, loop = "%" + super().fresh_name(), self._loops
+        self._phis.append(f"{name}.so_far = phi i64 [0, %before{loop}], [{name}, %loop{loop}]")
+        with self._inside() as first:
+            bits = lanes_to_mask(truths, u64) << first
+            self.append(f"{name} = or i64 {name}.so_far, {bits.text}")
+        return u64.named(name)
+
+    def close_loop(self) -> None:
+        if not self._body:
+            return
+        loop = self._loops
+        self.lines += [
+            f"br label %before{loop}\nbefore{loop}:\nbr label %loop{loop}\nloop{loop}:",
+            f"%L{loop}.lane = phi i64 [0, %before{loop}], [%next{loop}, %loop{loop}]",
+            *self._phis,
+            *self._body,
+            f"%next{loop} = add nuw i64 %L{loop}.lane, {CHUNK}",
+            f"%more{loop} = icmp ne i64 %next{loop}, {self.wave_size}",
+            f"br i1 %more{loop}, label %loop{loop}, label %after{loop}\nafter{loop}:",
+        ]
+        self._loops += 1
+        self._body, self._phis = [], []
+
+    @contextmanager
+    def only_if(self, condition: boolean) -> Iterator[None]:
+        """Run the enclosed scalar code conditionally. Its values do not outlive it."""
+        self.close_loop()
+        label = super().fresh_name()
+        self.lines.append(
+            f"br {condition.typed}, label %if.{label}, label %end.{label}\nif.{label}:"
+        )
+        yield
+        if not self.lines[-1].startswith("ret "):
+            self.lines.append(f"br label %end.{label}")
+        self.lines.append(f"end.{label}:")

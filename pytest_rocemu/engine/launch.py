@@ -1,0 +1,48 @@
+"""What the engine is asked to run, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pytest_rocemu.codeobject import Kernel
+from pytest_rocemu.engine.memory.address_space import AddressSpace
+from pytest_rocemu.engine.program import Program
+
+Triple = tuple[int, int, int]
+FaultKind = Literal["memory", "trap", "instruction", "timeout", "deadlock", "cancelled"]
+
+
+@dataclass(slots=True)
+class Launch:
+    program: Program
+    kernel: Kernel
+    memory: AddressSpace
+    grid: Triple  # in work-items
+    block: Triple
+    lds_bytes: int  # static and dynamic
+    kernarg_address: int
+    packet_address: int
+    queue_address: int
+    dispatch_id: int
+    timeout: float | None  # seconds of execution
+    threads: int
+    cluster: Triple = (1, 1, 1)  # in workgroups
+    stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
+    on_interrupt: Callable[[], object] | None = None
+    cancelled: bool = field(default=False, init=False)
+
+    def cancel(self) -> None:
+        """Stop at the end of the time slice. Any thread may call this."""
+        self.cancelled = True
+
+
+class Fault(NamedTuple):
+    kind: FaultKind
+    report: str
+
+
+class Outcome(NamedTuple):
+    fault: str | None
+    fault_kind: FaultKind | None
+    seconds: float  # of execution, on the busiest thread
+    instructions: int  # of whole waves

@@ -1,0 +1,39 @@
+"""Turns one instruction into IR. Each module here registers the mnemonics that it knows."""
+
+from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.lowering import (  # noqa: F401
+    alu,
+    barriers,
+    control,
+    cross_lane,
+    hardware_registers,
+    memory,
+)
+from pytest_rocemu.engine.lowering.dpp import apply_dpp
+from pytest_rocemu.engine.lowering.indexing import apply_indexing_mode
+from pytest_rocemu.engine.lowering.registry import lowering_for
+from pytest_rocemu.engine.machine import Mode, Unsupported
+from pytest_rocemu.engine.overreads import follow_marks
+from pytest_rocemu.engine.shapes import unread_modifiers
+from pytest_rocemu.isa.instruction import Instruction
+
+
+def is_implemented(mnemonic: str, arch: str) -> bool:
+    return lowering_for(mnemonic, arch) is not None
+
+
+def lower(code: Emitter, instruction: Instruction) -> None:
+    """Raises `Unsupported` rather than ignore any part of the instruction."""
+    lowering = lowering_for(instruction.name, code.machine.arch)
+    if lowering is None:
+        raise Unsupported(f"{instruction.name} is not implemented")
+    if code.mode.has(Mode.TRACKS_OVERREADS):
+        follow_marks(code, instruction)
+    is_indexed = code.machine.generation == 9 and code.mode.has(Mode.GPR_INDEXING)
+    if is_indexed and instruction.encoding.startswith("VOP"):
+        apply_indexing_mode(code, instruction)
+    if "dpp_ctrl" in instruction.modifiers or "dpp8" in instruction.modifiers:
+        apply_dpp(code, instruction)
+    lowering(code, instruction)
+    if ignored := unread_modifiers(instruction):
+        raise Unsupported(f"{instruction.name} is not implemented with {', '.join(ignored)}")

@@ -1,0 +1,3 @@
+"""Lowers the instructions that touch memory."""
+
+from pytest_rocemu.engine.lowering.memory import atomics, scalar, vector  # noqa: F401

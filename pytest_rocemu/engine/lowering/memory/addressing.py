@@ -1,0 +1,181 @@
+"""Where each lane of a vector memory instruction points, by the instruction's encoding."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_rocemu.engine import overreads
+from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.lowering.operands import read_source
+from pytest_rocemu.engine.machine import SHARED_APERTURE
+from pytest_rocemu.engine.memory import buffers, spaces
+from pytest_rocemu.engine.memory.atomics import locate_lanes
+from pytest_rocemu.engine.memory.moves import Transfer
+from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
+from pytest_rocemu.native import Pointer, boolean, i32, u32, u64
+
+Rows = Pointer[u32]
+
+
+def present(instruction: Instruction, role: str) -> Operand | None:
+    """The operand, unless it is `off`."""
+    operand = instruction.operand(role)
+    return None if operand is None or operand.kind is Kind.NULL else operand
+
+
+def required(instruction: Instruction, role: str) -> Operand:
+    return next(operand for operand in instruction.operands if operand.role == role)
+
+
+@dataclass
+class Addresses:
+    code: Emitter
+
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        """Load or store the active lanes of `data`."""
+        raise AssertionError
+
+    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
+        """A base, rows of low and high dwords to add to it, and the lanes that take part."""
+        raise AssertionError
+
+    def locate(self, size: int) -> tuple[Pointer[u64], u64]:
+        """Host addresses for an atomic, and the lanes that have one."""
+        base, low, high, mask = self.flat(size)
+        hosts = Pointer[u64](self.code.rows(2))
+        self.code.check(locate_lanes(self.code.wave, base, low, high, u32(size), mask, hosts))
+        return hosts, mask
+
+    @property
+    def zeros(self) -> Rows:
+        return self.code.wave.runner.zeros
+
+
+@dataclass
+class GlobalAddresses(Addresses):
+    base: u64
+    low: Rows
+    high: Rows
+
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        code, where = self.code, (self.base, self.low, self.high)
+        code.check(spaces.access_global(code.wave, *where, data, code.mask_bits(), transfer))
+
+    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
+        return self.base, self.low, self.high, self.code.mask_bits()
+
+
+class FlatAddresses(GlobalAddresses):
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        code, where = self.code, (self.low, self.high)
+        code.check(spaces.access_flat(code.wave, *where, data, code.mask_bits(), transfer))
+
+
+@dataclass
+class ScratchAddresses(Addresses):
+    offsets: Rows
+
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        code = self.code
+        code.check(spaces.access_scratch(code.wave, self.offsets, data, code.mask_bits(), transfer))
+
+
+@dataclass
+class LdsAddresses(Addresses):
+    offsets: Rows
+    # The registers that a load is for, as an operand and a first dword. Lanes that read out of
+    # bounds are marked there. Without this they fault at once.
+    destination: tuple[Operand, int] | None = None
+
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        code, mask = self.code, self.code.mask_bits()
+        in_bounds = spaces.access_lds(code.wave, self.offsets, data, mask, transfer)
+        if self.destination is None:
+            code.check(in_bounds)
+            return
+        with code.only_if(~in_bounds):
+            marks = overreads.marks_of(code, *self.destination)
+            size = u32(transfer.size)
+            overreads.load_what_exists(code.wave, self.offsets, data, mask, size, marks, code.pc())
+
+    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
+        return u64(SHARED_APERTURE), self.offsets, self.zeros, self.code.mask_bits()
+
+
+@dataclass
+class BufferAddresses(Addresses):
+    descriptor: Rows
+    indices: Rows | None
+    offsets: Rows
+    scalar_offset: u32
+
+    @property
+    def _request(self) -> tuple[Rows, Rows, boolean, Rows]:
+        indexed = self.indices is not None
+        indices = self.zeros if self.indices is None else self.indices
+        return self.descriptor, indices, boolean(indexed), self.offsets
+
+    def transfer(self, data: Rows, transfer: Transfer) -> None:
+        code = self.code
+        rest = self.scalar_offset, data, code.mask_bits(), transfer, code.machine
+        code.check(buffers.access_buffer(code.wave, *self._request, *rest))
+
+    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
+        code, places = self.code, self.code.rows(1)
+        in_range = buffers.buffer_offsets(*self._request, u32(0), u32(size), places, code.machine)
+        base = buffers.buffer_base(self.descriptor, code.machine) + u64(self.scalar_offset)
+        return base, places, self.zeros, code.mask_bits() & in_range
+
+
+def addresses_of(code: Emitter, instruction: Instruction, size: int) -> Addresses:
+    """`size` is what each lane accesses, by which gfx1250 may scale its offsets."""
+    scale = size if instruction.modifiers.get("scale_offset") else 1
+    offset: Any = instruction.modifiers["offset"]
+    match instruction.encoding:
+        case "DS":
+            return lds_addresses(code, instruction, code.number(offset, u32))
+        case "SCRATCH":
+            return _scratch_addresses(code, instruction, code.number(offset, u32), scale)
+        case "MUBUF" | "MTBUF":
+            return _buffer_addresses(code, instruction, code.number(offset, u32))
+    return _flat_addresses(code, instruction, code.number(offset, u64), scale)
+
+
+def lds_addresses(code: Emitter, instruction: Instruction, offset: u32) -> LdsAddresses:
+    return LdsAddresses(code, code.stage(code.read(required(instruction, "vaddr")) + offset))
+
+
+def _flat_addresses(code: Emitter, instruction: Instruction, base: u64, scale: int) -> Addresses:
+    vaddr, saddr = required(instruction, "vaddr"), present(instruction, "saddr")
+    if saddr is not None:
+        base += read_source(code, saddr, u64)
+    if instruction.encoding == "GLOBAL" and (saddr is None or not code.machine.is_gfx1250):
+        high = code.address_of(vaddr, 1) if saddr is None else code.wave.runner.zeros
+        return GlobalAddresses(code, base, code.address_of(vaddr), high)
+    if saddr is None:
+        address = base + read_source(code, vaddr, u64)
+    else:
+        address = base + u64(read_source(code, vaddr, i32)) * scale
+    rows = code.stage(u32(address), u32(address >> 32))
+    kind = GlobalAddresses if instruction.encoding == "GLOBAL" else FlatAddresses
+    return kind(code, u64(0), rows, rows + code.wave_size)
+
+
+def _scratch_addresses(
+    code: Emitter, instruction: Instruction, offset: u32, scale: int
+) -> Addresses:
+    if saddr := present(instruction, "saddr"):
+        offset += read_source(code, saddr, u32)
+    if vaddr := present(instruction, "vaddr"):
+        offset += code.read(vaddr) * scale
+    return ScratchAddresses(code, code.stage(offset))
+
+
+def _buffer_addresses(code: Emitter, instruction: Instruction, offset: u32) -> Addresses:
+    scalar_offset = read_source(code, required(instruction, "soffset"), u32)
+    indexed, indices = "idxen" in instruction.modifiers, None
+    if indexed:
+        indices = code.stage(code.read(required(instruction, "vaddr")))
+    if "offen" in instruction.modifiers:
+        offset += code.read(required(instruction, "vaddr"), int(indexed))
+    descriptor = code.address_of(required(instruction, "srsrc"))
+    return BufferAddresses(code, descriptor, indices, code.stage(offset), scalar_offset)

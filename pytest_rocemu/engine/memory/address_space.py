@@ -1,0 +1,110 @@
+"""The allocations that one client's kernels may touch on one GPU."""
+
+import bisect
+import ctypes
+import struct
+import threading
+from collections import deque
+from typing import Any, NamedTuple
+
+_SPAN = struct.Struct("<4Q")  # a `state.Span`
+_REMEMBERED_FREES = 1024
+_NEAR = 1 << 32
+
+
+class Region(NamedTuple):
+    start: int
+    size: int
+    host_address: int
+    writable: bool = True
+    label: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.label or 'an allocation'} ({self.size} bytes at {self.start:#x})"
+
+
+class SpanTable:
+    """An unchanging copy of the regions, for native code."""
+
+    def __init__(self, spans: bytearray) -> None:
+        self._spans = (ctypes.c_char * len(spans)).from_buffer_copy(spans)
+
+    def install(self, runner: Any) -> None:
+        runner.spans = ctypes.addressof(self._spans)
+        runner.span_count = len(self._spans) // _SPAN.size
+        ctypes.memset(runner.recent_spans, 0, ctypes.sizeof(runner.recent_spans))
+
+
+class AddressSpace:
+    """Running kernels see a change from their next time slice on."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._regions: list[Region] = []
+        self._spans = bytearray()
+        self._freed: deque[Region] = deque(maxlen=_REMEMBERED_FREES)
+        self._table: SpanTable | None = None
+
+    def map(self, region: Region) -> None:
+        to_host = (region.host_address - region.start) % (1 << 64)
+        with self._lock:
+            index = bisect.bisect(self._regions, region)
+            self._regions.insert(index, region)
+            place = index * _SPAN.size
+            self._spans[place:place] = _SPAN.pack(
+                region.start, region.size, to_host, region.writable
+            )
+            self._table = None
+
+    def unmap(self, start: int) -> None:
+        with self._lock:
+            index = self._index_at(start)
+            if index < 0 or self._regions[index].start != start:
+                raise KeyError(f"no region starts at {start:#x}")
+            self._freed.append(self._regions.pop(index))
+            del self._spans[index * _SPAN.size : (index + 1) * _SPAN.size]
+            self._table = None
+
+    @property
+    def table(self) -> SpanTable:
+        with self._lock:
+            if self._table is None:
+                self._table = SpanTable(self._spans)
+            return self._table
+
+    def read(self, address: int, size: int) -> bytes:
+        """`size` bytes, of which those outside the region at `address` are zero."""
+        with self._lock:
+            index = self._index_at(address)
+            start, length, host_address = self._regions[index][:3] if index >= 0 else (0, 0, 0)
+            inside = max(0, min(size, start + length - address))
+            return ctypes.string_at(host_address + address - start, inside).ljust(size, b"\0")
+
+    def explain(self, address: int, size: int) -> tuple[str, str]:
+        """What is wrong with an access that was refused, and where it lies."""
+        with self._lock:
+            index = self._index_at(address)
+            neighbours, freed = self._regions[max(index, 0) : index + 2], list(self._freed)
+
+        def distance(region: Region) -> int:
+            return max(region.start - address, address - region.start - region.size + 1, 0)
+
+        nearest = min(neighbours, key=distance, default=None)
+        if nearest and distance(nearest) == 0:
+            excess = address + size - nearest.start - nearest.size
+            if excess <= 0:
+                return "forbidden", f"It lies in {nearest}, which is read-only."
+            return "out-of-bounds", f"It runs {excess} bytes past the end of {nearest}."
+        for region in reversed(freed):
+            if distance(region) == 0:
+                return "use after free:", f"It lies in {region}, which was freed."
+        if nearest is None or distance(nearest) > _NEAR:
+            kind = "a null pointer" if address < _NEAR else "a host or stray pointer"
+            return "out-of-bounds", f"It is near no allocation of this device: is it {kind}?"
+        if address < nearest.start:
+            return "out-of-bounds", f"It lies {distance(nearest)} bytes before {nearest}."
+        return "out-of-bounds", f"It lies {distance(nearest) - 1} bytes past the end of {nearest}."
+
+    def _index_at(self, address: int) -> int:
+        """Of the last region that starts at or before `address`."""
+        return bisect.bisect(self._regions, (address + 1,)) - 1

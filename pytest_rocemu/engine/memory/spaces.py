@@ -1,0 +1,188 @@
+"""A wave's loads and stores in each address space, checked against their allocations.
+
+Addresses come as rows of lanes. A routine that returns false has recorded a fault.
+"""
+
+from typing import Any
+
+from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
+from pytest_rocemu.engine.memory.moves import Transfer, move
+from pytest_rocemu.engine.memory.spans import find_span
+from pytest_rocemu.engine.state import NO_LANE, Cause, Wave, fail
+from pytest_rocemu.native import (
+    Address,
+    Pointer,
+    boolean,
+    copy_bytes,
+    i64,
+    iota,
+    lanes_to_mask,
+    load,
+    mask_to_lanes,
+    primitive,
+    routine,
+    select,
+    stack_array,
+    store,
+    trailing_zeros,
+    u8,
+    u32,
+    u64,
+    zero_bytes,
+)
+
+
+@primitive
+def is_shared(high: u32) -> boolean:
+    return high == SHARED_APERTURE >> 32
+
+
+@primitive
+def is_private(high: u32) -> boolean:
+    """gfx1250 puts the lane's number in the bits that this leaves out."""
+    return high >> 26 == PRIVATE_APERTURE >> 58
+
+
+def lanes_beyond(offsets: Pointer[u32], limit: u32, size: int, lanes: int) -> u64:
+    """The lanes whose `size` bytes do not end by `limit`."""
+    if limit < size:
+        return ~u64(0)
+    return lanes_to_mask(load(offsets, lanes) > limit - size, u64)
+
+
+def zero_lanes(row: Pointer[u32], mask: u64, lanes: int) -> None:
+    store(row, select(mask_to_lanes(mask, lanes), 0, load(row, lanes)))
+
+
+def _fail_lanes(
+    wave: Wave, cause: int, offsets: Pointer[u32], bad: u64, transfer: Transfer
+) -> None:
+    lane = u32(trailing_zeros(bad))
+    fail(wave, u32(cause), lane, u64(offsets[lane]), u32(transfer.size), u32(transfer.stores))
+
+
+@routine
+def access_global(
+    wave: Wave,
+    base: u64,
+    low: Pointer[u32],
+    high: Pointer[u32],
+    data: Pointer[u32],
+    mask: u64,
+    transfer: Transfer,
+) -> boolean:
+    """Each lane's address is `base` plus its `high` and `low` dwords."""
+    size, lanes = transfer.size, transfer.lanes
+    while mask:  # once for each allocation that the lanes touch
+        lane = u32(trailing_zeros(mask))
+        origin = base + (u64(high[lane]) << 32)
+        address = origin + u64(low[lane])
+        span = find_span(wave, address, size, transfer.stores)
+        if not span:
+            fail(wave, u32(Cause.GLOBAL), lane, address, u32(size), u32(transfer.stores))
+            return boolean(False)
+        first = i64(span.start - origin)
+        lowest = u32(max(first, 0))
+        highest = u32(min(first + i64(span.length) - size, 0xFFFFFFFF))
+        inside = (load(low, lanes) - lowest <= highest - lowest) & (load(high, lanes) == high[lane])
+        together = mask & lanes_to_mask(inside, u64)
+        move(Address(origin + span.to_host), low, data, together, transfer)
+        mask &= ~together
+    return boolean(True)
+
+
+@routine
+def access_lds(
+    wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
+) -> boolean:
+    """Moves nothing unless all lanes are in bounds."""
+    bad = mask & lanes_beyond(offsets, wave.lds_bytes, transfer.size, transfer.lanes)
+    if bad:
+        _fail_lanes(wave, Cause.LDS, offsets, bad, transfer)
+    else:
+        move(Address(wave.lds), offsets, data, mask, transfer)
+    return bad == 0
+
+
+@routine
+def access_scratch(
+    wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
+) -> boolean:
+    lanes = transfer.lanes
+    bad = mask & lanes_beyond(offsets, wave.launch.scratch_bytes, transfer.size, lanes)
+    if bad:
+        _fail_lanes(wave, Cause.SCRATCH, offsets, bad, transfer)
+        return boolean(False)
+    offset, piece = load(offsets, lanes), transfer.first_dword
+    straddling = mask & lanes_to_mask(offset % 4 + piece.size > 4, u64)
+    places = stack_array(u32, lanes)
+    store(places, scratch_place(offset, iota(u32, lanes), lanes))
+    for dword in range(transfer.dwords):
+        row = Address(wave.scratch + 4 * lanes * dword)
+        move(row, places, data + dword * lanes, mask & ~straddling, piece)
+    if straddling:
+        store(places, offset)
+        _move_scratch_bytes(wave, places, data, straddling, transfer.size, transfer.stores)
+    return boolean(True)
+
+
+@primitive
+def scratch_place(offset: u32, lane: u32, lanes: Any) -> u32:
+    """Where a lane's byte lies in its wave's scratch."""
+    return (offset & ~3) * lanes + 4 * lane + (offset & 3)
+
+
+@routine
+def _move_scratch_bytes(
+    wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, size: u32, stores: boolean
+) -> None:
+    lanes = wave.launch.wave_size
+    while mask:
+        lane = u32(trailing_zeros(mask))
+        if not stores:
+            data[lane] = 0
+        for byte in range(size):
+            register = Pointer[u8](data) + scratch_place(u32(byte), lane, lanes)
+            memory = wave.scratch + scratch_place(offsets[lane] + byte, lane, lanes)
+            if stores:
+                memory[0] = register[0]
+            else:
+                register[0] = memory[0]
+        mask &= mask - 1
+
+
+@routine
+def access_flat(
+    wave: Wave,
+    low: Pointer[u32],
+    high: Pointer[u32],
+    data: Pointer[u32],
+    mask: u64,
+    transfer: Transfer,
+) -> boolean:
+    """`data` must not overlap the addresses."""
+    apertures = load(high, transfer.lanes)
+    shared = mask & lanes_to_mask(is_shared(apertures), u64)
+    private = mask & lanes_to_mask(is_private(apertures), u64)
+    if shared and not access_lds(wave, low, data, shared, transfer):
+        return boolean(False)
+    if private and not access_scratch(wave, low, data, private, transfer):
+        return boolean(False)
+    return access_global(wave, u64(0), low, high, data, mask & ~shared & ~private, transfer)
+
+
+@routine
+def load_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boolean:
+    """Compilers widen a scalar load to a power of two, so only over half of it must exist."""
+    needed = size if size < 4 else 1 if size == 4 else size // 8 * 4 + 1
+    span = find_span(wave, address, needed, False)
+    if not span:
+        fail(wave, u32(Cause.GLOBAL), u32(NO_LANE), address, u32(size), u32(0))
+        return boolean(False)
+    source, left = Address(address + span.to_host), span.start + span.length - address
+    if size >= 4 and left >= size:
+        copy_bytes(data, source, size)
+    else:
+        zero_bytes(data, max(size, 4))
+        copy_bytes(data, source, min(left, size))
+    return boolean(True)

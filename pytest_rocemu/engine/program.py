@@ -1,0 +1,66 @@
+"""A loaded code object, and how each of its kernels is started."""
+
+import ctypes
+import functools
+import threading
+from collections import OrderedDict
+
+from pytest_rocemu.cache import digest
+from pytest_rocemu.codeobject import CodeObject, Kernel
+from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.shapes import RegisterFile
+from pytest_rocemu.engine.translation import Translation
+from pytest_rocemu.targets import Target
+
+_REMEMBERED_PROGRAMS = 128
+_GFX908_ACCUM_OFFSET = 256  # its AccVGPRs are a second file, as large as the first
+
+_recent: OrderedDict[tuple[str, str], dict[str, "KernelCode"]] = OrderedDict()
+_lock = threading.Lock()
+
+
+class KernelCode:
+    """What all launches of one kernel share, wherever its code object is loaded."""
+
+    def __init__(self, target: Target, code_object: CodeObject, kernel: Kernel) -> None:
+        descriptor = kernel.descriptor
+        self.machine = Machine(target.arch, target.generation, descriptor.wave_size)
+        self.file = RegisterFile(descriptor.vgprs, descriptor.accum_offset)
+        if target.arch == "gfx908":
+            self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
+        self.translation = Translation(code_object, self.machine, self.file)
+        self.kernel = kernel
+
+    @functools.cached_property
+    def entry(self) -> int:
+        """The address of the first block."""
+        descriptor = self.kernel.descriptor
+        mode = descriptor.float_mode | Mode.FP16_OVERFLOW * descriptor.fp16_overflow
+        if self.machine.generation < 12:
+            mode |= Mode.IEEE * descriptor.ieee_mode | Mode.DX10_CLAMP * descriptor.dx10_clamp
+        # Code that preloads arguments begins with a fallback for firmware that cannot.
+        skips_fallback = descriptor.preload_dwords and not self.machine.is_gfx1250
+        return self.translation.block_address(self.kernel.entry + 256 * bool(skips_fallback), mode)
+
+    @property
+    def buckets(self) -> int:
+        return ctypes.addressof(self.translation.buckets)
+
+
+class Program:
+    """A code object whose image lies at the device address `base`."""
+
+    def __init__(self, target: Target, code_object: CodeObject, base: int) -> None:
+        self.target, self.code_object, self.base = target, code_object, base
+        key = target.arch, digest(code_object.data)
+        with _lock:
+            self._kernels = _recent.setdefault(key, {})
+            _recent.move_to_end(key)
+            if len(_recent) > _REMEMBERED_PROGRAMS:
+                _recent.popitem(last=False)
+
+    def code_of(self, kernel: Kernel) -> KernelCode:
+        with _lock:
+            if kernel.name not in self._kernels:
+                self._kernels[kernel.name] = KernelCode(self.target, self.code_object, kernel)
+            return self._kernels[kernel.name]

@@ -1,0 +1,120 @@
+"""Separates an instruction's shape from its numbers.
+
+All instructions of one shape share one compiled handler, which reads their register numbers,
+constants and offsets while it runs. Lowerings see only the shape, so that they cannot compile a
+number in by accident.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
+from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
+
+_OFFSETS = ("offset", "offset0", "offset1")
+_MEMORY_ENCODINGS = {"SMEM", "DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF"}
+# These steer caches, which we do not have.
+_HINTS = {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope"}
+_HINTS |= {"matrix_a_reuse", "matrix_b_reuse"}
+_MSB_FIELDS = {"vdst": 0, "src0": 1, "vaddr": 1, "src1": 2, "data0": 2, "src2": 3, "data1": 3}
+
+
+class Hidden(NamedTuple):
+    """Stands for one of an instruction's numbers. `Emitter.number` gives its value."""
+
+    position: int
+
+
+class Modifiers(Mapping[str, Any]):
+    """Notes which modifiers were looked at, so that none is ignored in silence."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self._values = values
+        self.unread = set(values) - _HINTS - set(_OFFSETS)
+
+    def __getitem__(self, name: str) -> Any:
+        self.unread.discard(name)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+class RegisterFile(NamedTuple):
+    """A kernel's vector registers. AccVGPRs are the rows from `accum_offset` on."""
+
+    rows: int
+    accum_offset: int
+
+
+def split(
+    instruction: Instruction, machine: Machine, mode: Mode, file: RegisterFile
+) -> tuple[tuple[Any, ...], list[Any]]:
+    """A hashable shape, and the numbers, of which the first is the mode.
+
+    Vector registers all become VGPRs, numbered by their row.
+    """
+    numbers: list[Any] = [mode]
+    msbs = mode >> Mode.VGPR_MSB_SHIFT & 0xFF if machine.is_gfx1250 else 0
+
+    def shape_of(part: Instruction) -> tuple[Any, ...]:
+        operands = []
+        for operand in part.operands:
+            role, kind, value = operand[:3]
+            if kind is Kind.VGPR or kind is Kind.AGPR:
+                numbers.append(_row(operand, part, msbs, file))
+                kind, value = Kind.VGPR, len(numbers) - 1
+            elif kind is not Kind.SPECIAL and kind is not Kind.NULL:
+                numbers.append(value)
+                value = len(numbers) - 1
+            operands.append((role, kind, value, *operand[3:]))
+        modifiers = part.modifiers
+        if part.encoding in _MEMORY_ENCODINGS:
+            positions = range(len(numbers), len(numbers) + len(_OFFSETS))
+            numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
+            modifiers = {**modifiers, **dict(zip(_OFFSETS, map(Hidden, positions), strict=True))}
+        partner = part.partner and shape_of(part.partner)
+        return part.name, part.encoding, part.size, tuple(operands), (*modifiers.items(),), partner
+
+    return shape_of(instruction), numbers
+
+
+def instruction_of(shape: tuple[Any, ...]) -> Instruction:
+    """The instruction that lowerings see."""
+    name, encoding, size, operands, modifiers, partner = shape
+    hidden = tuple(
+        Operand(role, kind, value if kind in (Kind.SPECIAL, Kind.NULL) else Hidden(value), *rest)  # type: ignore[arg-type]
+        for role, kind, value, *rest in operands
+    )
+    return Instruction(
+        name,
+        encoding,
+        size,
+        hidden,
+        Modifiers(dict(modifiers)),
+        partner and instruction_of(partner),
+    )
+
+
+def _row(operand: Operand, instruction: Instruction, msbs: int, file: RegisterFile) -> int:
+    row: int = operand.value  # type: ignore[assignment]
+    if operand.kind is Kind.AGPR:
+        row += file.accum_offset
+    elif msbs:
+        data_field = 0 if instruction.encoding in ("MUBUF", "MTBUF") else 2
+        field = data_field if operand.role == "vdata" else _MSB_FIELDS.get(operand.role)
+        row += 0 if field is None else 256 * (msbs >> 2 * field & 3)
+    if row + operand.dwords > file.rows:
+        raise Unsupported(
+            f"it uses vector register {row + operand.dwords - 1}, but the kernel's descriptor "
+            f"allocates {file.rows}; raise .amdhsa_next_free_vgpr"
+        )
+    return row
+
+
+def unread_modifiers(instruction: Instruction) -> list[str]:
+    parts = [part.modifiers for part in (instruction, instruction.partner) if part]
+    return sorted(name for part in parts if isinstance(part, Modifiers) for name in part.unread)
