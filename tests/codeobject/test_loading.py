@@ -1,0 +1,147 @@
+"""Choosing code out of bundles, and refusing what cannot run."""
+
+import contextlib
+import hashlib
+import random
+import struct
+import zlib
+
+import pytest
+import zstandard
+
+from pytest_rocemu.codeobject import load_code_object, load_code_objects, parameter_types
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.targets import find_target
+from tests.support.object_files import SAMPLE, assembled, bare_kernel, bundle, clang, code_object
+
+MI300X = find_target("gfx942")
+ARCHITECTURES = ("gfx942:xnack+", "gfx942:xnack-", "gfx9-4-generic", "gfx11-generic")
+EMPTY_KERNEL = bare_kernel("next_free_vgpr 1, next_free_sgpr 1, accum_offset 4")
+
+
+def compressed(plain, version, method, claimed_size=None):
+    """The layout in clang's ClangOffloadBundler.rst; clang itself now writes only zstd in 2 and 3."""
+    body = zstandard.compress(plain) if method else zlib.compress(plain)
+    size = claimed_size or len(plain)
+    sizes = {
+        1: lambda: struct.pack("<I", size),
+        2: lambda: struct.pack("<II", 24 + len(body), size),
+        3: lambda: struct.pack("<QQ", 32 + len(body), size),
+    }[version]()
+    return (
+        b"CCOB"
+        + struct.pack("<HH", version, method)
+        + sizes
+        + hashlib.md5(plain).digest()[:8]
+        + body
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "processor", "xnack_bits"),
+    [
+        ("gfx942", "gfx942", 2),
+        ("gfx942:xnack+", "gfx942", 3),
+        ("gfx950", "gfx9-4-generic", 1),
+        ("gfx1151", "gfx11-generic", 0),
+    ],
+)
+def test_the_most_specific_code_is_chosen(target, processor, xnack_bits):
+    code = load_code_object(bundle(*ARCHITECTURES), find_target(target))
+    (flags,) = struct.unpack_from("<I", code.data, 48)
+    assert (code.processor, flags >> 8 & 3) == (processor, xnack_bits)
+
+
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_bundles_that_clang_compressed(version):
+    environment = (("COMPRESSED_BUNDLE_FORMAT_VERSION", version),)
+    data = bundle("gfx942", options="--offload-compress", environment=environment)
+    assert data[:5] == b"CCOB" + bytes([int(version)])
+    assert "plain" in load_code_object(data, MI300X).kernels
+
+
+@pytest.mark.parametrize("method", [0, 1], ids=["zlib", "zstd"])
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_concatenated_bundles_in_every_format(version, method):
+    wanted = bundle(*ARCHITECTURES)
+    parts = [compressed(bundle("gfx908"), version, method), compressed(wanted, version, method)]
+    data = parts[0] + bytes(100) + parts[1] + wanted + bytes(7)
+    expected = load_code_object(wanted, MI300X).data
+    assert [code.data for code in load_code_objects(data, MI300X)] == [expected, expected]
+
+
+def test_the_code_inside_a_host_object_file():
+    declarations = """struct dim3 { unsigned x, y, z; };
+        extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);"""
+    options = "-x hip -c -nogpuinc --no-offload-new-driver --offload-arch=gfx942"
+    assert "plain" in load_code_object(clang(options, declarations + SAMPLE), MI300X).kernels
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: code_object("gfx950"), "for gfx950.*--offload-arch=gfx942, or select.*gfx950"),
+        (lambda: code_object("gfx942:xnack+"), r"select the target gfx942:xnack\+"),
+        (lambda: bundle("gfx1030", "gfx908"), "built for gfx1030, gfx908"),
+        (lambda: assembled("gfx942", EMPTY_KERNEL, "-c"), "relocatable.*ld.lld -shared"),
+        (lambda: code_object("gfx942", "-emit-llvm -c"), "LLVM bitcode"),
+        (lambda: clang("-x c -c", "int x;"), "EM_X86_64.*no AMD GPU code"),
+        (lambda: SAMPLE.encode(), r"use compile\(\)"),
+        (lambda: b"", "it is empty"),
+        (lambda: patched(code_object("gfx942"), 8, b"\1"), "version 3"),
+        (lambda: compressed(b"x", 3, 1, claimed_size=1 << 40), "more than the limit"),
+        (lambda: compressed(bytes(1 << 24), 3, 1, claimed_size=10), "does not match its size"),
+        (lambda: patched(compressed(b"x", 3, 1), 4, b"\7"), "format 7"),
+        (lambda: assembled("gfx942", EMPTY_KERNEL + ".bss\n.zero 3<<30"), "over the limit"),
+        (
+            lambda: assembled("gfx942", EMPTY_KERNEL + ".data\n.quad elsewhere", "-Wl,-z,undefs"),
+            "uses elsewhere, which it does not define",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused_with_a_remedy(make, message):
+    with pytest.raises(RocemuError, match=message):
+        load_code_object(make(), MI300X)
+
+
+def patched(data, offset, replacement):
+    return data[:offset] + replacement + data[offset + len(replacement) :]
+
+
+def samples():
+    plain = bundle("gfx942")
+    return [code_object("gfx942", "-g"), plain, compressed(plain, 1, 0), compressed(plain, 3, 1)]
+
+
+def test_a_file_that_is_cut_short_is_refused():
+    for data in samples():
+        for size in range(1, len(data) - 8, 97):
+            with pytest.raises(RocemuError):
+                load_code_object(data[:size], MI300X)
+
+
+def damage(data, generator):
+    for _ in range(generator.choice([1, 1, 2, 8])):
+        # Headers and tables are at the two ends.
+        offset = generator.choice([1, -1]) * generator.randrange(generator.choice([64, 2000, 9000]))
+        junk = generator.choice([generator.randbytes(1), b"\xff" * 4, bytes(4), b"\0\0\0\1"])
+        data = patched(data, offset % len(data), junk)
+    return data
+
+
+@pytest.mark.parametrize("count", [1000, pytest.param(50_000, marks=pytest.mark.postsubmit)])
+def test_random_damage_gives_code_or_a_rocemu_error(count):
+    generator, originals, loaded = random.Random(count), samples(), 0
+    for index in range(count):
+        with contextlib.suppress(RocemuError):
+            code = load_code_object(damage(generator.choice(originals), generator), MI300X)
+            loaded += 1
+            if code.image_size < 1 << 20:
+                assert len(code.image(1 << 40)) == code.image_size
+            for name, kernel in code.kernels.items():
+                assert code.find_kernel(name) is kernel
+                assert len(parameter_types(kernel)) == len(kernel.explicit_arguments)
+                code.symbol_at(kernel.entry)
+                if index % 16 == 0:
+                    code.source_line(kernel.entry)
+    assert 0 < loaded < count
