@@ -51,12 +51,16 @@ class Cache:
         checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         return data if checksum == _checksum(key, data) else None
 
-    def put(self, key: str, data: bytes) -> None:
+    def make_folder(self) -> Path:
         folder = self.folder
+        # Entries become running code, so no other user may write them.
+        for level in (folder.parent.parent, folder.parent, folder):
+            level.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    def put(self, key: str, data: bytes) -> None:
         with contextlib.suppress(OSError):
-            # Entries become running code, so no other user may write them.
-            for level in (folder.parent.parent, folder.parent, folder):
-                level.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder = self.make_folder()
             descriptor, partial = tempfile.mkstemp(dir=folder, prefix=".partial-")
             try:
                 with os.fdopen(descriptor, "wb") as file:

@@ -116,8 +116,9 @@ def _read_file(path: str | os.PathLike[str]) -> bytes:
             too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
             data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
         raise RocemuError(
-            f"Cannot read the code object {os.fspath(path)!r:.200}: {getattr(error, 'strerror', error)}. "
+            f"Cannot read the code object {os.fspath(path)!r:.200}: {reason}. "
             "load() takes a path or bytes; compile() takes source."
         ) from None
     if too_large:

@@ -28,10 +28,11 @@ class Disconnected(Exception):
 
 
 class Channel:
-    """One end of a connection. The two ends take turns, so one message is in flight at most."""
+    """One end of a connection, used by one thread at a time."""
 
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
+        self._unread = b""
         self._pack = msgpack.Packer(unicode_errors="surrogateescape").pack
 
     def send(self, message: Sequence[Any], descriptors: Sequence[int] = ()) -> None:
@@ -52,7 +53,7 @@ class Channel:
 
     def receive_bytes(self) -> bytes:
         try:
-            return self._complete(self.socket.recv(_READ_BYTES))
+            return self._complete(self._unread or self.socket.recv(_READ_BYTES))
         except OSError as error:
             raise Disconnected from error
 
@@ -76,7 +77,10 @@ class Channel:
         (length,) = _LENGTH.unpack_from(frame)
         if length > MAX_MESSAGE_BYTES:
             raise Disconnected
-        return self._extend(frame, _LENGTH.size + length)[_LENGTH.size :]
+        end = _LENGTH.size + length
+        frame = self._extend(frame, end)
+        self._unread = frame[end:]
+        return frame[_LENGTH.size : end]
 
     def _extend(self, data: bytes, length: int) -> bytes:
         parts, missing = [data], length - len(data)

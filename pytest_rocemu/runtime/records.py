@@ -46,6 +46,8 @@ class Dispatch:
     """The report, if the kernel faulted."""
     output: str
     """What the kernel printed."""
+    pid: int = 0
+    """The process that launched it, in a program's records."""
     counters: Mapping[str, int] = field(default_factory=dict)
 
     def to_message(self) -> list[Any]:

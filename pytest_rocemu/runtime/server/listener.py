@@ -17,6 +17,8 @@ DEFAULT_IDLE_SECONDS = 20.0
 SERVICES = {
     "client": ("pytest_rocemu.runtime.server.commands", "serve_client"),
     "commands": ("pytest_rocemu.runtime.server.commands", "serve_commands"),
+    "session": ("pytest_rocemu.hip.server.service", "serve_session"),
+    "hip": ("pytest_rocemu.hip.server.service", "serve_program"),
 }
 
 

@@ -24,7 +24,7 @@ class Kind(enum.Enum):
 _SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Allocation:
     address: int
     size: int

@@ -28,6 +28,11 @@ class LoadedModule:
                 writable=segment.writable,
                 label=label,
             )
+        for name, storage in code.variables.items():
+            # A __managed__ variable is a pointer, which the loader aims at its storage.
+            if name.endswith(".managed") and (pointer := code.variables.get(name[:-8])):
+                address = (self.base + storage.offset).to_bytes(8, "little")
+                memory.arena.write(self.base + pointer.offset, address)
         self.program = Program(target, code, self.base)
 
     def kernel(self, name: str) -> "LoadedKernel":

@@ -1,0 +1,74 @@
+"""Building the C libraries with Zig. The wheel's build hook runs this file on its own."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+CORE = "librocemu.so"
+HIP_SONAMES = ("libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
+WHEEL_PLATFORM = "manylinux_2_17_x86_64"
+
+_TARGET = "x86_64-linux-gnu.2.17"
+_UNVERSIONED = "any"
+
+
+def sources() -> list[Path]:
+    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), Path(__file__)])
+
+
+def exported_symbols() -> dict[str, list[str]]:
+    """HIP's names, by symbol version."""
+    _, *sections = re.split(r"^\[(.+)\]$", (HERE / "symbols.txt").read_text(), flags=re.MULTILINE)
+    return dict(zip(sections[::2], map(str.split, sections[1::2]), strict=True))
+
+
+def build(folder: Path) -> None:
+    """Write every library into `folder`. Raises `CalledProcessError`."""
+    with tempfile.TemporaryDirectory(prefix="rocemu-build-") as scratch_name:
+        scratch = Path(scratch_name)
+        _generate(scratch)
+        core = [HERE / "c" / name for name in ("channel.c", "orders.c", "process.c")]
+        # Threads and exit handlers outlive any dlclose.
+        _link(folder / CORE, scratch, core, "-z", "nodelete")
+        # Files, not links, because a wheel holds no links and a preload answers to one soname.
+        for soname in HIP_SONAMES:
+            options = ["--version-script", str(scratch / "hip.map"), f"-L{folder}", "-lrocemu"]
+            _link(folder / soname, scratch, [HERE / "c/hip.c"], *options, "-z", "nodelete")
+
+
+def _generate(scratch: Path) -> None:
+    symbols = exported_symbols()
+    pattern = r"^(?:EXPORT [\w *]*?|HIP_DECLARATION\()(\w+)[()]"
+    written_in_c = set(re.findall(pattern, (HERE / "c/hip.c").read_text(), re.MULTILINE))
+    forwarded = [name for names in symbols.values() for name in names if name not in written_in_c]
+    (scratch / "hip_entries.h").write_text("".join(f"HIP_ENTRY({name})\n" for name in forwarded))
+    del symbols[_UNVERSIONED]
+    nodes = (f"{version} {{ {'; '.join(names)}; }};\n" for version, names in symbols.items())
+    (scratch / "hip.map").write_text("".join(nodes))
+    errors = re.findall(r"^(\d+) (\w+) (.+)$", (HERE / "errors.txt").read_text(), re.MULTILINE)
+    rows = (f'{{{code}, "{name}", "{meaning}"}},\n' for code, name, meaning in errors)
+    (scratch / "hip_errors.h").write_text("".join(rows))
+
+
+def _link(library: Path, scratch: Path, files: list[Path], *options: str) -> None:
+    subprocess.run(
+        [
+            *(sys.executable, "-m", "ziglang", "build-lib", "-dynamic", "-target", _TARGET),
+            *("-OReleaseSmall", "-fstrip", "-fno-compiler-rt", "-fno-ubsan-rt", "-lc"),
+            *("--name", "library", f"-fsoname={library.name}", f"-femit-bin={library}"),
+            *("-fno-each-lib-rpath", "-rpath", "$ORIGIN", f"-I{scratch}", *options),
+            *("-cflags", "-fvisibility=hidden", "-funwind-tables", "-Wall", "--", *map(str, files)),
+        ],
+        env={
+            **os.environ,
+            "ZIG_GLOBAL_CACHE_DIR": str(scratch),
+            "ZIG_LOCAL_CACHE_DIR": str(scratch),
+        },
+        check=True,
+        capture_output=True,
+        text=True,
+    )

@@ -1,0 +1,111 @@
+/* What the emulator cannot do for itself: reach this process's own memory, streams and functions.
+ * It sends lists of orders instead. `pytest_rocemu/hip/remote.py` is the other half. */
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+enum operation {
+    RETURN,        /* end the call with the result a */
+    ANSWER,        /* send what has been read, and wait for more orders */
+    READ,          /* b bytes at a */
+    READ_INDIRECT, /* b bytes at the pointer that is at a, or nothing if that is null */
+    READ_STRING,   /* at a, with its terminator */
+    READ_VARIABLE, /* "=" and the value, if the environment has the text's name; a terminator */
+    WRITE,         /* the text, to a */
+    COPY,          /* c bytes from b to a */
+    MERGE,         /* d bytes: registered memory a, the GPU's copy b, and their last agreement c */
+    CALL,          /* the function a, with b, c and d */
+    PRINT,         /* the text, to stderr if a, else to stdout */
+    MAP,           /* c bytes at offset b of the file that came along, at a if not 0; reads where */
+    START_AGENT,   /* a thread that takes orders in the role a; reads whether it started */
+};
+
+typedef struct {
+    uint32_t operation, text_size;
+    word a, b, c, d;
+} order;
+
+static void merge(char *host, char *device, char *agreed, size_t size) {
+    enum { CHUNK = 4096 };
+    for (size_t start = 0; start < size; start += CHUNK) {
+        size_t count = size - start < CHUNK ? size - start : CHUNK;
+        if (!memcmp(device + start, agreed + start, count) &&
+            !memcmp(host + start, agreed + start, count))
+            continue;
+        for (size_t at = start; at < start + count; at++) {
+            char on_device = device[at], on_host = host[at];
+            if (on_device != agreed[at])
+                host[at] = agreed[at] = on_device;
+            else if (on_host != agreed[at])
+                device[at] = agreed[at] = on_host;
+        }
+    }
+}
+
+static void *map(channel *link, void *address, off_t offset, size_t size) {
+    int flags = MAP_SHARED | (address ? MAP_FIXED : 0);
+    address = mmap(address, size, PROT_READ | PROT_WRITE, flags, link->received_file, offset);
+    close(link->received_file);
+    link->received_file = -1;
+    if (address == MAP_FAILED) return NULL;
+    madvise(address, size, MADV_DONTDUMP);
+    return address;
+}
+
+static void read_variable(channel *link, const char *name) {
+    const char *value = getenv(name);
+    if (value) {
+        channel_append(link, "=", 1);
+        channel_append(link, value, strlen(value));
+    }
+    channel_append(link, "", 1);
+}
+
+static void print(FILE *stream, const char *text, size_t size) {
+    fwrite(text, 1, size, stream);
+    fflush(stream);
+}
+
+static void obey(channel *link, const order *next, const char *text) {
+    char *a = (char *)next->a, *b = (char *)next->b, *c = (char *)next->c;
+    switch (next->operation) {
+    case READ: channel_append(link, a, next->b); break;
+    case READ_INDIRECT:
+        if (*(void **)a) channel_append(link, *(void **)a, next->b);
+        break;
+    case READ_STRING: channel_append(link, a, strlen(a) + 1); break;
+    case READ_VARIABLE: read_variable(link, text); break;
+    case WRITE: memcpy(a, text, next->text_size); break;
+    case COPY: memmove(a, b, next->c); break;
+    case MERGE: merge(a, b, c, next->d); break;
+    case CALL: ((void (*)(word, word, word))next->a)(next->b, next->c, next->d); break;
+    case PRINT: print(a ? stderr : stdout, text, next->text_size); break;
+    case MAP: channel_append(link, &(void *){map(link, a, next->b, next->c)}, sizeof(void *)); break;
+    case START_AGENT: channel_append(link, &(bool){start_agent(next->a)}, sizeof(bool)); break;
+    }
+}
+
+bool converse(channel *link, const char *name, const word arguments[CALL_WORDS], word *result) {
+    channel_append(link, arguments, CALL_WORDS * sizeof(word));
+    channel_append(link, name, strlen(name));
+    while (channel_send(link) && channel_receive(link)) {
+        order next;
+        for (size_t at = 0;; at += next.text_size) {
+            if (at + sizeof next > link->incoming.size) return false;
+            memcpy(&next, link->incoming.data + at, sizeof next);
+            at += sizeof next;
+            if (next.operation == ANSWER) break;
+            if (next.operation == RETURN) {
+                *result = next.a;
+                return true;
+            }
+            obey(link, &next, link->incoming.data + at);
+        }
+    }
+    return false;
+}

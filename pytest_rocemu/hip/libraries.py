@@ -1,0 +1,79 @@
+"""Finding the C libraries: a wheel carries them, and a checkout builds them on first use."""
+
+import atexit
+import functools
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.hip import build
+
+_PREBUILT = Path(__file__).parent / "lib"
+_CHECKSUM_FILE = "checksum"
+
+
+def library_folder() -> Path:
+    """The folder of `libamdhip64.so`, its other sonames, and `librocemu.so`, which they need."""
+    if platform.machine() != "x86_64":
+        raise RocemuError(f"HIP programs run on x86-64 only, not on {platform.machine()}.")
+    if _PREBUILT.is_dir():
+        return _PREBUILT
+    cache = Cache("hip")
+    folder = cache.folder / _source_digest()
+    if _is_intact(folder):
+        return folder
+    try:
+        cache.make_folder()
+        _build_in_place_of(folder)
+    except OSError:
+        return _build_for_this_process()
+    return folder
+
+
+@functools.cache
+def _source_digest() -> str:
+    return digest(*(source.read_bytes() for source in build.sources()))
+
+
+def _checksum(folder: Path) -> str:
+    return digest(*((folder / name).read_bytes() for name in (build.CORE, *build.HIP_SONAMES)))
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        return (folder / _CHECKSUM_FILE).read_bytes() == _checksum(folder).encode()
+    except OSError:
+        return False
+
+
+def _build_in_place_of(folder: Path) -> None:
+    from filelock import FileLock
+
+    with FileLock(f"{folder}.lock"):
+        if _is_intact(folder):
+            return
+        with tempfile.TemporaryDirectory() as built:
+            _build(Path(built))
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(built, folder)
+        (folder / _CHECKSUM_FILE).write_text(_checksum(folder))
+
+
+@functools.cache
+def _build_for_this_process() -> Path:
+    folder, owner = Path(tempfile.mkdtemp(prefix="rocemu-hip-")), os.getpid()
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+    _build(folder)
+    return folder
+
+
+def _build(folder: Path) -> None:
+    try:
+        build.build(folder)
+    except subprocess.CalledProcessError as error:
+        raise RocemuError(f"Cannot build libamdhip64.so with ziglang:\n{error.stderr}") from None

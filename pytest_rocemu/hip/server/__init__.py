@@ -1,0 +1,1 @@
+"""HIP, implemented inside the emulator process. `calls/` has a function for each entry point."""

@@ -1,0 +1,114 @@
+"""How a Python function becomes a HIP entry point: its annotations decode the raw arguments.
+
+A plain `int` is a 64-bit pointer or size. Other types say how to decode themselves with a
+`from_word` class method, or are the annotated aliases below.
+"""
+
+import struct
+import typing
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
+
+from pytest_rocemu.hip.server.status import require
+from pytest_rocemu.runtime.records import Dim3
+
+if TYPE_CHECKING:
+    from pytest_rocemu.hip.server.thread import Thread
+
+_Function = TypeVar("_Function", bound=Callable[..., int | None])
+_FIRST_STACK_WORD = 6
+
+
+class Decoder(NamedTuple):
+    decode: Callable[..., Any]
+    """Takes the calling thread and `words` words."""
+    words: int = 1
+    on_stack: bool = False
+    """Structs of over 16 bytes never travel in registers."""
+
+
+def _pointer(thread: "Thread", word: int) -> int:
+    require(word)
+    return word
+
+
+def _dim3(thread: "Thread", xy: int, z: int) -> Dim3:
+    return xy & 0xFFFFFFFF, xy >> 32, z & 0xFFFFFFFF
+
+
+Int = Annotated[int, Decoder(lambda _, word: (word + (1 << 31) & 0xFFFFFFFF) - (1 << 31))]
+Unsigned = Annotated[int, Decoder(lambda _, word: word & 0xFFFFFFFF)]
+Pointer = Annotated[int, Decoder(_pointer)]
+"""Null is hipErrorInvalidValue."""
+String = Annotated[str, Decoder(lambda thread, word: thread.remote.read_string(word))]
+Dimensions = Annotated[Dim3, Decoder(_dim3, words=2)]
+"""A `dim3`."""
+Triple = Annotated[Dim3, Decoder(lambda _, *xyz: tuple(w & 0xFFFFFFFF for w in xyz), words=3)]
+"""Three unsigned arguments."""
+
+
+def pointer_to(layout: Any) -> Decoder:
+    return Decoder(lambda thread, word: thread.remote.read_struct(layout, word))
+
+
+def by_value(layout: Any, words: int) -> Decoder:
+    pack = struct.Struct(f"<{words}Q").pack
+    return Decoder(lambda _, *raw: layout.from_buffer_copy(pack(*raw)), words, on_stack=True)
+
+
+class Entry:
+    def __init__(
+        self, function: Callable[..., int | None], annotations: Sequence[Any], needs_gpu: bool
+    ) -> None:
+        self.needs_gpu = needs_gpu
+        self._function = function
+        self._decoders: list[tuple[Callable[..., Any], slice]] = []
+        next_word = {False: 0, True: _FIRST_STACK_WORD}
+        for decode, count, on_stack in map(_decoder, annotations):
+            self._decoders.append((decode, slice(next_word[on_stack], next_word[on_stack] + count)))
+            next_word[on_stack] += count
+
+    def __call__(self, thread: "Thread", words: Sequence[int]) -> int | None:
+        arguments = [decode(thread, *words[part]) for decode, part in self._decoders]
+        return self._function(thread, *arguments)
+
+
+def _decoder(annotation: Any) -> Decoder:
+    if annotation is int:
+        return Decoder(lambda _, word: word)
+    if typing.get_origin(annotation) is Annotated:
+        return annotation.__metadata__[0]
+    return Decoder(annotation.from_word)
+
+
+ENTRIES: dict[str, Entry] = {}
+
+
+def api(*aliases: str, needs_gpu: bool = True) -> Callable[[_Function], _Function]:
+    """Export a function under its own name and `aliases`.
+
+    It fails by raising `HipError`. A number that it returns is the call's result, not an error.
+    """
+
+    def register(function: _Function) -> _Function:
+        entry = Entry(function, _annotations(function), needs_gpu)
+        ENTRIES.update(dict.fromkeys((function.__name__, *aliases), entry))
+        return function
+
+    return register
+
+
+def export(
+    name: str,
+    function: Callable[..., int | None],
+    rest: Callable[..., Any] | None = None,
+    then: type | None = None,
+) -> None:
+    """Export a function whose `*arguments` are the parameters of `rest`, and maybe one more."""
+    annotations = _annotations(function) + (_annotations(rest) if rest else [])
+    ENTRIES[name] = Entry(function, [*annotations, then] if then else annotations, needs_gpu=True)
+
+
+def _annotations(function: Callable[..., Any]) -> list[Any]:
+    code = function.__code__
+    return [function.__annotations__[name] for name in code.co_varnames[1 : code.co_argcount]]

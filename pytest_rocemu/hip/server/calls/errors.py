@@ -1,0 +1,37 @@
+"""The last error, and the program's end."""
+
+from pytest_rocemu.hip.server.api import api
+from pytest_rocemu.hip.server.status import Status
+from pytest_rocemu.hip.server.thread import Thread
+
+_PATIENCE_SECONDS = 0.5
+
+
+@api(needs_gpu=False)
+def hipPeekAtLastError(thread: Thread) -> int:
+    program = thread.program
+    return (program.fault_is_known and program.fault) or thread.last_error
+
+
+@api(needs_gpu=False)
+def hipGetLastError(thread: Thread) -> int:
+    error = hipPeekAtLastError(thread)
+    thread.last_error = Status.SUCCESS
+    return error
+
+
+@api(needs_gpu=False)
+def hipExtGetLastError(thread: Thread) -> int:
+    status, thread.last_status = thread.last_status, Status.SUCCESS
+    return status
+
+
+@api(needs_gpu=False)
+def rocemu_exit(thread: Thread) -> None:
+    """Let queued kernels finish, so that their faults count; but not streams that are stuck."""
+    node = thread.program.node
+    tails = [s.queue.tail() for gpu in thread.program.gpus for s in gpu.streams.copy()]
+    done = None
+    while done != (done := [tail.stream.completed for tail in tails]) or node.launcher.busy:
+        if node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
+            return

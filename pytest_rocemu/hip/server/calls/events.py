@@ -1,0 +1,84 @@
+"""Events."""
+
+import struct
+
+from pytest_rocemu.hip.server.api import Pointer, Unsigned, api
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.stream import Event, Stream
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import RecordEvent, WaitEvent
+
+_NO_TIMING, _INTERPROCESS = 2, 4
+_KNOWN_FLAGS = 0xE000_0007
+_EXTERNAL = 1  # During capture, make a node of it instead of an edge.
+
+
+@api()
+def hipEventCreate(thread: Thread, out: Pointer) -> None:
+    hipEventCreateWithFlags(thread, out, 0)
+
+
+@api()
+def hipEventCreateWithFlags(thread: Thread, out: Pointer, flags: Unsigned) -> None:
+    require(not flags & ~_KNOWN_FLAGS and (flags & _NO_TIMING or not flags & _INTERPROCESS))
+    thread.remote.write_word(out, Event(thread, flags).handle)
+
+
+@api()
+def hipEventDestroy(thread: Thread, event: Event) -> None:
+    event.destroy()
+
+
+@api()
+def hipEventRecord(thread: Thread, event: Event, stream: Stream) -> None:
+    hipEventRecordWithFlags(thread, event, stream, 0)
+
+
+@api()
+def hipEventRecordWithFlags(thread: Thread, event: Event, stream: Stream, flags: Unsigned) -> None:
+    require(flags <= _EXTERNAL)
+    require(event.gpu is stream.gpu, Status.INVALID_HANDLE)
+    if stream.capture and not flags:
+        event.captured = stream.capture, stream.capture_tail
+    else:
+        stream.enqueue(thread, RecordEvent(event))
+
+
+@api()
+def hipStreamWaitEvent(thread: Thread, stream: Stream, event: Event, flags: Unsigned) -> None:
+    require(flags <= _EXTERNAL)
+    if event.captured and event.captured[0].active:
+        capture, nodes = event.captured
+        if stream is stream.gpu.null_stream:
+            raise capture.invalidate(Status.STREAM_CAPTURE_IMPLICIT)
+        if stream.capture not in (None, capture):
+            raise capture.invalidate(Status.STREAM_CAPTURE_MERGE)
+        capture.join(stream, nodes)
+    elif not stream.capture or flags:
+        stream.enqueue(thread, WaitEvent(event))
+    elif event.recording and not event.recording.marker.reached():
+        raise stream.capture.invalidate(Status.STREAM_CAPTURE_ISOLATION)
+
+
+@api()
+def hipEventQuery(thread: Thread, event: Event) -> None:
+    event.check_not_captured()
+    require(not event.recording or event.recording.marker.reached(), Status.NOT_READY)
+    thread.program.check_fault(waited=True)
+
+
+@api()
+def hipEventSynchronize(thread: Thread, event: Event) -> None:
+    event.check_not_captured()
+    if event.recording:
+        event.recording.marker.wait()
+    thread.program.check_fault(waited=True)
+
+
+@api()
+def hipEventElapsedTime(thread: Thread, milliseconds: Pointer, start: Event, stop: Event) -> None:
+    first, last = start.recording, stop.recording
+    if not first or not last or (start.flags | stop.flags) & _NO_TIMING:
+        raise HipError(Status.INVALID_HANDLE)
+    require(first.marker.reached() and last.marker.reached(), Status.NOT_READY)
+    thread.remote.write(milliseconds, struct.pack("<f", (last.time - first.time) * 1000))

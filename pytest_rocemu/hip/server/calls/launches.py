@@ -1,0 +1,284 @@
+"""Launching kernels, and asking what they need."""
+
+import ctypes
+from typing import Annotated, Any, NamedTuple
+
+from pytest_rocemu.hip.server import structs
+from pytest_rocemu.hip.server.api import Dimensions, Int, Pointer, Triple, Unsigned, api, pointer_to
+from pytest_rocemu.hip.server.calls.events import hipEventRecord
+from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.stream import Event, Stream
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import (
+    Kernel,
+    check_cooperative,
+    geometry_of,
+    read_arguments,
+    resident_workgroups,
+)
+from pytest_rocemu.runtime.records import Dim3
+from pytest_rocemu.runtime.server.plan import Geometry
+
+LaunchConfig = Annotated[Any, pointer_to(structs.LaunchConfig)]
+DriverLaunchConfig = Annotated[Any, pointer_to(structs.DriverLaunchConfig)]
+
+_COOPERATIVE, _CLUSTER = 2, 4
+_MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9
+_MAX_SETUP_BYTES = 1 << 16
+
+
+class _Configuration(NamedTuple):
+    grid: Dim3
+    block: Dim3
+    shared: int
+    stream: int
+    arguments: bytearray
+
+
+def _kernel(
+    thread: Thread,
+    function: Function,
+    stream: Stream,
+    geometry: Geometry,
+    pointers: int,
+    extra: int = 0,
+) -> Kernel:
+    loaded = function.on(thread, stream.gpu)
+    return Kernel(
+        thread, function, loaded, geometry, read_arguments(thread, loaded, pointers, extra)
+    )
+
+
+def _enqueue_between(thread: Thread, stream: Stream, work: Kernel, start: int, stop: int) -> None:
+    first, last = (Event.from_word(thread, event) if event else None for event in (start, stop))
+    if first:
+        hipEventRecord(thread, first, stream)
+    stream.enqueue(thread, work)
+    if last:
+        hipEventRecord(thread, last, stream)
+
+
+@api("hipConfigureCall", needs_gpu=False)
+def __hipPushCallConfiguration(
+    thread: Thread, grid: Dimensions, block: Dimensions, shared: int, stream: int
+) -> None:
+    thread.configurations.append(_Configuration(grid, block, shared, stream, bytearray()))
+
+
+@api(needs_gpu=False)
+def __hipPopCallConfiguration(
+    thread: Thread, grid: int, block: int, shared: int, stream: int
+) -> None:
+    require(thread.configurations, Status.MISSING_CONFIGURATION)
+    pushed = thread.configurations.pop()
+    for out, extents in ((grid, pushed.grid), (block, pushed.block)):
+        thread.remote.write(out, bytes((ctypes.c_uint32 * 3)(*extents)))
+    thread.remote.write_word(shared, pushed.shared)
+    thread.remote.write_word(stream, pushed.stream)
+
+
+@api()
+def hipSetupArgument(thread: Thread, value: int, size: int, offset: int) -> None:
+    require(thread.configurations, Status.MISSING_CONFIGURATION)
+    require(offset + size <= _MAX_SETUP_BYTES)
+    arguments = thread.configurations[-1].arguments
+    arguments += bytes(max(0, offset - len(arguments)))
+    arguments[offset : offset + size] = thread.remote.read(value, size)
+
+
+@api()
+def hipLaunchByPtr(thread: Thread, function: Function) -> None:
+    require(thread.configurations, Status.MISSING_CONFIGURATION)
+    grid, block, shared, handle, arguments = thread.configurations.pop()
+    stream, geometry = Stream.from_word(thread, handle), geometry_of(grid, block, shared)
+    loaded = function.on(thread, stream.gpu)
+    stream.enqueue(thread, Kernel(thread, function, loaded, geometry, bytes(arguments)))
+
+
+@api()
+def hipLaunchKernel(
+    thread: Thread,
+    function: Function,
+    grid: Dimensions,
+    block: Dimensions,
+    pointers: int,
+    shared: int,
+    stream: Stream,
+) -> None:
+    hipExtLaunchKernel(thread, function, grid, block, pointers, shared, stream, 0, 0)
+
+
+@api()
+def hipExtLaunchKernel(
+    thread: Thread,
+    function: Function,
+    grid: Dimensions,
+    block: Dimensions,
+    pointers: int,
+    shared: int,
+    stream: Stream,
+    start: int,
+    stop: int,
+) -> None:
+    work = _kernel(thread, function, stream, geometry_of(grid, block, shared), pointers)
+    _enqueue_between(thread, stream, work, start, stop)
+
+
+@api()
+def hipLaunchCooperativeKernel(
+    thread: Thread,
+    function: Function,
+    grid: Dimensions,
+    block: Dimensions,
+    pointers: int,
+    shared: Unsigned,
+    stream: Stream,
+) -> None:
+    hipModuleLaunchCooperativeKernel(thread, function, grid, block, shared, stream, pointers)
+
+
+@api()
+def hipModuleLaunchCooperativeKernel(
+    thread: Thread,
+    function: Function,
+    grid: Triple,
+    block: Triple,
+    shared: Unsigned,
+    stream: Stream,
+    pointers: int,
+) -> None:
+    work = _kernel(thread, function, stream, geometry_of(grid, block, shared), pointers)
+    stream.enqueue(thread, check_cooperative(thread, work))
+
+
+@api()
+def hipModuleLaunchKernel(
+    thread: Thread,
+    function: Function,
+    grid: Triple,
+    block: Triple,
+    shared: Unsigned,
+    stream: Stream,
+    pointers: int,
+    extra: int,
+) -> None:
+    geometry = geometry_of(grid, block, shared)
+    stream.enqueue(thread, _kernel(thread, function, stream, geometry, pointers, extra))
+
+
+@api(
+    "hipHccModuleLaunchKernel",
+    "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j",
+    "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_",
+)
+def hipExtModuleLaunchKernel(
+    thread: Thread,
+    function: Function,
+    work_items: Triple,
+    block: Triple,
+    shared: int,
+    stream: Stream,
+    pointers: int,
+    extra: int,
+    start: int,
+    stop: int,
+) -> None:
+    work = _kernel(thread, function, stream, Geometry(work_items, block, shared), pointers, extra)
+    _enqueue_between(thread, stream, work, start, stop)
+
+
+@api()
+def hipLaunchKernelExC(
+    thread: Thread, config: LaunchConfig, function: Function, pointers: int
+) -> None:
+    hipDrvLaunchKernelEx(thread, config, function, pointers, 0)
+
+
+@api()
+def hipDrvLaunchKernelEx(
+    thread: Thread, config: DriverLaunchConfig, function: Function, pointers: int, extra: int
+) -> None:
+    stream = Stream.from_word(thread, config.stream)
+    geometry, cooperative = geometry_of(config.grid, config.block, config.shared), False
+    for index in range(config.count):
+        address = config.attributes + index * ctypes.sizeof(structs.LaunchAttribute)
+        attribute = thread.remote.read_struct(structs.LaunchAttribute, address)
+        if attribute.id == _COOPERATIVE:
+            cooperative = bool(attribute.value[0])
+        elif attribute.id == _CLUSTER:
+            geometry = geometry._replace(cluster=tuple(attribute.value[:3]))
+    work = _kernel(thread, function, stream, geometry, pointers, extra)
+    stream.enqueue(thread, check_cooperative(thread, work) if cooperative else work)
+
+
+def _attributes(thread: Thread, function: Function) -> Any:
+    target, loaded = thread.program.target, function.on(thread, thread.gpu)
+    major, minor, _ = target.isa_version
+    return structs.FunctionAttributes(
+        binary_version=major * 10 + minor,
+        ptx_version=major * 10 + minor,
+        local_bytes=loaded.resources.scratch_bytes,
+        shared_bytes=loaded.resources.lds_bytes,
+        max_dynamic_shared=target.lds_bytes - loaded.resources.lds_bytes,
+        max_threads=loaded.kernel.max_workgroup_size,
+        registers=loaded.resources.vgprs,
+    )
+
+
+@api()
+def hipFuncGetAttributes(thread: Thread, out: Pointer, function: Function) -> None:
+    thread.remote.write(out, _attributes(thread, function))
+
+
+@api()
+def hipFuncGetAttribute(thread: Thread, out: Pointer, number: Unsigned, function: Function) -> None:
+    names = (
+        *("max_threads", "shared_bytes", "constant_bytes", "local_bytes", "registers"),
+        *("ptx_version", "binary_version", "cache_mode", "max_dynamic_shared", "carveout"),
+    )
+    require(number < len(names))
+    thread.remote.write_int(out, getattr(_attributes(thread, function), names[number]))
+
+
+@api()
+def hipFuncSetAttribute(thread: Thread, function: Function, attribute: Int, value: Int) -> None:
+    """All of the LDS is always on offer, so there is only the value to check."""
+    if attribute == _MAX_DYNAMIC_SHARED:
+        require(0 <= value <= _attributes(thread, function).max_dynamic_shared)
+    else:
+        require(attribute == _CARVEOUT and -1 <= value <= 100)
+
+
+@api("hipFuncSetSharedMemConfig")
+def hipFuncSetCacheConfig(thread: Thread, function: Function, preference: Unsigned) -> None:
+    require(preference < 4)  # A hint that AMD's GPUs ignore too.
+
+
+@api(
+    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
+    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+)
+def hipOccupancyMaxActiveBlocksPerMultiprocessor(
+    thread: Thread, out: Pointer, function: Function, threads: Int, shared: int
+) -> None:
+    require(threads > 0)
+    loaded = function.on(thread, thread.gpu)
+    thread.remote.write_int(out, resident_workgroups(thread, loaded, threads, shared))
+
+
+@api("hipModuleOccupancyMaxPotentialBlockSize", "hipModuleOccupancyMaxPotentialBlockSizeWithFlags")
+def hipOccupancyMaxPotentialBlockSize(
+    thread: Thread, grid: Pointer, block: Pointer, function: Function, shared: int, limit: Int
+) -> None:
+    loaded = function.on(thread, thread.gpu)
+    largest, wave = loaded.kernel.max_workgroup_size, loaded.resources.wave_size
+    largest = min(largest, limit) if limit > 0 else largest
+    sizes = (largest, *range(wave, largest, wave))
+    resident = {size: resident_workgroups(thread, loaded, size, shared) for size in sizes}
+    best = max(resident, key=lambda size: (size * resident[size], size))
+    if not resident[best]:
+        raise HipError(Status.INVALID_VALUE)
+    thread.remote.write_int(grid, resident[best] * thread.program.target.multiprocessors)
+    thread.remote.write_int(block, best)

@@ -1,0 +1,102 @@
+"""A GPU as one program sees it, with its context and memory pools."""
+
+import hashlib
+from typing import TYPE_CHECKING, Self
+
+from pytest_rocemu.hip.server.handles import Handle
+from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.status import Status, require
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.targets import Target
+
+if TYPE_CHECKING:
+    from pytest_rocemu.hip.server.thread import Thread
+
+# ROCr filters first, and HIP then numbers what is left.
+VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+
+class Gpu:
+    def __init__(self, program: Program, ordinal: int, index: int) -> None:
+        self.program = program
+        self.ordinal = ordinal
+        """The program's number for it."""
+        self.index = index
+        """The emulator's."""
+        self.flags = 0
+        self.cache_config = 0
+        self.limits: dict[int, int] = {}
+        self.context = Context(self)
+        self.streams: list[Stream] = []
+        self.null_stream = Stream(self, number=0)
+        self.default_pool = self.pool = Pool(self)
+
+    @classmethod
+    def from_word(cls, thread: "Thread", word: int) -> "Gpu":
+        require(word & 0xFFFFFFFF < len(thread.program.gpus), Status.INVALID_DEVICE)
+        return thread.program.gpus[word & 0xFFFFFFFF]
+
+    @property
+    def uuid(self) -> str:
+        return uuid(self.program.target, self.index)
+
+    @property
+    def pci_bus(self) -> int:
+        return 0x10 * (self.index + 1)
+
+    def wait(self) -> None:
+        for marker in [stream.queue.tail() for stream in self.streams.copy()]:
+            marker.wait()
+
+
+class Context(Handle):
+    """As in ROCm, each GPU has exactly one."""
+
+    INVALID = Status.INVALID_CONTEXT
+
+    def __init__(self, gpu: Gpu) -> None:
+        super().__init__(gpu.program)
+        self.gpu = gpu
+
+
+class Pool(Handle):
+    """It keeps accounts only: freed memory is never held back, so that stale pointers fault."""
+
+    INVALID = Status.INVALID_VALUE
+
+    def __init__(self, gpu: Gpu, max_size: int = 0) -> None:
+        super().__init__(gpu.program)
+        self.gpu = gpu
+        self.max_size = max_size
+        self.used = 0
+        self.attributes: dict[int, int] = {}
+        self.peaks = [0, 0]
+        """Of reserved and of used memory, which are reset separately."""
+
+    def account(self, change: int) -> Self:
+        with self.program.node.lock:
+            self.used += change
+            self.peaks = [max(peak, self.used) for peak in self.peaks]
+        return self
+
+
+def uuid(target: Target, index: int) -> str:
+    return hashlib.blake2b(f"{target.product} {index}".encode(), digest_size=8).hexdigest()
+
+
+def visible_gpus(target: Target, count: int, variables: list[str | None]) -> list[int]:
+    """Each list counts up to its first entry that names no GPU."""
+    rocr, hip, cuda = variables
+    visible = list(range(count))
+    for selection in (rocr, cuda if hip is None else hip):
+        if selection is None:
+            continue
+        names = {str(ordinal): index for ordinal, index in enumerate(visible)}
+        names |= {f"gpu-{uuid(target, index)}": index for index in visible}
+        visible = []
+        for entry in selection.lower().split(","):
+            if entry.strip() not in names:
+                break
+            visible.append(names[entry.strip()])
+        visible = list(dict.fromkeys(visible))
+    return visible

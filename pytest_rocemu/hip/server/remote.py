@@ -1,0 +1,127 @@
+"""Orders for a thread of the program, which does what we cannot. `c/orders.c` obeys them."""
+
+import ctypes
+import enum
+import struct
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from pytest_rocemu.hip.server.status import require
+from pytest_rocemu.runtime.protocol import Channel
+
+_Struct = TypeVar("_Struct", bound=ctypes.Structure)
+_ORDER = struct.Struct("<II4Q")
+_WORD_MASK = (1 << 64) - 1
+_MAX_LIST_LENGTH = 1 << 24
+
+
+class _Operation(enum.IntEnum):
+    RETURN = 0
+    ANSWER = enum.auto()
+    READ = enum.auto()
+    READ_INDIRECT = enum.auto()
+    READ_STRING = enum.auto()
+    READ_VARIABLE = enum.auto()
+    WRITE = enum.auto()
+    COPY = enum.auto()
+    MERGE = enum.auto()
+    CALL = enum.auto()
+    PRINT = enum.auto()
+    MAP = enum.auto()
+    START_AGENT = enum.auto()
+
+
+class Remote:
+    """Orders pile up, and leave with the next read, `flush` or `finish`."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._orders = bytearray()
+
+    def read(self, address: int, size: int) -> bytes:
+        require(address)
+        self._order(_Operation.READ, address, size)
+        return self.flush()
+
+    def read_struct(self, layout: type[_Struct], address: int) -> _Struct:
+        return layout.from_buffer_copy(self.read(address, ctypes.sizeof(layout)))
+
+    def read_words(self, address: int, count: int) -> tuple[int, ...]:
+        require(count <= _MAX_LIST_LENGTH)
+        return struct.unpack(f"<{count}Q", self.read(address, 8 * count)) if count else ()
+
+    def read_pointees(self, pointers: int, sizes: Iterable[int]) -> bytes:
+        """What each of an array of pointers points to, joined. Null pointers add nothing."""
+        for index, size in enumerate(sizes):
+            self._order(_Operation.READ_INDIRECT, pointers + 8 * index, size)
+        return self.flush()
+
+    def read_string(self, address: int) -> str:
+        require(address)
+        self._order(_Operation.READ_STRING, address)
+        return self.flush()[:-1].decode(errors="surrogateescape")
+
+    def read_variables(self, *names: str) -> list[str | None]:
+        """From the program's environment as it is now."""
+        for name in names:
+            self._order(_Operation.READ_VARIABLE, text=name.encode() + b"\0")
+        values = self.flush().decode(errors="replace").split("\0")[:-1]
+        return [value[1:] if value else None for value in values]
+
+    def write(self, address: int, data: bytes | ctypes.Structure) -> None:
+        """Does nothing at address 0, which is how callers leave optional results out."""
+        if address:
+            self._order(_Operation.WRITE, address, text=bytes(data))
+
+    def write_int(self, address: int, value: int) -> None:
+        self.write(address, (value & 0xFFFFFFFF).to_bytes(4, "little"))
+
+    def write_word(self, address: int, *values: int) -> None:
+        self.write(address, struct.pack(f"<{len(values)}Q", *values))
+
+    def write_string(self, address: int, capacity: int, text: str) -> None:
+        require(capacity > 0)
+        self.write(address, text.encode()[: capacity - 1] + b"\0")
+
+    def copy(self, destination: int, source: int, size: int) -> None:
+        self._order(_Operation.COPY, destination, source, size)
+
+    def merge(self, host: int, device: int, agreed: int, size: int) -> None:
+        """Carry each side's changes since `agreed` over to the other."""
+        self._order(_Operation.MERGE, host, device, agreed, size)
+
+    def call(self, function: int, *arguments: int) -> None:
+        self._order(_Operation.CALL, function, *arguments)
+
+    def print(self, text: bytes, to_stderr: bool) -> None:
+        self._order(_Operation.PRINT, to_stderr, text=text)
+
+    def map(self, descriptor: int, size: int, offset: int = 0, address: int = 0) -> int:
+        """Where the program mapped the file, or 0."""
+        self._order(_Operation.MAP, address, offset, size)
+        return int.from_bytes(self.flush([descriptor]), "little")
+
+    def start_agent(self, role: int) -> bool:
+        self._order(_Operation.START_AGENT, role)
+        return self.flush() != b"\0"
+
+    def flush(self, descriptors: Sequence[int] = ()) -> bytes:
+        """Wait until every order is carried out."""
+        self._order(_Operation.ANSWER)
+        self._send(descriptors)
+        return self._channel.receive_bytes()
+
+    def finish(self, result: int) -> None:
+        """End the program's call."""
+        self._order(_Operation.RETURN, result & _WORD_MASK)
+        self._send(())
+
+    def _order(
+        self, operation: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0, *, text: bytes = b""
+    ) -> None:
+        self._orders += _ORDER.pack(operation, len(text), a, b, c, d)
+        self._orders += text
+
+    def _send(self, descriptors: Sequence[int]) -> None:
+        orders, self._orders = self._orders, bytearray()
+        self._channel.send_bytes(orders, descriptors)

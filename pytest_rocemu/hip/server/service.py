@@ -1,0 +1,133 @@
+"""The emulator's services for HIP: sessions, and the connections of the programs in them."""
+
+import contextlib
+import itertools
+import queue
+import socket
+import struct
+import time
+from typing import Any
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.hip.server import calls  # noqa: F401  # Importing them registers them.
+from pytest_rocemu.hip.server.gpu import VISIBILITY_VARIABLES, Gpu, visible_gpus
+from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.remote import Remote
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.runtime.protocol import OK, Disconnected
+from pytest_rocemu.runtime.server.listener import Connection
+from pytest_rocemu.runtime.server.node import Node
+from pytest_rocemu.runtime.settings import Settings
+
+_CALL = struct.Struct("<16Q")  # The arguments; the function's name follows.
+_CREDENTIALS = struct.Struct("iII")
+_MERGE_INTERVAL = 0.02
+# Records go out in batches, so that they do not compete with launches for the interpreter.
+_NEWS_INTERVAL = 0.02
+
+
+class _Session:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.news: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.lifelines: set[Connection] = set()
+
+
+_sessions: dict[int, _Session] = {}
+_programs: dict[int, Program] = {}
+_numbers = itertools.count(1)
+
+
+def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
+    """Send a `ProgramSession` its programs' records until it hangs up; then an empty batch."""
+    session, number = _Session(Settings.from_message(settings)), next(_numbers)
+    connection.on_hang_up = lambda: session.news.put(None)
+    _sessions[number] = session
+    try:
+        connection.send((OK, number))
+        ending = False
+        while not ending:
+            batch = [] if connection.gone.is_set() else [session.news.get()]
+            ending = connection.gone.wait(_NEWS_INTERVAL)
+            batch += [session.news.get() for _ in range(session.news.qsize())]
+            if any(batch):
+                connection.send(list(filter(None, batch)))
+        connection.send(())
+    finally:
+        del _sessions[number]
+        for lifeline in session.lifelines.copy():
+            lifeline.hang_up()
+
+
+def serve_program(connection: Connection, session: int, number: int) -> None:
+    """Serve one thread of a program. A new program has the number 0."""
+    if session not in _sessions or (number and number not in _programs):
+        return
+    connection.send_bytes(b"")
+    if not number:
+        return _hold_program(connection, _sessions[session])
+    program = _programs[number]
+    thread = Thread(program, Remote(connection))
+    program.node.retain()
+    try:
+        while True:
+            name, words = _next_call(connection)
+            if name == "rocemu_agent":
+                return _hold_agent(connection, thread, words[0])
+            thread.call(name, words)
+    finally:
+        with contextlib.suppress(Disconnected):
+            thread.end()
+        program.node.release()
+
+
+def _next_call(connection: Connection) -> tuple[str, tuple[int, ...]]:
+    message = connection.receive_bytes()
+    if len(message) < _CALL.size:
+        raise Disconnected
+    return message[_CALL.size :].decode(errors="replace"), _CALL.unpack_from(message)
+
+
+def _hold_program(connection: Connection, session: _Session) -> None:
+    _, (rocm_5, *_) = _next_call(connection)
+    remote, number = Remote(connection), next(_numbers)
+    with contextlib.ExitStack() as cleanup:
+        try:
+            node = Node(session.settings)
+            cleanup.callback(node.close)
+            arena = node.memory.arena
+            arena.base = remote.map(arena.descriptor, arena.size)
+            if not arena.base:
+                raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
+        except RocemuError as error:
+            remote.print(f"rocemu: {error}\n".encode(), to_stderr=True)
+            return remote.finish(0)
+        peer = connection.socket.getsockopt(
+            socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
+        )
+        program = Program(node, _CREDENTIALS.unpack(peer)[0], bool(rocm_5), session.news.put)
+        variables = remote.read_variables(*VISIBILITY_VARIABLES)
+        visible = visible_gpus(node.target, session.settings.gpus, variables)
+        program.gpus = [Gpu(program, ordinal, index) for ordinal, index in enumerate(visible)]
+        _programs[number] = program
+        cleanup.callback(_programs.pop, number)
+        session.lifelines.add(connection)
+        cleanup.callback(session.lifelines.discard, connection)
+        remote.finish(number)
+        connection.gone.wait()
+
+
+def _hold_agent(connection: Connection, thread: Thread, role: int) -> None:
+    """Lend this connection to a stream, and merge registered memory while its kernels run."""
+    program = thread.program
+    agent = program.agents.pop(role)
+    with program.node.progress:
+        agent.remote = thread.remote
+        program.node.progress.notify_all()
+    pause = _MERGE_INTERVAL
+    while not connection.gone.wait(pause) and not program.node.closed.is_set():
+        start = time.monotonic()
+        with agent.lock:
+            if agent.kernel_is_running:
+                program.reconcile(thread.remote)
+                pause = max(_MERGE_INTERVAL, 10 * (time.monotonic() - start))

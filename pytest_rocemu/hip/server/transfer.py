@@ -1,0 +1,223 @@
+"""Copies and fills, of one to three dimensions."""
+
+import ctypes
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pytest_rocemu.hip.server import structs
+from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.remote import Remote
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.work import NodeType, Work
+from pytest_rocemu.runtime.server.memory import Allocation, Kind
+
+if TYPE_CHECKING:
+    from pytest_rocemu.hip.server.thread import Thread
+
+HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT_KIND = range(5)
+_WITHOUT_COMPUTE_UNITS = 1024
+_ADDRESS_LIMIT = 1 << 57
+_PATTERN_BYTES = 1 << 16
+
+
+class Box(NamedTuple):
+    width: int
+    """In bytes."""
+    height: int = 1
+    depth: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.width * self.height * self.depth
+
+
+class Place(NamedTuple):
+    """Where a box starts, and the bytes from one row and from one slice to the next."""
+
+    address: int
+    pitch: int = 0
+    slice_pitch: int = 0
+
+    @classmethod
+    def inside(cls, base: int, pitch: int, height: int, x: int, y: int, z: int) -> "Place":
+        require(base)
+        return cls(base + x + pitch * (y + height * z), pitch, pitch * height)
+
+    def span(self, box: Box) -> int:
+        return box.width + self.pitch * (box.height - 1) + self.slice_pitch * (box.depth - 1)
+
+    def rows(self, box: Box) -> Iterator[int]:
+        for z in range(box.depth):
+            for y in range(box.height):
+                yield self.address + z * self.slice_pitch + y * self.pitch
+
+
+def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
+    """The allocation that holds the box, or None for ordinary host memory."""
+    require(0 < place.address < _ADDRESS_LIMIT - place.span(box))
+    require(box.height == 1 or place.pitch >= box.width, Status.INVALID_PITCH_VALUE)
+    allocation, arena = program.memory.find(place.address), program.memory.arena
+    if allocation is None and arena.base <= place.address < arena.base + arena.size:
+        raise HipError(Status.INVALID_VALUE, "the device pointer is freed, or out of bounds")
+    if allocation and place.address + place.span(box) > allocation.address + allocation.size:
+        if allocation.kind is Kind.REGISTERED:
+            return None
+        raise HipError(Status.INVALID_VALUE, f"the range overruns its {allocation.kind.value}")
+    return allocation
+
+
+def _in_emulator(allocation: Allocation | None) -> Allocation | None:
+    return allocation if allocation and allocation.kind is not Kind.REGISTERED else None
+
+
+class Transfer(Work):
+    needs_host = False
+    """Whether it touches memory that only the program can reach."""
+
+    def submit(self, thread: "Thread", stream: Stream) -> None:
+        if self.needs_host:
+            stream.hire_agent(thread)
+        stream.submit(self)
+
+    def run(self, stream: Stream) -> None:
+        if self.needs_host:
+            with stream.host() as remote:
+                self.on_host(remote)
+                remote.flush()
+        else:
+            self.in_emulator()
+
+    def run_now(self, thread: "Thread", stream: Stream) -> None:
+        """For a blocking call: wait for the stream, and do it on this thread."""
+        stream.synchronize()
+        if self.needs_host:
+            self.on_host(thread.remote)
+        else:
+            self.in_emulator()
+
+    def on_host(self, remote: Remote) -> None:
+        raise NotImplementedError
+
+    def in_emulator(self) -> None:
+        raise NotImplementedError
+
+
+class Copy(Transfer):
+    TYPE = NodeType.COPY
+
+    def __init__(
+        self, program: Program, destination: Place, source: Place, box: Box, kind: int
+    ) -> None:
+        known = kind in range(DEFAULT_KIND + 1) or kind == _WITHOUT_COMPUTE_UNITS
+        require(known, Status.INVALID_MEMCPY_DIRECTION)
+        self.destination, self.source = destination, source
+        self.box = box if box.size else Box(0, 0, 0)
+        self.kind = kind
+        self.to = self.origin = None
+        if box.size:
+            self.to, self.origin = _locate(program, destination, box), _locate(program, source, box)
+            require(self.to or self.origin or kind in (HOST_TO_HOST, DEFAULT_KIND))
+            self.needs_host = not (_in_emulator(self.to) and _in_emulator(self.origin))
+
+    def describe(self) -> bytes:
+        def pitched(place: Place) -> Any:
+            pitch = place.pitch or self.box.width
+            height = place.slice_pitch // max(pitch, 1) or self.box.height
+            return structs.PitchedPointer(place.address, pitch, self.box.width, height)
+
+        sides = {"source": pitched(self.source), "destination": pitched(self.destination)}
+        return bytes(structs.Copy3D(**sides, extent=structs.Extent(*self.box), kind=self.kind))
+
+    def on_host(self, remote: Remote) -> None:
+        for destination, source in self._rows():
+            remote.copy(destination, source, self.box.width)
+
+    def in_emulator(self) -> None:
+        for destination, source in self._rows():
+            assert self.to and self.origin
+            to, origin = self.to.host_address(destination), self.origin.host_address(source)
+            ctypes.memmove(to, origin, self.box.width)
+
+    def _rows(self) -> Iterator[tuple[int, int]]:
+        return zip(self.destination.rows(self.box), self.source.rows(self.box), strict=True)
+
+
+class Fill(Transfer):
+    """Each row of the box gets `pattern`, repeated."""
+
+    TYPE = NodeType.FILL
+
+    def __init__(self, program: Program, place: Place, box: Box, pattern: bytes) -> None:
+        self._place = place
+        self._box = box if box.size else Box(0, 0, 0)
+        self._pattern = pattern
+        self._allocation = _locate(program, place, box) if box.size else None
+        require(self._allocation or not box.size)
+        self.needs_host = bool(box.size) and not _in_emulator(self._allocation)
+
+    def describe(self) -> bytes:
+        (address, pitch, _), size = self._place, len(self._pattern)
+        value, width = int.from_bytes(self._pattern, "little"), self._box.width // size
+        return bytes(structs.FillParameters(address, size, self._box.height, pitch, value, width))
+
+    def on_host(self, remote: Remote) -> None:
+        for address, piece in self._pieces():
+            remote.write(address, piece)
+
+    def in_emulator(self) -> None:
+        allocation = self._allocation
+        if allocation and len(set(self._pattern)) == 1:
+            for row in self._place.rows(self._box):
+                ctypes.memset(allocation.host_address(row), self._pattern[0], self._box.width)
+        elif allocation:
+            for address, piece in self._pieces():
+                ctypes.memmove(allocation.host_address(address), piece, len(piece))
+
+    def _pieces(self) -> Iterator[tuple[int, bytes]]:
+        width = self._box.width
+        tile = self._pattern * max(1, min(width, _PATTERN_BYTES) // len(self._pattern))
+        for row in self._place.rows(self._box):
+            for offset in range(0, width, len(tile)):
+                yield row + offset, tile[: width - offset]
+
+
+def linear_copy(program: Program, destination: int, source: int, size: int, kind: int) -> Copy:
+    return Copy(program, Place(destination), Place(source), Box(size), kind)
+
+
+def copy_3d(program: Program, given: Any) -> Copy:
+    """From a `hipMemcpy3DParms`."""
+    _refuse_arrays(given.source_array or given.destination_array)
+
+    def place(pitched: Any, at: Any) -> Place:
+        return Place.inside(pitched.pointer, pitched.pitch, pitched.height, at.x, at.y, at.z)
+
+    box = Box(given.extent.width, given.extent.height, given.extent.depth)
+    destination = place(given.destination, given.destination_at)
+    return Copy(program, destination, place(given.source, given.source_at), box, given.kind)
+
+
+def driver_copy(program: Program, given: Any) -> Copy:
+    """From a `hip_Memcpy2D` or a `HIP_MEMCPY3D`."""
+    host, array = (0, 2) if program.rocm_5 else (1, 10)
+
+    def place(side: Any) -> Place:
+        _refuse_arrays(side.memory_type == array)
+        base = side.host if side.memory_type == host else side.device
+        height, z = getattr(side, "height", 0) or given.height, getattr(side, "z", 0)
+        return Place.inside(base, side.pitch or given.width, height, side.x, side.y, z)
+
+    box = Box(given.width, given.height, getattr(given, "depth", 1))
+    return Copy(program, place(given.destination), place(given.source), box, DEFAULT_KIND)
+
+
+def fill(program: Program, place: Place, box: Box, value: int, element_size: int = 1) -> Fill:
+    """`box` counts elements."""
+    pattern = (value % (1 << 8 * element_size)).to_bytes(element_size, "little")
+    return Fill(program, place, box._replace(width=box.width * element_size), pattern)
+
+
+def _refuse_arrays(used: object) -> None:
+    if used:
+        raise HipError(Status.NOT_SUPPORTED, "texture arrays are not supported by the emulator")

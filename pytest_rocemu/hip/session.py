@@ -1,0 +1,116 @@
+"""Serving HIP programs from this process's emulator."""
+
+import contextlib
+import os
+import re
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Self
+
+from pytest_rocemu.hip.build import HIP_SONAMES
+from pytest_rocemu.hip.libraries import library_folder
+from pytest_rocemu.runtime.client import Conversation
+from pytest_rocemu.runtime.protocol import Disconnected
+from pytest_rocemu.runtime.records import Dispatch
+from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
+from pytest_rocemu.targets import Target, find_target
+
+
+class ProgramSession:
+    """While it is open, every process that has its `environment` gets emulated GPUs of its own.
+
+    `dispatches` and `faults` gather from all of them, and are complete once it is closed.
+    `on_dispatch` is called as each record arrives, on a thread of the session's.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Target,
+        gpus: int = 1,
+        *,
+        threads: int | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        memory_limit: int | None = None,
+        on_dispatch: Callable[[Dispatch], object] | None = None,
+    ) -> None:
+        self.target = find_target(target)
+        self.dispatches: list[Dispatch] = []
+        self.faults: list[str] = []
+        """The reports of faulted kernels, and of a lost emulator."""
+        self._on_dispatch = on_dispatch
+        self._callback_error: Exception | None = None
+        settings = Settings.checked(self.target, gpus, threads, timeout, memory_limit)
+        self._conversation = Conversation("session", settings)
+        try:
+            self._libraries = library_folder()
+            self._number, _ = self._conversation.greeting()
+        except BaseException:
+            self._conversation.channel.close()
+            raise
+        self._listener = threading.Thread(target=self._listen, name="rocemu-session", daemon=True)
+        self._listener.start()
+
+    def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
+        """`base`, by default our own environment, as a child needs it."""
+        environment = dict(os.environ if base is None else base)
+        socket_path = Path(self._conversation.emulator.socket_path)
+        libraries = self._libraries
+        if re.search(r"[\s:;$]", str(libraries)):  # The loader's lists have no quoting.
+            libraries = socket_path.with_name("lib")
+            with contextlib.suppress(FileExistsError):
+                libraries.symlink_to(self._libraries)
+
+        def prepend(name: str, *items: object) -> None:
+            environment[name] = ":".join(map(str, filter(None, (*items, environment.get(name)))))
+
+        # A preloaded soname is never searched for, so it beats even an RPATH.
+        prepend("LD_PRELOAD", *(libraries / soname for soname in HIP_SONAMES))
+        prepend("LD_LIBRARY_PATH", libraries)
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+        return environment | {
+            "ROCEMU_SOCKET": str(socket_path),
+            "ROCEMU_SESSION": str(self._number),
+            "IREE_HIP_DYLIB_PATH": str(libraries),
+            "TRITON_LIBHIP_PATH": str(libraries / HIP_SONAMES[0]),
+        }
+
+    def close(self) -> None:
+        """Collect the last records. Programs that are still running lose their GPUs."""
+        channel = self._conversation.channel
+        if not self._conversation.inherited:
+            with contextlib.suppress(OSError):
+                channel.socket.shutdown(socket.SHUT_WR)
+            self._listener.join()
+        channel.close()
+        error, self._callback_error = self._callback_error, None
+        if error:
+            raise error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _listen(self) -> None:
+        try:
+            while news := self._conversation.channel.receive():
+                for item in news:
+                    if isinstance(item, str):
+                        self.faults.append(item)
+                    else:
+                        self._record(Dispatch.from_message(item))
+        except Disconnected:
+            self.faults.append(str(self._conversation.emulator.obituary()))
+
+    def _record(self, dispatch: Dispatch) -> None:
+        self.dispatches.append(dispatch)
+        if dispatch.fault:
+            self.faults.append(dispatch.fault)
+        try:
+            if self._on_dispatch:
+                self._on_dispatch(dispatch)
+        except Exception as error:
+            self._callback_error = self._callback_error or error
