@@ -19,19 +19,27 @@ _APERTURES = {
 _REGISTERS = (Kind.VGPR, Kind.SGPR, Kind.NULL)
 
 
-def read_source(code: Emitter, operand: Operand, kind: type[N]) -> N:
-    """The low bits of a source as `kind`, before any modifier."""
+def read_source(code: Emitter, operand: Operand, kind: type[N], index: int = 0) -> N:
+    """A source as `kind`, before any modifier. `index` counts such elements from the low bits."""
+    offset = index * kind.bits
     bits: Integer
     if operand.kind is Kind.SPECIAL:
-        bits = _special(code, operand.value)
+        bits = u64(_special(code, operand.value)) >> offset
     elif operand.kind not in _REGISTERS:
-        form = operand.kind
-        bits = code.number(operand.value, u64, lambda value: _constant_bits(form, value, kind))
+        bits = read_constant(code, operand, kind, offset)
     elif kind.bits == 64:
         bits = u64(code.read(operand)) | u64(code.read(operand, 1)) << 32
     else:
-        bits = code.read(operand)
+        bits = code.read(operand, offset // 32) >> offset % 32
     return bitcast(kind.unsigned(bits), kind)
+
+
+def read_constant(code: Emitter, operand: Operand, kind: type[Number], offset: int = 0) -> u64:
+    """The bits, from `offset` up, that a constant has for an instruction that takes `kind`."""
+    form = operand.kind
+    return code.number(
+        operand.value, u64, lambda value: _constant_bits(form, value, kind) >> offset & u64.highest
+    )
 
 
 def write_result(code: Emitter, operand: Operand, value: Number) -> None:
@@ -47,6 +55,8 @@ def _constant_bits(form: Kind, value: Any, kind: type[Number]) -> int:
         width = kind.bits if issubclass(kind, Float) and kind is not bf16 else max(kind.bits, 32)
         bits = int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[width], value), "little")
         return bits >> 16 if kind is bf16 else bits
+    if form is Kind.IMMEDIATE and issubclass(kind, Integer) and kind.is_signed:
+        return int((value ^ 1 << 15) - (1 << 15))
     if form is Kind.LITERAL and kind.bits == 64:
         if issubclass(kind, Float):
             return int(value << 32)

@@ -1,0 +1,1 @@
+"""What each ALU instruction computes, as one small function on scalars. See `operation.py`."""
