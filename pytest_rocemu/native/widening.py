@@ -81,7 +81,7 @@ class _Flattener:
         return name
 
     def _operand(self, kind: str, text: str) -> str:
-        if text.startswith("%argument."):
+        if re.fullmatch(r"%argument\.\d+", text):
             return "{" + text.removeprefix("%argument.") + "}"
         return self._names[text] if text[0] == "%" else f"«{kind} {text}»"
 
