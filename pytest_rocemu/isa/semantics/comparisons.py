@@ -40,8 +40,7 @@ def is_in_classes(x: F, classes: u16) -> boolean:
     """The bits are the two kinds of NaN, then the numbers from -infinity to +infinity."""
     is_zero = bits_of(x) << 1 == 0
     size = u32(~is_zero) + u32(exponent_field(x) != 0) + u32(~is_finite(x))
+    position = 5 - size if sign_bit(x) else 6 + size
     if is_nan(x):
         position = u32(~is_signalling(x))
-    else:
-        position = 5 - size if sign_bit(x) else 6 + size
     return u32(classes) >> position & 1 == 1

@@ -99,7 +99,7 @@ def operation(*mnemonics: str, **options: Any) -> Callable[[Function], Function]
 
 
 def types_named_in(mnemonic: str) -> list[type[Number]]:
-    return [TYPES[word] for word in mnemonic.split("_") if word in TYPES]
+    return [TYPES[word] for word in mnemonic.split("_") if word in TYPES] or [u32]
 
 
 def _expand(pattern: str) -> list[str]:
