@@ -38,6 +38,7 @@ class Emitter(LaneLoops):
         self.revealed: list[int] = []  # the numbers that a handler has compiled in
         self._scalars: dict[Hashable, u32] = {}
         self._most_staged = 0
+        self._allowed: u64 | None = None
         self._forget_loop()
 
     def _forget_loop(self) -> None:
@@ -46,13 +47,13 @@ class Emitter(LaneLoops):
         # Masks in the making, by SGPR: the operand, which dword, the lane value and the bits.
         self._masks: dict[Hashable, tuple[Operand, int, boolean, u64]] = {}
         self._active: boolean | None = None
-        self._allowed: u64 | None = None
         self._sealed = False  # the next instruction cannot share the loop
 
     def begin(self, numbers: list[Any], mode: Mode, distance: int) -> None:
         """Start an instruction that lies `distance` bytes after the step's first."""
-        if self._sealed:
+        if self._sealed or self._allowed is not None:
             self.close_loop()
+        self._allowed = None
         self._numbers, self.mode, self._distance = numbers, mode, distance
         self._redirected: dict[str, Pointer[u32]] = {}
         self._staged = 0

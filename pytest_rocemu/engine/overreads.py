@@ -12,10 +12,11 @@ import re
 from pytest_rocemu.engine.emitter import EXEC_OPERAND, VCC_OPERAND, Emitter
 from pytest_rocemu.engine.machine import Mode
 from pytest_rocemu.engine.state import Cause, Exit, Wave, fail
-from pytest_rocemu.isa.instruction import M0, SCALAR_REGISTERS, Instruction, Kind, Operand
+from pytest_rocemu.isa.instruction import EXEC, M0, SCALAR_REGISTERS, Instruction, Kind, Operand
 from pytest_rocemu.native import (
     Pointer,
     copy_bytes,
+    minimum,
     routine,
     select,
     trailing_zeros,
@@ -45,7 +46,7 @@ def load_what_exists(
 ) -> None:
     if not wave.overread_origin:
         zero_bytes(wave.overreads, 8 * (SCALAR_REGISTERS + wave.launch.vgpr_count))
-    piece = u64(min(size, 4))
+    piece = u64(minimum(size, 4))
     while mask:
         lane = trailing_zeros(mask)
         for dword in range((size + 3) // 4):
@@ -188,7 +189,7 @@ class _Marks:
             self._forbid(marks)
             marks = u64(0)
         elif result and result.kind is Kind.SGPR:
-            is_exec = self._code.number(result.value, u32) >= EXEC_OPERAND.value
+            is_exec = self._code.number(result.value, u32) >= EXEC
             self._forbid(select(is_exec, marks, 0))
         if result:
             self._set_bits(result, marks)

@@ -73,9 +73,9 @@ def split(
             operands.append((role, kind, value, *operand[3:]))
         modifiers = part.modifiers
         if part.encoding in _MEMORY_ENCODINGS:
-            positions = range(len(numbers), len(numbers) + len(_OFFSETS))
+            hidden = {name: Hidden(len(numbers) + i) for i, name in enumerate(_OFFSETS)}
             numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
-            modifiers = {**modifiers, **dict(zip(_OFFSETS, map(Hidden, positions), strict=True))}
+            modifiers = {**modifiers, **hidden}
         partner = part.partner and shape_of(part.partner)
         return part.name, part.encoding, part.size, tuple(operands), (*modifiers.items(),), partner
 

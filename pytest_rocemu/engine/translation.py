@@ -83,7 +83,7 @@ class Translation:
         return ctypes.addressof(self._blocks[pc, mode].block)
 
     def _translate(self, translated: _Translated) -> None:
-        block, run, steps = translated.block, [], []
+        block, run, steps = translated.block, translated.run, []
         pc, mode = block.pc, Mode(block.mode)
         try:
             while len(run) < _LONGEST_BLOCK:
@@ -104,7 +104,6 @@ class Translation:
                 self._install(translated, ending_step(Exit.FAULT, pc))
                 return
         block.following, block.instructions = self._address(pc, mode), len(run)
-        translated.run = run
         if self._policy == "always":
             self._fuse(translated)
         else:

@@ -8,7 +8,8 @@ There are three ways to use a function on values:
 
 What numba compiles may use `if`, `while`, `for` over a `range`, tuples, `min`, `max` and `abs`, and
 may call other such functions. Globals, and arguments that are no values, are compile-time
-constants. Both arms of an `if` are typed even when its condition is constant.
+constants. Both arms of an `if` are typed even when its condition is constant. numba mishandles
+`:=`, and a conditional expression among the arguments of `range`.
 """
 
 from pytest_rocemu.native.pointers import (

@@ -145,7 +145,10 @@ def _resolve(operands: Sequence[Any]) -> tuple[Any, list[Any] | None]:
     if isinstance(callee, tuple):
         callee, *arguments = *callee, *arguments
     first_keyword = len(arguments) - len(names)
-    positional, keywords = arguments[:first_keyword], dict(zip(names, arguments[first_keyword:]))
+    positional, keywords = (
+        arguments[:first_keyword],
+        dict(zip(names, arguments[first_keyword:], strict=True)),
+    )
     is_python = inspect.isfunction(callee) and not callee.__module__.startswith(_PACKAGE)
     if is_python and not hasattr(callee, "is_primitive"):
         return callee, bind(callee, positional, keywords)
@@ -265,7 +268,7 @@ class _Pipeline(compiler.CompilerBase):
 
 @functools.cache
 def _compile(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> _Compiled:
-    hint = type_hints(function).get("return")
+    hint: Any = type_hints(function).get("return")
     is_scalar = all(
         d.lanes == 1 for d in map(description, argument_types) if isinstance(d, Dynamic)
     )

@@ -2,14 +2,16 @@
 
 import functools
 import os
+import platform
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from pytest_rocemu.cache import digest
+from pytest_rocemu.errors import RocemuError
 
 # Neither numba nor one execution engine may be used by two threads at once.
 compiler_lock = threading.RLock()
@@ -42,8 +44,18 @@ _machine = functools.cache(_new_machine)
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
+    if "+f16c" not in _processor()[1]:
+        _load_half_conversions()
     # llvmlite's memory manager keeps an object's sections together, as the small model needs.
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(), use_lmm=True)
+
+
+def _load_half_conversions() -> None:
+    """Without instructions for f16, compiled code calls these functions of GCC's runtime."""
+    with suppress(RuntimeError):
+        llvm.load_library_permanently("libgcc_s.so.1")
+    if platform.machine() == "x86_64" and not llvm.address_of_symbol("__truncsfhf2"):
+        raise RocemuError("This processor lacks F16C, so it needs libgcc 12 or later: install it.")
 
 
 @contextmanager

@@ -103,7 +103,6 @@ _NUMBAS_OWN = {Dynamic(boolean): types.boolean, Dynamic(integer): types.int64}
 _FROM_NUMBA = {numbas: ours for ours, numbas in _NUMBAS_OWN.items()}
 
 
-@functools.cache
 def _value_type(dynamic: Dynamic) -> types.Type:
     return _NUMBAS_OWN.get(dynamic) or ValueType(dynamic)
 

@@ -65,8 +65,8 @@ class routine(Generic[P, R]):
         arguments = tuple(constants.get(name, Dynamic(hint)) for name, hint in hints.items())
         callee = _specialise(self.__wrapped__, arguments, tuple(kind.llvm for kind in kinds))
         returns = _returned(self.__wrapped__)
-        prototype = ctypes.CFUNCTYPE(returns and ctypes_type(returns), *map(ctypes_type, kinds))
-        return prototype(_load_routine(callee))
+        result = ctypes_type(returns) if returns else None
+        return ctypes.CFUNCTYPE(result, *map(ctypes_type, kinds))(_load_routine(callee))
 
 
 def _spelling(value: Value) -> str:
@@ -88,16 +88,17 @@ def _specialise(
     declaration = (
         f"declare {returns.llvm if returns else 'void'} @{symbol}({', '.join(parameters)})"
     )
-    return Specialisation(function, arguments, symbol, declaration + " nounwind")
+    # Objects may lie over 2 GiB apart, so calls go through a table of addresses.
+    return Specialisation(function, arguments, symbol, declaration + " nounwind nonlazybind")
 
 
-def load_emitted(source: str, callees: Iterable[Specialisation], *, build: bool = True) -> int:
-    """The address of the function `ENTRY` in `source`. Without `build`, 0 if it is not cached."""
+def load_emitted(source: str, callees: Iterable[Specialisation]) -> int:
+    """The address of the function `ENTRY` in `source`."""
     symbol = "emitted." + digest(compiler_fingerprint(), source)
     callees = list(callees)
     declarations = "".join(f"\n{callee.declaration}" for callee in callees)
     sources = [source.replace(ENTRY, symbol) + declarations]
-    return _load(symbol, (lambda: (sources, callees)) if build else None, thorough=False)
+    return _load(symbol, lambda: (sources, callees), thorough=False)
 
 
 def _load_routine(callee: Specialisation) -> int:
@@ -115,7 +116,7 @@ def _load(
     *,
     thorough: bool = False,
 ) -> int:
-    """Load `symbol` from the cache, or else make it from what `generate` gives."""
+    """Load `symbol` from the cache, or else make it from what `generate` gives, or else give 0."""
     from pytest_rocemu.native import host
 
     with host.compiler_lock:

@@ -13,7 +13,8 @@ from graphlib import CycleError, TopologicalSorter
 
 _TYPE = r"i\d+|half|float|double"
 _CONSTANT = r"true|false|poison|undef|0x\w+|-?\d[\d.]*(?:e[+-]\d+)?"
-_TOKEN = re.compile(rf"(?P<name>%[\w.$\-]+|%\"[^\"]*\")|@[\w.]+|\b(?P<type>{_TYPE})\b|(?<= )(?P<constant>{_CONSTANT})(?=[ ,)]|$)")  # fmt: skip
+_NAME = r'%[\w.$\-]+|%"[^"]*"|@[\w.]+'
+_TOKEN = re.compile(rf"{_NAME}|\b(?P<type>{_TYPE})\b|(?<= )(?:{_CONSTANT})(?=[ ,)]|$)")
 _NOISE = re.compile(r" range\([^)]*\)| nofpclass\([^)]*\)| noundef|tail |,? ![\w.]+ !\d+| #\d+")
 # The last operand of these is a flag, and stays scalar.
 _FLAGGED = ("@llvm.ctlz", "@llvm.cttz", "@llvm.abs", "@llvm.is.fpclass")

@@ -7,6 +7,7 @@ from pytest_rocemu.engine.lowering import (  # noqa: F401
     control,
     cross_lane,
     hardware_registers,
+    matrix,
     memory,
 )
 from pytest_rocemu.engine.lowering.dpp import apply_dpp

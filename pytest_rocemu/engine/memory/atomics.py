@@ -50,8 +50,9 @@ def locate_lanes(
             cause, shown = u32(Cause.SCRATCH), u64(offset)
             if size == 4 and offset < wave.launch.scratch_bytes:
                 host = u64(wave.scratch + scratch_place(offset, lane, wave.launch.wave_size))
-        elif span := find_span(wave, address, u64(size), True):
-            host = address + span.to_host
+        else:
+            span = find_span(wave, address, u64(size), boolean(True))
+            host = address + span.to_host if span else host
         if not host:
             fail(wave, cause, lane, shown, size, u32(1))
             return boolean(False)

@@ -12,6 +12,7 @@ from pytest_rocemu.native import (
     iota,
     lanes_to_mask,
     load,
+    minimum,
     primitive,
     routine,
     select,
@@ -88,14 +89,15 @@ def buffer_offsets(
     """Write each lane's distance from the base to `places`, and return the lanes in range."""
     lanes = machine.wave_size
     stride, records = buffer_stride(descriptor, machine), buffer_records(descriptor, machine)
-    limit = u32(min(records, 0xFFFFFFFF))
+    limit = u32(minimum(records, 0xFFFFFFFF))
     by_index, by_record, by_offset = _range_rule(descriptor, indexed, machine)
     offset = load(offsets, lanes) + extra
     place, in_range = offset, u64(_ALL if records else 0)
     if indexed or _adds_lane(descriptor, machine) or _swizzle_bytes(descriptor, machine):
         index = load(indices, lanes) + iota(u32, lanes) * u32(_adds_lane(descriptor, machine))
         place = index * stride + offset
-        if element := _swizzle_bytes(descriptor, machine):
+        element = _swizzle_bytes(descriptor, machine)
+        if element:
             group = u32(32) if machine.is_gfx1250 else 8 << (descriptor[3] >> 21 & 3)
             outer = (index & -group) * stride + (offset & -element) * group
             place = outer + (index & group - 1) * element + (offset & element - 1)
@@ -132,16 +134,18 @@ def access_buffer(
     base = buffer_base(descriptor, machine) + u64(scalar_offset)
     places = stack_array(u32, lanes)
     if transfer.dwords > 1 and not _swizzle_bytes(descriptor, machine):
-        size = transfer.size
-        whole = buffer_offsets(descriptor, indices, indexed, offsets, 0, size, places, machine)
+        size = u32(transfer.size)
+        whole = buffer_offsets(descriptor, indices, indexed, offsets, u32(0), size, places, machine)
         if not access_global(wave, base, places, zeros, data, mask & whole, transfer):
             return boolean(False)
         mask &= ~whole
+        if not mask:
+            return boolean(True)
     # Each dword has its own range check, and in a swizzled buffer its own place.
-    for dword in range(transfer.dwords if mask else 0):
-        row, extra = data + dword * lanes, 4 * dword
+    for dword in range(transfer.dwords):
+        row, extra = data + dword * lanes, u32(4 * dword)
         inside = buffer_offsets(
-            descriptor, indices, indexed, offsets, extra, piece.size, places, machine
+            descriptor, indices, indexed, offsets, extra, u32(piece.size), places, machine
         )
         if not access_global(wave, base, places, zeros, row, mask & inside, piece):
             return boolean(False)

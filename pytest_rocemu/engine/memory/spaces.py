@@ -19,6 +19,8 @@ from pytest_rocemu.native import (
     lanes_to_mask,
     load,
     mask_to_lanes,
+    maximum,
+    minimum,
     primitive,
     routine,
     select,
@@ -77,13 +79,13 @@ def access_global(
         lane = u32(trailing_zeros(mask))
         origin = base + (u64(high[lane]) << 32)
         address = origin + u64(low[lane])
-        span = find_span(wave, address, size, transfer.stores)
+        span = find_span(wave, address, u64(size), boolean(transfer.stores))
         if not span:
             fail(wave, u32(Cause.GLOBAL), lane, address, u32(size), u32(transfer.stores))
             return boolean(False)
         first = i64(span.start - origin)
-        lowest = u32(max(first, 0))
-        highest = u32(min(first + i64(span.length) - size, 0xFFFFFFFF))
+        lowest = u32(maximum(first, 0))
+        highest = u32(minimum(first + i64(span.length) - size, 0xFFFFFFFF))
         inside = (load(low, lanes) - lowest <= highest - lowest) & (load(high, lanes) == high[lane])
         together = mask & lanes_to_mask(inside, u64)
         move(Address(origin + span.to_host), low, data, together, transfer)
@@ -122,7 +124,9 @@ def access_scratch(
         move(row, places, data + dword * lanes, mask & ~straddling, piece)
     if straddling:
         store(places, offset)
-        _move_scratch_bytes(wave, places, data, straddling, transfer.size, transfer.stores)
+        _move_scratch_bytes(
+            wave, places, data, straddling, u32(transfer.size), boolean(transfer.stores)
+        )
     return boolean(True)
 
 
@@ -175,7 +179,7 @@ def access_flat(
 def load_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boolean:
     """Compilers widen a scalar load to a power of two, so only over half of it must exist."""
     needed = size if size < 4 else 1 if size == 4 else size // 8 * 4 + 1
-    span = find_span(wave, address, needed, False)
+    span = find_span(wave, address, u64(needed), boolean(False))
     if not span:
         fail(wave, u32(Cause.GLOBAL), u32(NO_LANE), address, u32(size), u32(0))
         return boolean(False)
@@ -184,5 +188,5 @@ def load_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boo
         copy_bytes(data, source, size)
     else:
         zero_bytes(data, max(size, 4))
-        copy_bytes(data, source, min(left, size))
+        copy_bytes(data, source, minimum(left, size))
     return boolean(True)

@@ -116,8 +116,8 @@ class BufferAddresses(Addresses):
 
     def transfer(self, data: Rows, transfer: Transfer) -> None:
         code = self.code
-        rest = self.scalar_offset, data, code.mask_bits(), transfer, code.machine
-        code.check(buffers.access_buffer(code.wave, *self._request, *rest))
+        request = *self._request, self.scalar_offset, data, code.mask_bits(), transfer, code.machine
+        code.check(buffers.access_buffer(code.wave, *request))
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
         code, places = self.code, self.code.rows(1)
