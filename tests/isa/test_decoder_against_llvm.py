@@ -30,12 +30,16 @@ MISPRINTED = re.compile(
 BEYOND_LLVM = re.compile(
     r"\w+_atomic_\w+_f64 a.* sc1"
     r"|s_\w*prefetch.*, (3[2-9]|[4-6]\d|0x\w+)$|s_atc_probe\w* (3[2-9]|[4-6]\d|0x)"
-    r"|(?=.*0x\w+.*(0x|lit))(s_\w+64|v_\w+64\w*) "  # a literal that is read at two sizes
     r"|v_pk_fmac_f16 \S+, (lit|0x)|tensor_save off"
     r"|s_load_b96 ttmp|s_buffer_load_b96 ttmp"
     r"|v_cvt_pk_(fp|bf)8_f16\w* \S+, [^vs]"
+    r"|v_swmmac.* index_key:[23]|v_swmmac_i32_16x16x64_iu4.* index_key"  # wave64's keys, in wave32
 )
-# It also prints a comment on m0, exec or an SGPR where its own code generator would not put one.
+# Its assembler gives these a literal that they cannot have: after DPP, or at two sizes at once.
+MISASSEMBLED = re.compile(
+    r"v_cndmask_b16_e64_dpp .*[ (|]0x|[sv]_\w*(64|qsad)\w* .*0x\w+\W+.*0x"
+)
+# Its disassembler prints a comment on m0, exec or an SGPR where its own code generator would not put one.
 CLASS_COMMENT = re.compile(r"/\*Invalid (register|immediate).*?\*/")
 NEVER_PICKED = re.compile(r"\b(m0|exec\w*|null)/\*|^v_mfma_scale|^s_barrier|^s_\w+_barrier")
 
@@ -74,8 +78,8 @@ def test_every_form_reads_as_in_llvm(arch, wave_size, count):
     ]
     assert len(assembled) > len(texts) / 2  # the rest break rules such as that of the constant bus
     for text, name, code in assembled:
-        if text.startswith("v_cndmask_b16_e64_dpp") and re.search(r"[ (|]0x", text):
-            continue  # LLVM makes a literal of an inline float here, which DPP cannot have
+        if arch.startswith("gfx1") and MISASSEMBLED.match(text):
+            continue
         again = decoder.decode(code)
         assert (again.name, again.size) == (name, len(code)), text
         assert again == disputed.get(text, again), text

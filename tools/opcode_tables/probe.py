@@ -98,9 +98,16 @@ class _Probe:
             elif after.modifiers.get(name) != before:
                 varying |= value
         forced = field.read(self._word) & ~varying if before else 0
-        if not varying | forced:
+        wave64_only = self._in_wave64(name, field) & ~varying if key == "index_key" else 0
+        if not varying | forced | wave64_only:
             return None
-        return Modifier(key, field, varying, forced, self._elements(name, field, varying))
+        elements = self._elements(name, field, varying)
+        return Modifier(key, field, varying | wave64_only, forced, elements, wave64_only)
+
+    def _in_wave64(self, name: str, field: Field) -> int:
+        """The bits of a modifier that LLVM shows in the widest wave."""
+        flips = ((value, self._list(self._word ^ mask, widest=True)) for value, mask in _bits(field))
+        return sum(value for value, listing in flips if listing and name in listing.modifiers)
 
     def _elements(self, name: str, field: Field, varying: int) -> str:
         """For a list of bits, which bit of the field each element shows."""
