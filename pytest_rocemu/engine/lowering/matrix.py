@@ -1,0 +1,45 @@
+"""MFMA, SMFMAC, WMMA and SWMMAC. They work on all lanes, whatever EXEC says."""
+
+from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.lowering.matrix_operands import MatrixOperands
+from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings
+from pytest_rocemu.engine.matrix.gemm import Product, multiply
+from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.matrix.shapes import shape_of
+from pytest_rocemu.native import f32, f64
+
+
+@finds_lowerings
+def _find(name: str, arch: str) -> Lowering | None:
+    return _multiply_matrices if shape_of(name) else None
+
+
+def _multiply_matrices(code: Emitter, instruction: Instruction) -> None:
+    code.close_loop()  # so that every lane of every register is in memory
+    operands = MatrixOperands(code, instruction)
+    shape, layouts = operands.shape, operands.layouts
+    product = Product(
+        f64 if shape.d == "f64" else f32,
+        shape.products,
+        layouts.a.width,
+        layouts.d,
+        code.wave_size,
+        is_chain=shape.a in ("f32", "f64"),
+        is_integer=shape.d == "i32",
+        saturates=bool(instruction.modifiers.get("clamp")),
+        flushes=operands.flushes_everything,
+        is_sparse=shape.is_sparse,
+        scale_block=shape.scale_block,
+    )
+    # D may overlap any source, so all are read before it is written.
+    a_panels, b_panel = operands.a_panels(), operands.b_panel()
+    a_sides, b_side = a_panels, b_panel
+    if shape.is_sparse:
+        a_sides = [operands.index_panel()]
+    elif shape.scale_block:
+        a_sides, b_side = operands.a_scale_panels(), operands.b_scale_panel()
+    c = operands.addends()
+    with operands.results() as d:
+        for part, (a_panel, a_side) in enumerate(zip(a_panels, a_sides, strict=True)):
+            first = part * product.result_bytes // 4
+            multiply(d + first, c + first, a_panel, b_panel, a_side, b_side, product)

@@ -1,0 +1,1 @@
+"""Runs matrix instructions: `unpack` turns registers into panels, which `multiply` multiplies."""

@@ -1,0 +1,286 @@
+"""Every matrix opcode, and each kind of modifier, against a NumPy model."""
+
+import re
+
+import numpy as np
+import pytest
+
+from pytest_rocemu import KernelFault
+from tests.support.assembly import MACHINES, Machine, assemble
+from tests.support.matrix_checks import assert_results, check, plain_registers, run
+from tests.support.matrix_model import (
+    A_SCALES,
+    B_SCALES,
+    INDICES,
+    A,
+    B,
+    C,
+    Operation,
+    encode,
+    matrix_opcodes,
+    put,
+)
+
+GFX908, GFX90A, GFX942, GFX950 = MACHINES[:4]
+RDNA3, RDNA3_WAVE64 = Machine("gfx1100", 32), Machine("gfx1100", 64)
+RDNA4, RDNA4_WAVE64 = Machine("gfx1201", 32), Machine("gfx1201", 64)
+GFX1250 = Machine("gfx1250", 32)
+SCALED_MFMA = "v_mfma_scale_f32_16x16x128_f8f6f4"
+SCALED_WMMA = "v_wmma_scale_f32_16x16x128_f8f6f4"
+
+# Each type and each kind of layout once. The others run after submission.
+QUICK = {
+    GFX908: r"32x32x2bf16|4x4x4i8",
+    GFX90A: r"16x16x16f16|4x4x4f64",
+    GFX942: r"16x16x8_xf32|f64_16x16x4|smfmac.*32x32x32_fp8_bf8",
+    GFX950: r"32x32x16_f16|mfma_scale.*16x16|smfmac.*16x16x64_f16",
+    RDNA3: r"f16_16x16x16_f16",
+    RDNA3_WAVE64: r"iu4",
+    RDNA4: r"swmmac_f32_16x16x32_f16",
+    RDNA4_WAVE64: r"16x16x32_iu4",
+    GFX1250: r"bf16f32_16x16x32|scale16_f32_32x16|swmmac.*128_iu8",
+}
+
+
+@pytest.fixture(autouse=True)
+def _nan_and_overflow_are_data():
+    with np.errstate(all="ignore"):
+        yield
+
+
+def _opcode_cases():
+    for machine in MACHINES:
+        names = matrix_opcodes(machine.target)
+        quick = [name for name in names if re.search(QUICK.get(machine, "$^"), name)]
+        if quick:
+            yield pytest.param(machine, quick, id=f"{machine}-quick")
+        for prefix in ("v_mfma", "v_smfmac", "v_wmma", "v_swmmac"):
+            if rest := [name for name in names if name.startswith(prefix) and name not in quick]:
+                label = f"{machine}-{prefix}"
+                yield pytest.param(machine, rest, id=label, marks=pytest.mark.postsubmit)
+
+
+@pytest.mark.parametrize(("machine", "names"), list(_opcode_cases()))
+def test_each_opcode(machine, names):
+    check([Operation(machine, name) for name in names], edges=True)
+
+
+@pytest.mark.parametrize(
+    "name", ["v_mfma_f32_4x4x4_16b_f16", "v_mfma_f32_16x16x1_4b_f32", "v_mfma_i32_32x32x4_2b_i8"]
+)
+def test_broadcasts(name):
+    sizes = range(1, Operation(GFX942, name).blocks.bit_length())
+    choices = [{"cbsz": size, "abid": abid} for size in sizes for abid in (2**size - 1, size - 1)]
+    choices += [{"blgp": pattern} for pattern in range(1, 8)]
+    choices.append({"cbsz": 1, "abid": 1, "blgp": 3})
+    check([Operation(GFX942, name, **each) for each in choices])
+
+
+@pytest.mark.parametrize(
+    ("machine", "name", "fields"),
+    [
+        (GFX950, "v_mfma_f32_32x32x64_f8f6f4", ("cbsz", "blgp")),
+        (GFX1250, SCALED_WMMA, ("matrix_a_fmt", "matrix_b_fmt")),
+    ],
+    ids=str,
+)
+def test_selected_formats(machine, name, fields):
+    pairs = [(0, 4), (1, 2), (2, 3), (3, 0), (4, 1)]
+    choices = [dict(zip(fields, pair, strict=True)) for pair in pairs]
+    check([Operation(machine, name, **each) for each in choices], edges=True)
+
+
+def test_each_byte_of_a_scale_register():
+    choices = [([1, 0, 0], [0, 1, 0]), ([1, 0, 0], [1, 0, 0]), ([0, 1, 0], [1, 1, 0])]
+    check([Operation(GFX950, SCALED_MFMA, op_sel=low, op_sel_hi=high) for low, high in choices])
+
+
+def test_scale_lanes_and_formats():
+    wide = "v_wmma_scale16_f32_16x16x128_f8f6f4"
+    fp4 = {"matrix_a_fmt": 4, "matrix_b_fmt": 4}
+    check([
+        Operation(GFX1250, SCALED_WMMA, matrix_a_scale=1),
+        Operation(GFX1250, wide, **fp4, matrix_b_scale=1, matrix_a_scale_fmt=1),
+        Operation(GFX1250, wide, **fp4, matrix_a_scale_fmt=2, matrix_b_scale_fmt=2),
+        Operation(GFX1250, "v_wmma_scale_f32_32x16x128_f4", matrix_b_scale=1),
+    ])  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("a_scale", "b_scale"), [(254, 0), (0, 254), (254, 254), (0, 120), (255, 127)]
+)
+def test_extreme_scales(a_scale, b_scale):
+    op = Operation(GFX950, SCALED_MFMA, c="0")
+    before = plain_registers(op)
+    only_first_block = np.arange(op.k) < op.scale_block
+    put(before, A, op.a_place(), 8, encode(np.broadcast_to(only_first_block * 6, (16, 128)), "fp8"))
+    put(before, A_SCALES, op.scale_place(0), 8, a_scale)
+    put(before, B_SCALES, op.scale_place(1), 8, b_scale)
+    (program,) = assemble(GFX950, [op.snippet()])
+    assert_results(op, before, run(program, before), op.expected(before))
+
+
+@pytest.mark.parametrize(("scalar", "scale"), [("s0", 129), ("0", 127)])
+def test_a_scalar_scale_serves_the_whole_matrix(scalar, scale):
+    op = Operation(GFX1250, SCALED_WMMA)
+    before = plain_registers(op)
+    put(before, B_SCALES, op.scale_place(1), 8, scale)
+    (program,) = assemble(
+        GFX1250, [Operation(GFX1250, SCALED_WMMA, scales=(A_SCALES, scalar)).snippet()]
+    )
+    assert_results(op, before, run(program, before, s={0: 129}), op.expected(before))
+
+
+def test_negated_f64():
+    signs = ([1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1])
+    check([Operation(GFX942, "v_mfma_f64_16x16x4_f64", neg=each) for each in signs])
+
+
+@pytest.mark.parametrize(
+    ("machine", "name"),
+    [(RDNA3, "v_wmma_f16_16x16x16_f16"), (GFX1250, "v_wmma_f32_16x16x32_bf16")],
+    ids=str,
+)
+def test_negated_halves_and_absolute_addend(machine, name):
+    signs = [([1, 0, 0], [0, 1, 1]), ([0, 0, 1], [1, 0, 0]), ([1, 1, 1], [1, 1, 1])]
+    check([Operation(machine, name, neg_lo=low, neg_hi=high) for low, high in signs])
+
+
+@pytest.mark.parametrize("name", ["v_wmma_i32_16x16x16_iu8", "v_wmma_i32_16x16x16_iu4"])
+def test_signed_integers(name):
+    check([Operation(RDNA3, name, neg_lo=signs) for signs in ([1, 0, 0], [0, 1, 0], [1, 1, 0])])
+
+
+@pytest.mark.parametrize("modifiers", [{}, {"clamp": True}], ids=["wraps", "saturates"])
+def test_integer_overflow(modifiers):
+    op = Operation(RDNA3, "v_wmma_i32_16x16x16_iu8", neg_lo=[1, 0, 0], **modifiers)
+    before = plain_registers(op)
+    limits = np.resize([2**31 - 9, 9 - 2**31, 0], (16, 16))
+    put(before, C, op.result_place("i32"), 32, encode(limits, "i32"))
+    (program,) = assemble(RDNA3, [op.snippet()])
+    assert_results(op, before, run(program, before), op.expected(before))
+
+
+def test_the_largest_integer_sums_are_exact():
+    op = Operation(GFX1250, "v_swmmac_i32_16x16x128_iu8")
+    before = plain_registers(op)
+    put(before, A, op.a_place(), 8, 255)
+    put(before, B, op.b_place(), 8, 255)
+    (program,) = assemble(GFX1250, [op.snippet()])
+    assert_results(op, before, run(program, before), op.expected(before))
+
+
+def test_rdna3_keeps_results_in_either_half():
+    check([Operation(RDNA3, "v_wmma_f16_16x16x16_f16", op_sel=[0, 0, 1])])
+
+
+@pytest.mark.parametrize(
+    ("machine", "name", "choices"),
+    [
+        (GFX942, "v_smfmac_f32_16x16x32_f16", [{"abid": 1}, {"abid": 3}, {"cbsz": 1, "abid": 2}]),
+        (GFX942, "v_smfmac_f32_32x32x32_fp8_bf8", [{"abid": 1}]),
+        (GFX950, "v_smfmac_f32_16x16x64_f16", [{"abid": 1}]),
+        (RDNA4, "v_swmmac_f32_16x16x32_f16", [{"index_key": 1}]),
+        (RDNA4_WAVE64, "v_swmmac_i32_16x16x32_iu4", [{"index_key": 1}]),
+        (RDNA4_WAVE64, "v_swmmac_i32_16x16x64_iu4", [{"index_key": 1}]),
+        (RDNA4_WAVE64, "v_swmmac_i32_16x16x32_iu8", [{"index_key": key} for key in (1, 2, 3)]),
+    ],
+    ids=lambda value: "" if isinstance(value, list) else str(value),
+)
+def test_index_sets(machine, name, choices):
+    check([Operation(machine, name, **each) for each in choices])
+
+
+@pytest.mark.parametrize("name", ["v_swmmac_f32_16x16x64_f16", "v_swmmac_i32_16x16x128_iu8"])
+def test_gfx1250_index_key_takes_the_upper_half(name):
+    op = Operation(GFX1250, name)
+    before = plain_registers(op)
+    shifted, start, half = before.copy(), 32 * INDICES, op.products // 2
+    shifted[..., start : start + half] = before[..., start + half : start + 2 * half]
+    shifted[..., start + half : start + 2 * half] = 0
+    (program,) = assemble(GFX1250, [Operation(GFX1250, name, index_key=1).snippet()])
+    assert_results(op, before, run(program, before), op.expected(shifted))
+
+
+@pytest.mark.parametrize(
+    ("machine", "name", "constants"),
+    [
+        (GFX950, "v_mfma_f32_32x32x16_f16", ("0", "-4.0")),
+        (GFX942, "v_mfma_f64_16x16x4_f64", ("0.5",)),
+        (GFX942, "v_mfma_i32_32x32x4_2b_i8", ("-3", "64")),
+        (RDNA3, "v_wmma_f16_16x16x16_f16", ("2.0",)),
+        (RDNA4, "v_wmma_bf16_16x16x16_bf16", ("1.0",)),
+    ],
+    ids=str,
+)
+def test_constant_addends(machine, name, constants):
+    check([Operation(machine, name, c=constant) for constant in constants])
+
+
+@pytest.mark.parametrize(
+    ("machine", "name"),
+    [
+        (GFX942, "v_mfma_f32_16x16x8_xf32"),
+        (GFX1250, "v_wmma_bf16f32_16x16x32_bf16"),
+        (GFX1250, "v_wmma_scale16_f32_32x16x128_f4"),
+    ],
+    ids=str,
+)
+def test_results_may_overwrite_any_source(machine, name):
+    check([Operation(machine, name, d=first) for first in (A, B, C, C - 2, C + 2)])
+
+
+@pytest.mark.parametrize("name", ["v_mfma_f32_16x16x4_f32", "v_mfma_f64_16x16x4_f64"])
+def test_full_precision_products_are_added_in_turn(name):
+    op = Operation(GFX942, name)
+    bits, huge = int(op.a[1:]), 2.0**60
+    before = plain_registers(op, waves=1)
+    put(before, A, op.a_place(), bits, encode([1, -huge, 1, 2], op.a))
+    put(before, B, op.b_place(), bits, encode(1, op.a))
+    put(before, C, op.result_place(op.c), bits, encode(huge, op.a))
+    (program,) = assemble(GFX942, [op.snippet()])
+    assert_results(op, before, run(program, before), 3)  # only the first 1 is lost
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "tiny", "expected"),
+    [
+        ("v_mfma_f32_16x16x4_f32", "f32", 2.0**-130, 0),
+        ("v_mfma_f32_16x16x16_f16", "f16", 2.0**-20, 2.0**-16),
+    ],
+)
+def test_only_f32_factors_obey_the_denormal_mode(name, kind, tiny, expected):
+    op = Operation(GFX942, name, c="0")
+    before = plain_registers(op, waves=1)
+    put(before, A, op.a_place(), int(kind[1:]), encode(tiny, kind))
+    put(before, B, op.b_place(), int(kind[1:]), encode(1, kind))
+    (program,) = assemble(GFX942, [op.snippet(float_denorm_mode_32=0, float_denorm_mode_16_64=0)])
+    assert_results(op, before, run(program, before), expected)
+
+
+@pytest.mark.parametrize(("saturates", "expected"), [(0, np.inf), (1, 65504)])
+def test_gfx1250_can_saturate_f16_results(saturates, expected):
+    op = Operation(GFX1250, "v_wmma_f16_16x16x32_f16", c="0")
+    before = plain_registers(op, waves=1)
+    signs = np.resize([1, -1], (16, 1))
+    put(before, A, op.a_place(), 16, encode(300 * signs, "f16"))
+    put(before, B, op.b_place(), 16, encode(300, "f16"))
+    (program,) = assemble(GFX1250, [op.snippet(fp16_overflow=saturates)])
+    results = np.broadcast_to(expected * signs, (1, 1, 16, 16))
+    assert_results(op, before, run(program, before), results)
+
+
+@pytest.mark.parametrize(
+    ("machine", "name", "modifiers", "complaint"),
+    [
+        (GFX942, "v_mfma_f32_16x16x16_f16", {"cbsz": 1}, "cbsz must be at most 0"),
+        (GFX942, "v_mfma_f32_16x16x1_4b_f32", {"cbsz": 1, "abid": 2}, "abid less than"),
+        (GFX90A, "v_mfma_f64_16x16x4f64", {"blgp": 1}, "blgp is undefined"),
+        (RDNA3, "v_wmma_i32_16x16x16_iu8", {"neg_hi": [1, 0, 0]}, "cannot be negated"),
+        (RDNA3, "v_wmma_f16_16x16x16_f16", {"op_sel": [1, 0, 0]}, "no halves to select"),
+    ],
+)
+def test_undefined_modifiers_fault(machine, name, modifiers, complaint):
+    (program,) = assemble(machine, [Operation(machine, name, **modifiers).snippet()])
+    with pytest.raises(KernelFault, match=complaint):
+        program.run()
