@@ -16,7 +16,8 @@ BUNDLE_MAGICS = (_PLAIN_MAGIC, _COMPRESSED_MAGIC)
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # offset, size, length of the name
 _VERSION_AND_METHOD = struct.Struct("<4xHH")
-# By format version: total size (absent in version 1), expanded size, the start of an MD5 sum.
+# By format version: total size (absent in version 1), expanded size, and the start of an MD5
+# sum, which a writer may leave as zeros.
 _COMPRESSED_HEADERS = {
     1: struct.Struct("<8xI8s"),
     2: struct.Struct("<8xII8s"),
@@ -97,7 +98,8 @@ def _expand(data: bytes, start: int, limit: int) -> tuple[bytes, int]:
     body_size = total_size[0] - header.size if total_size else len(data) - body
     stream = part_of(data, body, body_size, "a compressed bundle")
     plain, used = (_inflate if method == _ZLIB else _unzstd)(stream, size)
-    if len(plain) != size or hashlib.md5(plain, usedforsecurity=False).digest()[:8] != checksum:
+    actual_checksum = hashlib.md5(plain, usedforsecurity=False).digest()[:8]
+    if len(plain) != size or (any(checksum) and checksum != actual_checksum):
         raise damaged("a compressed bundle does not match its size or checksum")
     return plain, body + (body_size if total_size else used)
 

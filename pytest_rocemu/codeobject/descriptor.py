@@ -43,7 +43,7 @@ class KernelDescriptor:
     workgroup_info_enabled: bool
     scratch_enabled: bool
     workitem_id_dimensions: int
-    named_barriers: int
+    named_barriers: int  # allocated in fours
     rsrc1: int
     rsrc2: int
     rsrc3: int

@@ -79,7 +79,8 @@ def _leading_name(symbol: str) -> str:
     prefix = re.match(r"_Z(N?)L?", symbol)
     if not prefix:
         return symbol
-    names, rest = [], symbol[prefix.end() :]
+    names: list[str] = []
+    rest = symbol[prefix.end() :]
     while (length := re.match(r"L?([0-9]{1,4})", rest)) and (prefix[1] or not names):
         end = length.end() + int(length[1])
         names.append(rest[length.end() : end])

@@ -41,7 +41,8 @@ class Config:
 
 def read_config(path: Path) -> Config:
     table = {key.lower().replace("-", "_"): value for key, value in _parse(path).items()}
-    if (version := table.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    version = _checked(path, "version", table.pop("version", FORMAT_VERSION))
+    if version != FORMAT_VERSION:
         raise RocemuError(
             f"{path} has version = {version!r}, and this pytest-rocemu reads version "
             f"{FORMAT_VERSION}. Correct the file or upgrade pytest-rocemu."
@@ -76,7 +77,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
     try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
     except (ValueError, RecursionError) as error:
         raise RocemuError(f"The target file {path} is not valid TOML: {error}.") from None
 
@@ -93,6 +94,8 @@ def _checked(path: Path, key: str, value: Any) -> Any:
         return value
     if key.endswith("_bytes") and isinstance(value, str):
         value = _size(path, key, value)
+    if kind in (int, float) and isinstance(value, str) and re.fullmatch(r"[0-9]{1,15}", value):
+        value = int(value)
     if kind is float and type(value) is int and abs(value) <= _MAX_NUMBER:
         value = float(value)
     if type(value) is not kind or (kind is str and not value.strip()):

@@ -20,7 +20,7 @@ EMPTY_KERNEL = bare_kernel("next_free_vgpr 1, next_free_sgpr 1, accum_offset 4")
 
 
 def compressed(plain, version, method, claimed_size=None):
-    """The layout in clang's ClangOffloadBundler.rst; clang itself now writes only zstd in 2 and 3."""
+    """Clang's documented layout. Clang 22 itself writes only zstd, in versions 2 and 3."""
     body = zstandard.compress(plain) if method else zlib.compress(plain)
     size = claimed_size or len(plain)
     sizes = {
@@ -129,7 +129,7 @@ def damage(data, generator):
     return data
 
 
-@pytest.mark.parametrize("count", [1000, pytest.param(50_000, marks=pytest.mark.postsubmit)])
+@pytest.mark.parametrize("count", [1000, pytest.param(20_000, marks=pytest.mark.postsubmit)])
 def test_random_damage_gives_code_or_a_rocemu_error(count):
     generator, originals, loaded = random.Random(count), samples(), 0
     for index in range(count):

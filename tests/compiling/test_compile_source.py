@@ -89,8 +89,8 @@ def test_a_source_may_bring_its_own_vocabulary():
 def test_the_standard_library_in_hip():
     headers = "algorithm array cassert cmath cstdint limits type_traits utility math.h stdint.h"
     source = "".join(f"#include <{header}>\n" for header in headers.split())
-    source += """constexpr std::array<std::uint8_t, 2> values = {7, std::numeric_limits<char>::max()};
-        __device__ std::conditional_t<true, int, void> answer = std::max(values[0], values[1]);"""
+    source += """constexpr std::array<std::int8_t, 2> pair = {7, std::numeric_limits<char>::max()};
+        __device__ std::conditional_t<true, int, void> answer = std::max(pair[0], pair[1]);"""
     assert answer(source) == 127
 
 

@@ -18,7 +18,8 @@
 #endif
 
 // A hidden kernel argument, by its index when they are all counted as this type.
-#define __ROCEMU_HIDDEN(type, index) ((__ROCEMU_CONSTANT type*)__builtin_amdgcn_implicitarg_ptr())[index]
+#define __ROCEMU_HIDDEN(type, index) \
+  ((__ROCEMU_CONSTANT type*)__builtin_amdgcn_implicitarg_ptr())[index]
 
 __ROCEMU_INLINE unsigned __rocemu_local_id(unsigned axis) {
   return axis == 0   ? __builtin_amdgcn_workitem_id_x()

@@ -73,4 +73,6 @@ __ROCEMU_INLINE T unsafeAtomicAdd(T* address, __ROCEMU_OPERAND value) {
   }
 }
 
-__ROCEMU_INLINE void atomicAddNoRet(float* address, float value) { unsafeAtomicAdd(address, value); }
+__ROCEMU_INLINE void atomicAddNoRet(float* address, float value) {
+  unsafeAtomicAdd(address, value);
+}

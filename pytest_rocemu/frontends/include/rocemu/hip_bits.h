@@ -23,7 +23,9 @@ __ROCEMU_INLINE __ROCEMU_U64 __umul64hi(__ROCEMU_U64 a, __ROCEMU_U64 b) {
 __ROCEMU_INLINE int __mul24(int a, int b) {
   return unsigned(int(unsigned(a) << 8) >> 8) * unsigned(int(unsigned(b) << 8) >> 8);
 }
-__ROCEMU_INLINE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+__ROCEMU_INLINE unsigned __umul24(unsigned a, unsigned b) {
+  return (a & 0xffffff) * (b & 0xffffff);
+}
 __ROCEMU_INLINE int __hadd(int a, int b) { return ((long long)a + b) >> 1; }
 __ROCEMU_INLINE int __rhadd(int a, int b) { return ((long long)a + b + 1) >> 1; }
 __ROCEMU_INLINE unsigned __uhadd(unsigned a, unsigned b) { return ((__ROCEMU_U64)a + b) >> 1; }

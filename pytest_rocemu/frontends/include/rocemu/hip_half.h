@@ -34,9 +34,14 @@
 
 __ROCEMU_16_BIT_FLOAT(__half, __half2, _Float16)
 __ROCEMU_16_BIT_FLOAT(__hip_bfloat16, __hip_bfloat162, __bf16)
+
+// From a namespace, so that a source may still call a kernel `half`.
+namespace __rocemu_short_names {
 typedef __half half;
 typedef __half2 half2;
 typedef __hip_bfloat16 hip_bfloat16;
+}  // namespace __rocemu_short_names
+using namespace __rocemu_short_names;
 
 // Conversions.
 
@@ -80,7 +85,9 @@ __ROCEMU_CONVERSIONS(bfloat16, __hip_bfloat16, __hip_bfloat162)
 #define __ROCEMU_SAME typename H::__either
 
 #define __ROCEMU_HALF_ARITHMETIC(name, op)                                                      \
-  __ROCEMU_FOR_EITHER H operator op(H a, H b) { return H(__rocemu_value(a) op __rocemu_value(b)); } \
+  __ROCEMU_FOR_EITHER H operator op(H a, H b) {                                                 \
+    return H(__rocemu_value(a) op __rocemu_value(b));                                           \
+  }                                                                                             \
   __ROCEMU_FOR_EITHER H& operator op##=(H& a, __ROCEMU_SAME b) { return a = a op b; }           \
   __ROCEMU_FOR_SCALAR H __h##name(H a, __ROCEMU_SAME b) { return a op b; }                      \
   __ROCEMU_FOR_PAIR H __h##name##2(H a, H b) { return a op b; }
@@ -101,7 +108,9 @@ __ROCEMU_FOR_PAIR bool operator!=(H a, H b) { return !(a == b); }
 __ROCEMU_FOR_EITHER H __rocemu_fused(H a, H b, H c) {
   return H(__builtin_elementwise_fma(__rocemu_value(a), __rocemu_value(b), __rocemu_value(c)));
 }
-__ROCEMU_FOR_SCALAR H __hfma(H a, __ROCEMU_SAME b, __ROCEMU_SAME c) { return __rocemu_fused(a, b, c); }
+__ROCEMU_FOR_SCALAR H __hfma(H a, __ROCEMU_SAME b, __ROCEMU_SAME c) {
+  return __rocemu_fused(a, b, c);
+}
 __ROCEMU_FOR_PAIR H __hfma2(H a, H b, H c) { return __rocemu_fused(a, b, c); }
 
 #define __ROCEMU_HALF_BINARY(Result, name, expression)                          \

@@ -69,7 +69,9 @@ __ROCEMU_COORDINATES(gridDim, __rocemu_group_count);
 static constexpr int warpSize = __ROCEMU_WAVE_SIZE;
 
 __ROCEMU_INLINE void __syncthreads() { __rocemu_barrier(); }
-__ROCEMU_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
+__ROCEMU_INLINE void __threadfence_block() {
+  __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
+}
 __ROCEMU_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
 __ROCEMU_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
 __ROCEMU_INLINE void __trap() { __builtin_trap(); }

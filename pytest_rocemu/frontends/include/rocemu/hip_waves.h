@@ -155,7 +155,8 @@ static inline __device__ __attribute__((nodebug)) int __syncthreads_count(int pr
   int in_wave = __popcll(__ballot(predicate));
   if (leads) __hip_atomic_store(&total, 0, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
   __syncthreads();
-  if (leads) __hip_atomic_fetch_add(&total, in_wave, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  if (leads)
+    __hip_atomic_fetch_add(&total, in_wave, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
   __syncthreads();
   int count = total;
   __syncthreads();

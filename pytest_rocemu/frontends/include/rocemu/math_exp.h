@@ -55,7 +55,7 @@ __ROCEMU_FN __rocemu_wide __rocemu_wide_log(double x) {
   double m = __builtin_ldexp(x, -k);
   __rocemu_wide divisor = __rocemu_sum(m, 1);
   double reciprocal = 1 / divisor.high, quotient = (m - 1) * reciprocal;
-  double left = __builtin_fma(-quotient, divisor.low, __builtin_fma(-quotient, divisor.high, m - 1));
+  double left = __builtin_fma(-quotient, divisor.high, m - 1) - quotient * divisor.low;
   __rocemu_wide s = __rocemu_sum(quotient, left * reciprocal), square = __rocemu_product(s, s);
   __ROCEMU_POLYNOMIAL(tail, square.high, 1. / 25, 1. / 23, 1. / 21, 1. / 19, 1. / 17, 1. / 15,
                       1. / 13, 1. / 11, 1. / 9, 1. / 7, 1. / 5);

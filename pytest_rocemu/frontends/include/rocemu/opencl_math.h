@@ -14,7 +14,8 @@ __ROCEMU_ELEMENT_TYPES(__ROCEMU_SHAPES)
 
 #define __ROCEMU_ELEMENTS(v) (*(__typeof(__rocemu_shape(v)))&(v))
 #define __ROCEMU_FOR_ELEMENTS(v) \
-  _Pragma("unroll") for (int __i = 0; __i < sizeof __ROCEMU_ELEMENTS(v) / sizeof __ROCEMU_AT(v); ++__i)
+  _Pragma("unroll")              \
+  for (int __i = 0; __i < sizeof __ROCEMU_ELEMENTS(v) / sizeof __ROCEMU_AT(v); ++__i)
 #define __ROCEMU_AT(v) __ROCEMU_ELEMENTS(v)[__i]
 
 // Evaluates an expression of __a for each element.
@@ -194,7 +195,8 @@ __ROCEMU_INTEGER_FUNCTIONS(ulong, ulong, unsigned __int128)
 #define clz(x) \
   __ROCEMU_MAP_1(x, __builtin_clzg(__ROCEMU_ZERO_EXTENDED(__a), 64) - 64 + __ROCEMU_WIDTH(__a))
 #define ctz(x) __ROCEMU_MAP_1(x, __builtin_ctzg((ulong)__a, __ROCEMU_WIDTH(__a)))
-#define rotate(x, n) ({ __auto_type __x = (x); __builtin_elementwise_fshl(__x, __x, (__typeof(__x))(n)); })
+#define rotate(x, n) \
+  ({ __auto_type __x = (x); __builtin_elementwise_fshl(__x, __x, (__typeof(__x))(n)); })
 #define mul24(x, y) ((x) * (y))
 #define mad24(x, y, z) ((x) * (y) + (z))
 

@@ -26,13 +26,14 @@ int printf(const char* format, ...);
 // Room for one record, or null if the buffer is full. It starts with its used and total bytes.
 __ROCEMU_UNMANGLED __ROCEMU_GLOBAL void* __printf_alloc(unsigned bytes) {
   __ROCEMU_GLOBAL unsigned* header = (__ROCEMU_GLOBAL unsigned*)__ROCEMU_PRINTF_BUFFER;
-  if (__scoped_atomic_load_n(header, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) >= header[1]) return 0;
-  unsigned start = __scoped_atomic_fetch_add(header, bytes, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+  unsigned start = __scoped_atomic_load_n(header, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+  if (start >= header[1]) return 0;  // Counting on could wrap around.
+  start = __scoped_atomic_fetch_add(header, bytes, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
   return start + bytes > header[1] ? 0 : (__ROCEMU_GLOBAL char*)(header + 2) + start;
 }
 
 // Mentioning the allocator gets it compiled into just the programs that print.
-#ifdef __OPENCL_C_VERSION__
+#ifdef __OPENCL_C_VERSION__  // It has no function pointers, so the mention is a call never made.
 #define printf(...) (__rocemu_lane() > 64 ? !__printf_alloc(0) : printf(__VA_ARGS__))
 #else
 #define printf(format, ...) printf(((void)__printf_alloc, format) __VA_OPT__(, ) __VA_ARGS__)
