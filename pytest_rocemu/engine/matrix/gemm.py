@@ -103,7 +103,7 @@ Sums = tuple[Any, ...]
 def _tile(d: Pointer[u32], slot: u64, lane: u64, product: Product) -> Tile:
     layout, slot_dwords = product.results, product.wave_size * product.kind.bits // 32
     group, slots = lane // layout.width, [slot + row for row in range(product.rows)]
-    rows = [layout.index(each, group) for each in slots]
+    rows = [layout.element_at(each, group) for each in slots]
     if product.panel_width > layout.length:  # each group has its own copy of A and B
         rows = [row + group * layout.width for row in rows]
     block_start = rows[0] // layout.width * layout.width

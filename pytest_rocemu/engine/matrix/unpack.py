@@ -7,7 +7,6 @@ from pytest_rocemu.engine.matrix.elements import Element
 from pytest_rocemu.isa.matrix.layouts import Layout
 from pytest_rocemu.native import (
     Address,
-    Integer,
     Pointer,
     load,
     pointer_to,
@@ -65,17 +64,17 @@ def _unpack_chunk(
     ]
     column = pointer_to(element.kind, panel) + lane % layout.width
     for slot in range(packing.slots_per_chunk):
-        k = layout.index(chunk * packing.slots_per_chunk + slot, lane // layout.width)
+        k = layout.element_at(chunk * packing.slots_per_chunk + slot, lane // layout.width)
         bits = _field(dwords, packing.skipped_bits + slot * element.bits, element.bits)
         store(column + k * layout.width, element.value(bits))
 
 
-def _field(dwords: list[u32], start: int, length: int) -> Integer:
+def _field(dwords: list[u32], start: int, length: int) -> Any:
     """A field of consecutive dwords, with whatever lies above it."""
     first, shift = divmod(start, 32)
     if length == 64:
         return u64(dwords[first]) | u64(dwords[first + 1]) << 32
-    low: Any = dwords[first] >> shift
+    low = dwords[first] >> shift
     return low if shift + length <= 32 else low | dwords[first + 1] << 32 - shift
 
 

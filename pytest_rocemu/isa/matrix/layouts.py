@@ -21,7 +21,7 @@ class Layout(NamedTuple):
     def slots(self) -> int:
         return self.length // self.groups
 
-    def index(self, slot: Any, group: Any) -> Any:
+    def element_at(self, slot: Any, group: Any) -> Any:
         """The k of an element of A or B, or the row of an element of C or D, counting all blocks.
 
         Takes Python's integers or native ones.
