@@ -127,7 +127,7 @@ class Decoder:
         for reader in readers:
             free |= reader.mask
         for modifier in form.modifiers + form.ignored:
-            free |= modifier.field.place(modifier.varying)
+            free |= modifier.field.place(modifier.varying_in(self.wave_size))
         fixed_mask = (1 << 8 * format.size) - 1 & ~free
         modifiers = [
             (
@@ -154,10 +154,10 @@ class Decoder:
         size = format.size
         try:
             operands = [reader[word & reader.mask] for reader in plan.operands]
+            if plan.takes_literal:
+                size += _fill_literals(operands, word >> 8 * size)
         except InvalidOperand as error:
             raise self._invalid(window, format, f"in {plan.name}, {error}") from None
-        if plan.takes_literal:
-            size += _fill_literals(operands, word >> 8 * size)
         if size > len(window):
             raise self._invalid(window, format, f"the code ends inside {plan.name}")
         modifiers = {}
@@ -200,7 +200,8 @@ def _fill_literals(operands: list[Operand], following: int) -> int:
     size = 0
     for index, operand in enumerate(operands):
         if operand.kind is Kind.LITERAL or operand.kind is Kind.LITERAL64:
-            width = _LITERAL_BYTES[operand.kind]
-            operands[index] = operand._replace(value=following & (1 << 8 * width) - 1)
-            size = max(size, width)
+            if size not in (0, _LITERAL_BYTES[operand.kind]):
+                raise InvalidOperand("the literals differ in size")
+            size = _LITERAL_BYTES[operand.kind]
+            operands[index] = operand._replace(value=following & (1 << 8 * size) - 1)
     return size

@@ -16,6 +16,7 @@ After the bar comes what the other bits mean. Those that it leaves out must be z
 
     clamp        a modifier
     th/6=1       only its bits 6 vary, and its bits 1 are set; `gds=1` does not vary at all
+    index_key^2  its bits 2 vary in wave64 only
     op_sel[013]  a list, with the bit that each element shows; `-` is an element without a bit
     ?src2        a field, or with `/` some of its bits, that the instruction ignores
     +0x7c        other bits of the word that are set
@@ -27,7 +28,7 @@ from typing import NamedTuple
 from pytest_rocemu.isa.encodings.fields import Field, Format
 
 _SHAPE = re.compile(r"(\w+)(?:@(\w+))?:([a-z#]+)([\d*]+)(?:/(\d+))?(?:\.(\w+))?(?:\+(\w+))?")
-_MODIFIER = re.compile(r"(\w+)(?:\[(.*)\])?(?:/(\d+))?(?:=(\d+))?")
+_MODIFIER = re.compile(r"(\w+)(?:\[(.*)\])?(?:/(\d+))?(?:=(\d+))?(?:\^(\d+))?")
 VARIES = 0  # as a shape's dwords
 
 
@@ -72,6 +73,10 @@ class Modifier(NamedTuple):
     varying: int  # the bits of the field that may have either value
     forced: int = 0  # those that must be set
     elements: str = ""  # for a list, the bit that each element shows
+    wave64_only: int = 0  # those of the varying bits that must be clear in wave32
+
+    def varying_in(self, wave_size: int) -> int:
+        return self.varying if wave_size == 64 else self.varying & ~self.wave64_only
 
     @property
     def name(self) -> str:
@@ -82,10 +87,11 @@ class Modifier(NamedTuple):
     def parse(cls, text: str, format: Format) -> "Modifier":
         match = _MODIFIER.fullmatch(text)
         assert match, text
-        key, elements, varying, forced = match.groups("")
+        key, elements, varying, forced, wave64_only = match.groups("")
         field = format.modifiers[key] if key in format.modifiers else format.slots[key].field
         implied = _implied_bits(field, elements, bool(forced))
-        return cls(key, field, int(varying or implied), int(forced or 0), elements)
+        bits = int(varying or implied)
+        return cls(key, field, bits, int(forced or 0), elements, int(wave64_only or 0))
 
     def __str__(self) -> str:
         implied = _implied_bits(self.field, self.elements, bool(self.forced))
@@ -95,6 +101,7 @@ class Modifier(NamedTuple):
                 f"[{self.elements}]" * bool(self.elements),
                 f"/{self.varying}" * (self.varying != implied),
                 f"={self.forced}" * bool(self.forced),
+                f"^{self.wave64_only}" * bool(self.wave64_only),
             )
         )
 

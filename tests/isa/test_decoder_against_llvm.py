@@ -36,10 +36,8 @@ BEYOND_LLVM = re.compile(
     r"|v_swmmac.* index_key:[23]|v_swmmac_i32_16x16x64_iu4.* index_key"  # wave64's keys, in wave32
 )
 # Its assembler gives these a literal that they cannot have: after DPP, or at two sizes at once.
-MISASSEMBLED = re.compile(
-    r"v_cndmask_b16_e64_dpp .*[ (|]0x|[sv]_\w*(64|qsad)\w* .*0x\w+\W+.*0x"
-)
-# Its disassembler prints a comment on m0, exec or an SGPR where its own code generator would not put one.
+MISASSEMBLED = re.compile(r"v_cndmask_b16_e64_dpp .*[ (|]0x|[sv]_\w*(64|qsad)\w* .*0x\w+\W+.*0x")
+# Its disassembler comments on m0, exec or an SGPR where its code generator would not put one.
 CLASS_COMMENT = re.compile(r"/\*Invalid (register|immediate).*?\*/")
 NEVER_PICKED = re.compile(r"\b(m0|exec\w*|null)/\*|^v_mfma_scale|^s_barrier|^s_\w+_barrier")
 

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.isa.encodings.architectures import ARCHITECTURES, wave_sizes
+from pytest_rocemu.isa.encodings.fields import Field
 from pytest_rocemu.isa.instruction import M0, VCC, Kind, Operand
 from pytest_rocemu.isa.opcodes import opcodes
 from tests.support.llvm import assemble_lines
@@ -99,11 +100,24 @@ def test_an_implied_vcc_is_as_wide_as_the_wave(wave_size, vcc, dwords):
     assert instruction.operand("sdst") == Operand("sdst", Kind.SGPR, VCC, dwords)
 
 
+def test_wave64_has_more_index_keys():
+    text = "v_swmmac_f32_16x16x32_f16 v[0:3], v[4:5], v[8:11], v12 index_key:3"
+    assert decode("gfx1201", text, 64).modifiers == {"index_key": 3}
+
+
 def test_a_dual_issue_has_its_second_half_as_partner():
     x = decode("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_add_f32 v3, 0x1234, v4")
     assert (x.name, x.encoding, x.size) == ("v_dual_mov_b32", "VOPD", 12)
     assert x.partner.name == "v_dual_add_f32"
     assert [operand.value for operand in x.partner.operands] == [3, 0x1234, 4]
+
+
+def test_the_unused_source_of_a_scaled_wmma_may_be_an_inline_zero():
+    """Triton's LLVM puts that there, where LLVM 22 puts v0."""
+    text = "v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], 0, v1, v2"
+    (code,) = assemble_lines("gfx1250", 32, [text])
+    word = Field("58:50").write(int.from_bytes(code, "little"), 128)
+    assert Decoder("gfx1250", 32).decode(word.to_bytes(16, "little")) == decode("gfx1250", text)
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)

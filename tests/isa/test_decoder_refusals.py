@@ -124,6 +124,7 @@ def test_every_truncation_is_refused(arch, text):
         ("gfx950", 64, (0x7E0002E5,), "reserved source code 229"),
         ("gfx950", 64, (0x7E0002F9, 0x700), "has no dst_sel of 0x7"),
         ("gfx1100", 32, (0x7E0002FA, 0x13000), "has no dpp_ctrl of 0x130"),
+        ("gfx1201", 32, (0xCC505000, 0x1C420908), "v_swmmac_f32_16x16x32_f16 has no .* bit 12"),
         ("gfx1100", 64, (0xCA100101, 0x102), "dual issue needs wave32"),
     ],
 )

@@ -11,6 +11,7 @@ from pytest_rocemu.codeobject.processors import TargetId
 from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.isa.disassembly import disassemble
 from pytest_rocemu.isa.encodings.architectures import wave_sizes
+from pytest_rocemu.isa.encodings.fields import FIRST_VGPR_CODE, Field
 from tools.llvm_disassembler import TRIPLE, LlvmDisassembler, features
 
 _ENCODING = re.compile(r"^line(\d+):\n.*; encoding: \[(.*)\]", re.MULTILINE)
@@ -49,12 +50,20 @@ def assert_decodes_like_llvm(code_object):
         while offset < len(code):
             instruction = decoder.decode(code, offset)
             ours = disassemble(instruction, arch, wave_size), instruction.size
-            theirs = llvm(code[offset : offset + 20])
+            theirs = llvm(_as_llvm_22_encodes(instruction, code[offset : offset + 20]))
             assert ours == theirs, f"at {section.name}+{offset:#x}: {ours}, but LLVM has {theirs}"
             offset += instruction.size
             count += 1
     assert count, "the code object has no code"
     return count
+
+
+def _as_llvm_22_encodes(instruction, code):
+    """Later versions, such as Triton's, fill the unused source of a WMMA's scales differently."""
+    if not instruction.name.startswith("v_wmma_scale"):
+        return code
+    word = Field("58:50").write(int.from_bytes(code, "little"), FIRST_VGPR_CODE)
+    return word.to_bytes(len(code), "little")
 
 
 def _wave_size(elf, arch):

@@ -106,7 +106,9 @@ class _Probe:
 
     def _in_wave64(self, name: str, field: Field) -> int:
         """The bits of a modifier that LLVM shows in the widest wave."""
-        flips = ((value, self._list(self._word ^ mask, widest=True)) for value, mask in _bits(field))
+        flips = (
+            (value, self._list(self._word ^ mask, widest=True)) for value, mask in _bits(field)
+        )
         return sum(value for value, listing in flips if listing and name in listing.modifiers)
 
     def _elements(self, name: str, field: Field, varying: int) -> str:

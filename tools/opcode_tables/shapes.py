@@ -92,12 +92,12 @@ class _OperandProbe:
         if slot_name in ("src3", "src4") and self._base.name.startswith("v_mfma_scale"):
             classes = "vsi"  # as in v_mfma_ld_scale_b32, whose operands these are
         flags = self._flags(letter, dwords)
-        if self._size_varies(dwords):
+        if self._size_varies():
             dwords = wave64_dwords = VARIES
         return Shape("", slot_name, classes, dwords, wave64_dwords, self._type(classes), flags)
 
-    def _listing(self, word: int, **literal: int) -> Listing | None:
-        listing = self._list(word, **literal)  # type: ignore[arg-type]
+    def _listing(self, word: int, literal: int = 0) -> Listing | None:
+        listing = self._list(word, literal)
         alike = listing and listing.name == self._base.name
         return (
             listing
@@ -105,8 +105,8 @@ class _OperandProbe:
             else None
         )
 
-    def _text(self, word: int, **literal: int) -> str:
-        listing = self._listing(word, **literal)
+    def _text(self, word: int, literal: int = 0) -> str:
+        listing = self._listing(word, literal)
         return listing.operands[self._index] if listing else ""
 
     def _scalar(self, code: int) -> int:
@@ -154,17 +154,14 @@ class _OperandProbe:
             flags += "u"
         return flags
 
-    def _size_varies(self, dwords: int) -> bool:
+    def _size_varies(self) -> bool:
         slot = self._slot
         if slot.dwords is None:
             return False
-        for position in range(slot.depends.bit_length()):
-            if slot.depends >> position & 1:
-                word = self._word ^ 1 << position
-                if slot.dwords(word) != slot.dwords(self._word) and (other := self._listing(word)):
-                    if other.bare(self._index) != self._base.bare(self._index):
-                        return True
-        return slot.field.width == 8 and self._list.format.encoding == "GLOBAL"
+        bits = (1 << n for n in range(slot.depends.bit_length()) if slot.depends >> n & 1)
+        resizing = (b for b in bits if slot.dwords(self._word ^ b) != slot.dwords(self._word))
+        listings = filter(None, (self._listing(self._word ^ bit) for bit in resizing))
+        return any(each.bare(self._index) != self._base.bare(self._index) for each in listings)
 
     def _type(self, classes: str) -> str:
         """Tells the types apart by which literals LLVM knows to have an inline constant."""

@@ -1,4 +1,4 @@
-"""The vocabulary in which encodings are declared. A *word* is a whole instruction as one integer."""
+"""The terms in which encodings are declared. A *word* is a whole instruction as one integer."""
 
 from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple

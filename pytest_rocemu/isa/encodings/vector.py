@@ -1,6 +1,8 @@
-"""Vector ALU encodings: plain, packed, matrix and dual issue, with their SDWA and DPP extensions."""
+"""Vector ALU encodings: plain, packed, matrix and dual issue, with their extensions."""
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
+from operator import or_
 
 from pytest_rocemu.isa.encodings.architectures import (
     GFX11,
@@ -185,7 +187,7 @@ def _pair(x: Format, y: Format) -> Format:
     def own_bits(half: Format) -> int:
         masks = [field.mask for field in (half.opcode, *half.modifiers.values())]
         masks += [operand.field.mask | operand.neg for operand in half.slots.values()]
-        return sum({bit(n) for mask in masks for n in range(mask.bit_length()) if mask >> n & 1})
+        return reduce(or_, masks)
 
     return x._replace(foreign=own_bits(y), partner=y._replace(foreign=own_bits(x)))
 
@@ -293,8 +295,8 @@ def _sdwa(base: Format) -> Format:
     format, slots = _extend(base, "sdwa", modifiers, set(modifiers) - {"clamp", "omod"})
     for name, at in (("src0", 51), ("src1", 59)):
         if name in slots:
-            flags = {"sext": bit(at), "neg": bit(at + 1), "abs": bit(at + 2)}
-            slots[name] = Slot(slots[name].field, scalar=bit(at + 4), **flags)  # type: ignore[arg-type]
+            sext, neg, absolute, scalar = (bit(at + n) for n in (0, 1, 2, 4))
+            slots[name] = Slot(slots[name].field, neg, absolute, sext, scalar=scalar)
     if base.name == "VOPC":
         slots["sdst"] = Slot(Field("46:40"), code=_sdwa_compare_result, depends=bit(47))
     return format
