@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pytest_rocemu.engine.emitter import Emitter, LoopMustClose, Transform
 from pytest_rocemu.engine.lowering import lower
 from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.shapes import instruction_of
 from pytest_rocemu.engine.state import Cause, Exit
 from pytest_rocemu.native.routines import load_emitted
@@ -24,6 +25,13 @@ class Placed(NamedTuple):
     numbers: list[Any]
 
 
+class Flavour(NamedTuple):
+    """What compiled code depends on, besides its instructions and their mode."""
+
+    machine: Machine
+    observers: tuple[Observer, ...] = ()
+
+
 class _Handler(NamedTuple):
     address: int
     slots: list[tuple[int, Transform]]
@@ -35,14 +43,14 @@ _handlers: dict[Any, tuple[list[int], dict[Any, _Handler]]] = {}
 _endings: dict[Exit, int] = {}
 
 
-def handler_step(placed: Placed, machine: Machine) -> bytes:
+def handler_step(placed: Placed, flavour: Flavour) -> bytes:
     """The step that runs one instruction. Raises `Unsupported`."""
     numbers = placed.numbers
-    key = machine, _lowering_mode(placed.mode, machine), placed.shape
+    key = flavour, _lowering_mode(placed.mode, flavour.machine), placed.shape
     revealed, variants = _handlers.get(key) or ([], {})
     handler = variants.get(tuple(numbers[position] for position in revealed))
     if handler is None:
-        code = _emit([placed], machine, fused=False)
+        code = _emit([placed], flavour, fused=False)
         handler = _Handler(_load(code, Exit.CONTINUE), code.slots, not code.lines)
         if not set(code.revealed) <= set(revealed):
             revealed, variants = sorted({*revealed, *code.revealed}), {}
@@ -57,7 +65,7 @@ def handler_step(placed: Placed, machine: Machine) -> bytes:
 def ending_step(how: Exit, pc: int) -> bytes:
     """The step that leaves a block. A fault is one about an unsupported instruction."""
     if how not in _endings:
-        with Emitter(Machine("", 0, 32), fused=False) as code:
+        with Emitter(Machine("", 0, 32), (), fused=False) as code:
             code.begin([], Mode(0), 0)
             if how is Exit.FAULT:
                 code.fault(Cause.UNSUPPORTED)
@@ -65,9 +73,19 @@ def ending_step(how: Exit, pc: int) -> bytes:
     return _step(_endings[how], pc, [])
 
 
-def fused_step(run: Sequence[Placed], machine: Machine) -> bytes:
+def greeting_step(pc: int, flavour: Flavour) -> bytes:
+    """The step in which observers set up their notes on a new wave."""
+    with Emitter(*flavour, fused=False) as code:
+        code.begin([], Mode(0), 0)
+        for observer, notes in code.observers:
+            observer.on_wave_start(code, notes)
+        code.close_loop()
+    return _step(_load(code, Exit.NEXT), pc, [])
+
+
+def fused_step(run: Sequence[Placed], flavour: Flavour) -> bytes:
     """One step for a whole block."""
-    return _step(_load(_emit(run, machine, fused=True), Exit.NEXT), run[0].pc, [])
+    return _step(_load(_emit(run, flavour, fused=True), Exit.NEXT), run[0].pc, [])
 
 
 def _step(address: int, pc: int, slots: list[int]) -> bytes:
@@ -79,10 +97,10 @@ def _lowering_mode(mode: Mode, machine: Machine) -> Mode:
     return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, 0) if machine.is_gfx1250 else mode
 
 
-def _emit(run: Sequence[Placed], machine: Machine, *, fused: bool) -> Emitter:
-    with Emitter(machine, fused=fused) as code:
+def _emit(run: Sequence[Placed], flavour: Flavour, *, fused: bool) -> Emitter:
+    with Emitter(*flavour, fused=fused) as code:
         for placed in run:
-            start = placed.numbers, _lowering_mode(placed.mode, machine), placed.pc - run[0].pc
+            start = placed.numbers, _lowering_mode(placed.mode, code.machine), placed.pc - run[0].pc
             try:
                 code.begin(*start)
                 lower(code, instruction_of(placed.shape))

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 from pytest_rocemu.engine.lane_loops import CHUNK, LaneLoops
 from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.observers import Access, Notes, Observer
 from pytest_rocemu.engine.shapes import Hidden
 from pytest_rocemu.engine.state import NO_LANE, Cause, Exit, Step, Wave, fail
-from pytest_rocemu.isa.instruction import EXEC, M0, VCC, Kind, Operand
+from pytest_rocemu.isa.instruction import EXEC, M0, VCC, Instruction, Kind, Operand
 from pytest_rocemu.native import Integer, Pointer, boolean, i32, select, splat, u32, u64
 from pytest_rocemu.native.routines import ENTRY, Specialisation
 
@@ -30,9 +31,11 @@ class Emitter(LaneLoops):
     result, and keep no lane value across a routine's call or `close_loop`.
     """
 
-    def __init__(self, machine: Machine, *, fused: bool) -> None:
+    def __init__(self, machine: Machine, observers: tuple[Observer, ...], *, fused: bool) -> None:
         super().__init__(machine.wave_size)
         self.machine, self.fused = machine, fused
+        self.observers = [(each, Notes(self, slot)) for slot, each in enumerate(observers)]
+        self.instruction: Instruction  # being lowered
         self.wave, self._step = Wave.named("%wave"), Step.named("%step")
         self.slots: list[tuple[int, Transform]] = []  # what a handler expects after its step
         self.revealed: list[int] = []  # the numbers that a handler has compiled in
@@ -238,6 +241,14 @@ class Emitter(LaneLoops):
         count = u64(self.wave.launch.vgpr_count)
         row = select(row + operand.dwords <= count, row, count)
         self.redirect(operand.role, self.wave.vgprs + row * self.wave_size)
+
+    def observe(self, describe: Callable[[], Access]) -> None:
+        """Tell the observers, if there are any, of an access that is about to be made."""
+        if self.observers:
+            access = describe()
+            self.close_loop()
+            for observer, notes in self.observers:
+                observer.on_access(self, notes, self.instruction, access)
 
     # Ways out
 

@@ -14,6 +14,7 @@ from pytest_rocemu.isa.instruction import EXEC
 
 _KINDS: dict[Cause, FaultKind] = {
     Cause.TRAP: "trap",
+    Cause.OBSERVED: "check",
     Cause.UNSUPPORTED: "instruction",
     Cause.BAD_OPERAND: "instruction",
 }
@@ -22,7 +23,7 @@ _KINDS: dict[Cause, FaultKind] = {
 def describe(event: Event, launch: Launch, code: KernelCode, runner: Any) -> Fault:
     if event is Event.DEADLOCK:
         return _describe_deadlock(launch, code, runner)
-    wave, cause = Wave.at(runner.wave), Cause(runner.fault_cause)
+    wave, cause = Wave.at(runner.wave), Cause(min(runner.fault_cause, Cause.OBSERVED))
     headline, *details = _explain(cause, launch, code, runner, wave)
     report = _report(headline, details, launch, code, wave, wave.pc, runner.fault_lane)
     return Fault(_KINDS.get(cause, "memory"), report)
@@ -72,6 +73,8 @@ def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: 
             return ["trap, as from a failed assert, abort() or __builtin_trap()"]
         case Cause.UNSUPPORTED:
             return [f"unsupported instruction: {code.translation.refusals[wave.pc]}"]
+        case Cause.OBSERVED:
+            return launch.watches[runner.fault_cause - Cause.OBSERVED].explain(runner)
         case Cause.BAD_OPERAND:
             return [f"unsupported or invalid operand value {address:#x}"]
 

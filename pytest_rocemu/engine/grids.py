@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_rocemu.engine.launch import Launch, Triple
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW
+from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.engine.state import Cluster, Grid, Group, Wave
 from pytest_rocemu.isa.instruction import M0, SCALAR_REGISTERS
@@ -58,7 +59,7 @@ def _template(
         has_clusters=cluster != (1, 1, 1),
     )
     _place_system_sgprs(grid, code)
-    cluster_bytes = _lay_out_cluster(grid, waves_per_group=-(-math.prod(block) // grid.wave_size))
+    cluster_bytes = _lay_out_cluster(grid, -(-math.prod(block) // grid.wave_size), code.observers)
     return bytes(grid), cluster_bytes
 
 
@@ -73,14 +74,18 @@ def _place_system_sgprs(grid: Any, code: KernelCode) -> None:
     grid.group_id_sgprs, grid.group_info_sgpr = tuple(places[:3]), places[3]
 
 
-def _lay_out_cluster(grid: Any, waves_per_group: int) -> int:
+def _lay_out_cluster(grid: Any, waves_per_group: int, observers: tuple[Observer, ...]) -> int:
     groups, rows = grid.groups_per_cluster, grid.vgpr_count + _SPARE_ROWS
     waves = groups * waves_per_group
     grid.waves_offset = _round_up(Cluster.aligned_size() + groups * Group.size(), 64)
     grid.overreads_offset = Wave.aligned_size() + 4 * grid.wave_size * rows
     grid.wave_stride = _round_up(grid.overreads_offset + 8 * (SCALAR_REGISTERS + rows), 64)
-    grid.lds_offset = grid.waves_offset + waves * grid.wave_stride
     grid.lds_stride = _round_up(grid.lds_bytes, 64)
+    for slot, observer in enumerate(observers):
+        grid.wave_notes[slot], grid.group_notes[slot] = grid.wave_stride, grid.lds_stride
+        grid.wave_stride += _round_up(observer.wave_bytes(grid), 64)
+        grid.lds_stride += _round_up(observer.group_bytes(grid), 64)
+    grid.lds_offset = grid.waves_offset + waves * grid.wave_stride
     grid.scratch_offset = grid.lds_offset + groups * grid.lds_stride
     return _round_up(grid.scratch_offset + waves * grid.wave_size * grid.scratch_bytes, 64)
 

@@ -1,15 +1,16 @@
 """What the engine is asked to run, and what it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pytest_rocemu.codeobject import Kernel
 from pytest_rocemu.engine.memory.address_space import AddressSpace
+from pytest_rocemu.engine.observers import Watch
 from pytest_rocemu.engine.program import Program
 
 Triple = tuple[int, int, int]
-FaultKind = Literal["memory", "trap", "instruction", "timeout", "deadlock", "cancelled"]
+FaultKind = Literal["memory", "trap", "instruction", "timeout", "deadlock", "check", "cancelled"]
 
 
 @dataclass(slots=True)
@@ -29,6 +30,7 @@ class Launch:
     cluster: Triple = (1, 1, 1)  # in workgroups
     stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
     on_interrupt: Callable[[], object] | None = None
+    watches: Sequence[Watch] = ()
     cancelled: bool = field(default=False, init=False)
 
     def cancel(self) -> None:

@@ -51,6 +51,7 @@ class Mode(int):
     GPR_INDEXING = 1 << 27  # GFX9
     INDEXED_OPERANDS_SHIFT = 32  # one bit each for src0, src1, src2 and dst
     TRACKS_OVERREADS = 1 << 36
+    STARTING = 1 << 37  # the block in which observers meet a new wave
 
     def rounding(self, bits: int) -> Rounding:
         return Rounding(self >> (0 if bits == 32 else 2) & 3)

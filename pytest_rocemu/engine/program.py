@@ -4,10 +4,13 @@ import ctypes
 import functools
 import threading
 from collections import OrderedDict
+from typing import Any
 
 from pytest_rocemu.cache import digest
 from pytest_rocemu.codeobject import CodeObject, Kernel
+from pytest_rocemu.engine.codegen import Flavour
 from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.shapes import RegisterFile
 from pytest_rocemu.engine.translation import Translation
 from pytest_rocemu.targets import Target
@@ -15,20 +18,27 @@ from pytest_rocemu.targets import Target
 _REMEMBERED_PROGRAMS = 128
 _GFX908_ACCUM_OFFSET = 256  # its AccVGPRs are a second file, as large as the first
 
-_recent: OrderedDict[tuple[str, str], dict[str, "KernelCode"]] = OrderedDict()
+_recent: OrderedDict[tuple[str, str], dict[Any, "KernelCode"]] = OrderedDict()
 _lock = threading.Lock()
 
 
 class KernelCode:
     """What all launches of one kernel share, wherever its code object is loaded."""
 
-    def __init__(self, target: Target, code_object: CodeObject, kernel: Kernel) -> None:
+    def __init__(
+        self,
+        target: Target,
+        code_object: CodeObject,
+        kernel: Kernel,
+        observers: tuple[Observer, ...],
+    ) -> None:
         descriptor = kernel.descriptor
         self.machine = Machine(target.arch, target.generation, descriptor.wave_size)
         self.file = RegisterFile(descriptor.vgprs, descriptor.accum_offset)
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
-        self.translation = Translation(code_object, self.machine, self.file)
+        self.translation = Translation(code_object, Flavour(self.machine, observers), self.file)
+        self.observers = observers
         self.kernel = kernel
 
     @functools.cached_property
@@ -38,6 +48,7 @@ class KernelCode:
         mode = descriptor.float_mode | Mode.FP16_OVERFLOW * descriptor.fp16_overflow
         if self.machine.generation < 12:
             mode |= Mode.IEEE * descriptor.ieee_mode | Mode.DX10_CLAMP * descriptor.dx10_clamp
+        mode |= Mode.STARTING * bool(self.observers)
         # Code that preloads arguments begins with a fallback for firmware that cannot.
         skips_fallback = descriptor.preload_dwords and not self.machine.is_gfx1250
         return self.translation.block_address(self.kernel.entry + 256 * bool(skips_fallback), mode)
@@ -59,8 +70,9 @@ class Program:
             if len(_recent) > _REMEMBERED_PROGRAMS:
                 _recent.popitem(last=False)
 
-    def code_of(self, kernel: Kernel) -> KernelCode:
+    def code_of(self, kernel: Kernel, observers: tuple[Observer, ...]) -> KernelCode:
+        key = kernel.name, observers
         with _lock:
-            if kernel.name not in self._kernels:
-                self._kernels[kernel.name] = KernelCode(self.target, self.code_object, kernel)
-            return self._kernels[kernel.name]
+            if key not in self._kernels:
+                self._kernels[key] = KernelCode(self.target, self.code_object, kernel, observers)
+            return self._kernels[key]

@@ -50,6 +50,8 @@ class Scheduler:
         helpers: list[Future[None]] = []
 
         def call_for_help() -> None:
+            if any(watch.is_serial for watch in launch.watches):
+                return
             unstarted = execution.grid.cluster_total - execution.grid.clusters_started
             for _ in range(min(min(launch.threads, self._threads) - 1, unstarted)):
                 helpers.append(self._helpers.submit(execution.work))
@@ -68,7 +70,9 @@ class _Execution:
 
     def __init__(self, launch: Launch, cores: Cores) -> None:
         self._launch, self._cores = launch, cores
-        self._code = launch.program.code_of(launch.kernel)
+        self._code = launch.program.code_of(
+            launch.kernel, tuple(w.observer for w in launch.watches)
+        )
         self.grid, self._cluster_bytes = describe_grid(launch, self._code)
         self._lock = threading.Lock()
         self._extra_slots = 0
@@ -77,6 +81,8 @@ class _Execution:
 
     def work(self, after_first_slice: Callable[[], None] | None = None) -> None:
         ring = Ring(self.grid, self._cluster_bytes)
+        for slot, watch in enumerate(self._launch.watches):
+            ring.runner.notes[slot] = watch.thread_notes()
         try:
             fault = self._run_slices(ring, after_first_slice)
         except BaseException:

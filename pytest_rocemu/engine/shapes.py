@@ -29,18 +29,18 @@ class Modifiers(Mapping[str, Any]):
     """Notes which modifiers were looked at, so that none is ignored in silence."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self._values = values
+        self.given = values
         self.unread = set(values) - _HINTS - set(_OFFSETS)
 
     def __getitem__(self, name: str) -> Any:
         self.unread.discard(name)
-        return self._values[name]
+        return self.given[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self.given)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.given)
 
 
 class RegisterFile(NamedTuple):
@@ -71,7 +71,7 @@ def split(
                 numbers.append(value)
                 value = len(numbers) - 1
             operands.append((role, kind, value, *operand[3:]))
-        modifiers = part.modifiers
+        modifiers: Mapping[str, Any] = part.modifiers
         if part.encoding in _MEMORY_ENCODINGS:
             hidden = {name: Hidden(len(numbers) + i) for i, name in enumerate(_OFFSETS)}
             numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
@@ -118,3 +118,9 @@ def _row(operand: Operand, instruction: Instruction, msbs: int, file: RegisterFi
 def unread_modifiers(instruction: Instruction) -> list[str]:
     parts = [part.modifiers for part in (instruction, instruction.partner) if part]
     return sorted(name for part in parts if isinstance(part, Modifiers) for name in part.unread)
+
+
+def peek(instruction: Instruction) -> Mapping[str, Any]:
+    """The modifiers, for one who looks at them without implementing them."""
+    modifiers = instruction.modifiers
+    return modifiers.given if isinstance(modifiers, Modifiers) else modifiers

@@ -11,6 +11,7 @@ MAX_WORKGROUP_SIZE = 1024
 BARRIERS = 17  # a workgroup's own, then the named ones
 REGION_CACHE_SLOTS = 64
 BLOCK_BUCKETS = 256
+MOST_OBSERVERS = 6
 NO_LANE = 0xFFFFFFFF
 
 
@@ -50,6 +51,7 @@ class Cause(IntEnum):
     UNSUPPORTED = 5  # translation knows why
     BAD_OPERAND = 6  # a value in a register asks for something that does not exist
     LDS_OVERREAD_USED = 7
+    OBSERVED = 16  # plus the slot of the observer that found it
 
 
 class Step(Record):
@@ -187,6 +189,8 @@ class Grid(Record):
     lds_offset: u64
     lds_stride: u64
     scratch_offset: u64
+    wave_notes: Pointer[u64] = array(MOST_OBSERVERS)  # in a wave
+    group_notes: Pointer[u64] = array(MOST_OBSERVERS)  # after a workgroup's LDS
     _apart: Pointer[u8] = array(64)  # threads write what follows, and only read the rest
     clusters_started: u64
 
@@ -206,6 +210,7 @@ class Runner(Record):
     spans: Span  # sorted
     span_count: u64
     recent_spans: Pointer[u64] = array(REGION_CACHE_SLOTS)
+    notes: Pointer[u64] = array(MOST_OBSERVERS)
     fault_cause: u32
     fault_lane: u32
     fault_address: u64  # or the value that was at fault

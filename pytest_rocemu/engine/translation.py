@@ -7,9 +7,16 @@ from typing import Any
 
 from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.engine import flow
-from pytest_rocemu.engine.codegen import Placed, ending_step, fused_step, handler_step
+from pytest_rocemu.engine.codegen import (
+    Flavour,
+    Placed,
+    ending_step,
+    fused_step,
+    greeting_step,
+    handler_step,
+)
 from pytest_rocemu.engine.execution import bucket_of
-from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
+from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.shapes import RegisterFile, split
 from pytest_rocemu.engine.state import BLOCK_BUCKETS, Block, Exit
 from pytest_rocemu.isa.decoder import DecodeError, Decoder
@@ -34,10 +41,10 @@ class _Translated:
 class Translation:
     """`ROCEMU_FUSE` is `hot`, `never` or `always`."""
 
-    def __init__(self, code_object: CodeObject, machine: Machine, file: RegisterFile) -> None:
-        self.machine, self._file = machine, file
+    def __init__(self, code_object: CodeObject, flavour: Flavour, file: RegisterFile) -> None:
+        self._flavour, self.machine, self._file = flavour, flavour.machine, file
         self._segments = [segment for segment in code_object.segments if segment.executable]
-        self._decoder = Decoder(machine.arch, machine.wave_size)
+        self._decoder = Decoder(self.machine.arch, self.machine.wave_size)
         self._blocks: dict[tuple[int, int], _Translated] = {}
         self._policy = os.environ.get("ROCEMU_FUSE", "hot")
         self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
@@ -85,11 +92,15 @@ class Translation:
     def _translate(self, translated: _Translated) -> None:
         block, run, steps = translated.block, translated.run, []
         pc, mode = block.pc, Mode(block.mode)
+        if mode.has(Mode.STARTING):
+            block.following = self._address(pc, mode & ~Mode.STARTING)
+            self._install(translated, greeting_step(pc, self._flavour))
+            return
         try:
             while len(run) < _LONGEST_BLOCK:
                 instruction = self.decode(pc)
                 placed = Placed(pc, mode, *split(instruction, self.machine, mode, self._file))
-                steps.append(handler_step(placed, self.machine))
+                steps.append(handler_step(placed, self._flavour))
                 run.append(placed)
                 block.polls |= flow.may_poll(instruction)
                 target = flow.branch_target(instruction, pc)
@@ -113,7 +124,7 @@ class Translation:
     def _fuse(self, translated: _Translated) -> None:
         run, translated.run = translated.run, []
         if run:
-            self._install(translated, fused_step(run, self.machine))
+            self._install(translated, fused_step(run, self._flavour))
 
     @staticmethod
     def _install(translated: _Translated, steps: bytes) -> None:

@@ -15,7 +15,7 @@ from pytest_rocemu.engine.lowering.indexing import apply_indexing_mode
 from pytest_rocemu.engine.lowering.registry import lowering_for
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.overreads import follow_marks
-from pytest_rocemu.engine.shapes import unread_modifiers
+from pytest_rocemu.engine.shapes import peek, unread_modifiers
 from pytest_rocemu.isa.instruction import Instruction
 
 
@@ -28,6 +28,10 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     lowering = lowering_for(instruction.name, code.machine.arch)
     if lowering is None:
         raise Unsupported(f"{instruction.name} is not implemented")
+    code.instruction = instruction
+    for observer, notes in code.observers:
+        code.close_loop()
+        observer.on_instruction(code, notes, instruction._replace(modifiers=peek(instruction)))
     if code.mode.has(Mode.TRACKS_OVERREADS):
         follow_marks(code, instruction)
     is_indexed = code.machine.generation == 9 and code.mode.has(Mode.GPR_INDEXING)

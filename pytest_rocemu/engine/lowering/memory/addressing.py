@@ -6,10 +6,11 @@ from typing import Any
 from pytest_rocemu.engine import overreads
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.operands import read_source
-from pytest_rocemu.engine.machine import SHARED_APERTURE
+from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.engine.memory import buffers, spaces
 from pytest_rocemu.engine.memory.atomics import locate_lanes
 from pytest_rocemu.engine.memory.moves import Transfer
+from pytest_rocemu.engine.observers import Access, Use
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.native import Pointer, boolean, i32, u32, u64
 
@@ -32,6 +33,11 @@ class Addresses:
 
     def transfer(self, data: Rows, transfer: Transfer) -> None:
         """Load or store the active lanes of `data`."""
+        use, size = Use.WRITE if transfer.stores else Use.READ, transfer.size
+        self.code.observe(lambda: Access(use, size, *self.flat(size)))
+        self._move(data, transfer)
+
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         raise AssertionError
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
@@ -41,6 +47,7 @@ class Addresses:
     def locate(self, size: int) -> tuple[Pointer[u64], u64]:
         """Host addresses for an atomic, and the lanes that have one."""
         base, low, high, mask = self.flat(size)
+        self.code.observe(lambda: Access(Use.ATOMIC, size, base, low, high, mask))
         hosts = Pointer[u64](self.code.rows(2))
         self.code.check(locate_lanes(self.code.wave, base, low, high, u32(size), mask, hosts))
         return hosts, mask
@@ -56,7 +63,7 @@ class GlobalAddresses(Addresses):
     low: Rows
     high: Rows
 
-    def transfer(self, data: Rows, transfer: Transfer) -> None:
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         code, where = self.code, (self.base, self.low, self.high)
         code.check(spaces.access_global(code.wave, *where, data, code.mask_bits(), transfer))
 
@@ -65,7 +72,7 @@ class GlobalAddresses(Addresses):
 
 
 class FlatAddresses(GlobalAddresses):
-    def transfer(self, data: Rows, transfer: Transfer) -> None:
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         code, where = self.code, (self.low, self.high)
         code.check(spaces.access_flat(code.wave, *where, data, code.mask_bits(), transfer))
 
@@ -74,9 +81,12 @@ class FlatAddresses(GlobalAddresses):
 class ScratchAddresses(Addresses):
     offsets: Rows
 
-    def transfer(self, data: Rows, transfer: Transfer) -> None:
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         code = self.code
         code.check(spaces.access_scratch(code.wave, self.offsets, data, code.mask_bits(), transfer))
+
+    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
+        return u64(PRIVATE_APERTURE), self.offsets, self.zeros, self.code.mask_bits()
 
 
 @dataclass
@@ -86,7 +96,7 @@ class LdsAddresses(Addresses):
     # bounds are marked there. Without this they fault at once.
     destination: tuple[Operand, int] | None = None
 
-    def transfer(self, data: Rows, transfer: Transfer) -> None:
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         code, mask = self.code, self.code.mask_bits()
         in_bounds = spaces.access_lds(code.wave, self.offsets, data, mask, transfer)
         if self.destination is None:
@@ -114,7 +124,7 @@ class BufferAddresses(Addresses):
         indices = self.zeros if self.indices is None else self.indices
         return self.descriptor, indices, boolean(indexed), self.offsets
 
-    def transfer(self, data: Rows, transfer: Transfer) -> None:
+    def _move(self, data: Rows, transfer: Transfer) -> None:
         code = self.code
         request = *self._request, self.scalar_offset, data, code.mask_bits(), transfer, code.machine
         code.check(buffers.access_buffer(code.wave, *request))

@@ -7,8 +7,9 @@ from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.memory.buffers import buffer_base, buffer_records, buffer_stride
 from pytest_rocemu.engine.memory.spaces import load_scalars
+from pytest_rocemu.engine.observers import Access, Use
 from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.native import fence, maximum, u32, u64
+from pytest_rocemu.native import Pointer, fence, maximum, u32, u64
 
 _WIDTH = r"(dword(x\d+)?|[biu]\d+)"
 
@@ -19,13 +20,19 @@ def scalar_offset(code: Emitter, instruction: Instruction, size: int) -> u64:
     return code.number(instruction.modifiers["offset"], u64) + register * scale
 
 
+def _load(code: Emitter, address: u64, data: Pointer[u32], size: int) -> None:
+    zeros = code.wave.runner.zeros
+    code.observe(lambda: Access(Use.READ, size, address, zeros, zeros, u64(1)))
+    code.check(load_scalars(code.wave, address, data, size))
+
+
 @lowers(f"s_load_{_WIDTH}")
 def load(code: Emitter, instruction: Instruction) -> None:
     element, register = Element.of(instruction.name), required(instruction, "sdata")
     address = read_source(code, required(instruction, "sbase"), u64)
     address += scalar_offset(code, instruction, element.size)
     data = code.address_of(register) if register.kind is Kind.SGPR else code.rows(1)
-    code.check(load_scalars(code.wave, address & -min(element.size, 4), data, element.size))
+    _load(code, address & -min(element.size, 4), data, element.size)
     if element.signed:
         code.write(register, element.extended(code.read(register)))
 
@@ -44,7 +51,7 @@ def load_from_buffer(code: Emitter, instruction: Instruction) -> None:
     for dword in dwords:
         loaded[dword] = 0
         with code.only_if((offset < limit) & (offset + 4 * dword < limit)):
-            code.check(load_scalars(code.wave, base + offset + 4 * dword, loaded + dword, piece))
+            _load(code, base + offset + 4 * dword, loaded + dword, piece)
     for dword in dwords:
         code.write(required(instruction, "sdata"), element.extended(loaded[dword]), dword)
 

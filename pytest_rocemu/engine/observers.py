@@ -1,0 +1,96 @@
+"""How counters and checks watch a launch.
+
+An observer adds code of its own to each instruction. A kernel is translated once per set of
+observers, so those that are off cost nothing.
+"""
+
+from enum import Enum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.native import Address, Pointer, u32, u64
+
+if TYPE_CHECKING:
+    from pytest_rocemu.engine.emitter import Emitter
+
+
+class Use(Enum):
+    READ = "read"
+    WRITE = "write"
+    ATOMIC = "atomic"
+
+
+class Access(NamedTuple):
+    """What the lanes of `mask` are about to touch. It has not been checked against bounds yet.
+
+    A lane's address is flat, so LDS and scratch lie in their apertures: it is `base` plus the
+    lane's dwords of `high` and `low`. A scalar access is one of lane 0. gfx908 and gfx90a
+    also reach scratch through `SCRATCH_WINDOW`, where it is swizzled.
+    """
+
+    use: Use
+    size: int  # bytes a lane
+    base: u64
+    low: Pointer[u32]
+    high: Pointer[u32]
+    mask: u64
+
+
+class Notes(NamedTuple):
+    """An observer's own memory, as the running wave sees it. Nothing clears it."""
+
+    code: "Emitter"
+    slot: int
+
+    @property
+    def of_wave(self) -> Address:
+        wave = self.code.wave
+        return Address(wave.plus_bytes(wave.launch.wave_notes[self.slot]))
+
+    @property
+    def of_group(self) -> Address:
+        wave = self.code.wave
+        return Address(wave.lds.plus_bytes(wave.launch.group_notes[self.slot]))
+
+    @property
+    def of_thread(self) -> Address:
+        return Address(self.code.wave.runner.notes[self.slot])
+
+
+class Observer:
+    """The part that is compiled in. Equal observers share code, so make it a frozen dataclass.
+
+    A hook is a lowering like any other, and sees only the shape of an instruction.
+    """
+
+    def wave_bytes(self, grid: Any) -> int:
+        return 0
+
+    def group_bytes(self, grid: Any) -> int:
+        return 0
+
+    def on_wave_start(self, code: "Emitter", notes: Notes) -> None:
+        """A workgroup's wave 0 is the first to start."""
+
+    def on_instruction(self, code: "Emitter", notes: Notes, instruction: Instruction) -> None:
+        """Before it runs, with no lane loop open."""
+
+    def on_access(
+        self, code: "Emitter", notes: Notes, instruction: Instruction, access: Access
+    ) -> None:
+        """One instruction may make several."""
+
+
+class Watch:
+    """An observer's state during one launch."""
+
+    observer: Observer
+    is_serial = False  # whether the launch must keep to one thread
+
+    def thread_notes(self) -> int:
+        """The address of the notes for one more of the launch's threads."""
+        return 0
+
+    def explain(self, runner: Any) -> list[str]:
+        """The headline and details of a fault whose cause is `Cause.OBSERVED` plus our slot."""
+        return []
