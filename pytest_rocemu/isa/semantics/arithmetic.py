@@ -21,6 +21,8 @@ from pytest_rocemu.native import (
     fma,
     i16,
     i32,
+    maximum,
+    minimum,
     round_even,
     trunc,
 )
@@ -99,16 +101,16 @@ def round_to_nearest(x: F) -> F:
 
 @operation("v_fract_{f16,f32,f64}", rounds=True)
 def fraction(x: F) -> F:
-    return min(1 - 2.0 ** -(x.mantissa_bits + 1), x - floor(x))
+    return minimum(1 - 2.0 ** -(x.mantissa_bits + 1), x - floor(x))
 
 
 @operation("v_ldexp_{f32,f64}", rounds=True)
 def ldexp(x: F, exponent: i32) -> F:
     # The largest factor comes last, so that only the last product can round to a useful denormal.
     kind, lowest, highest = type(x), 1 - x.exponent_bias, x.exponent_bias
-    third = min(max(exponent, lowest), highest)
-    second = min(max(exponent - third, lowest), highest)
-    first = min(max(exponent - third - second, lowest), highest)
+    third = minimum(maximum(exponent, lowest), highest)
+    second = minimum(maximum(exponent - third, lowest), highest)
+    first = minimum(maximum(exponent - third - second, lowest), highest)
     return x * power_of_two(kind, first) * power_of_two(kind, second) * power_of_two(kind, third)
 
 

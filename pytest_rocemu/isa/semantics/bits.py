@@ -11,6 +11,8 @@ from pytest_rocemu.native import (
     i16,
     i32,
     leading_zeros,
+    maximum,
+    minimum,
     primitive,
     reverse_bits,
     trailing_zeros,
@@ -174,7 +176,7 @@ def extract_field(a: I, offset: u32, width: u32) -> I:
 
 @operation("s_bfe_{u32,i32,u64,i64}", tests_result=True)
 def extract_described_field(a: I, description: u32) -> I:
-    return _field(a, description, min(description >> 16 & 0x7F, a.bits))
+    return _field(a, description, minimum(description >> 16 & 0x7F, a.bits))
 
 
 @operation("{v,s}_bfm_b32", kind=u32)
@@ -236,7 +238,7 @@ def add_ones(a: u32, total: u32) -> u32:
 @operation("v_mbcnt_lo_u32_b32", first=0)
 @operation("v_mbcnt_hi_u32_b32", first=32)
 def add_ones_of_lower_lanes(mask: u32, total: u32, *, lane: u32, first: int) -> u32:
-    below = max(i32(lane) - first, 0)
+    below = maximum(i32(lane) - first, 0)
     return ones(mask if below >= 32 else mask & (u32(1) << below) - 1) + total
 
 

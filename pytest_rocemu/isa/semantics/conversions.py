@@ -13,9 +13,12 @@ from pytest_rocemu.native import (
     f32,
     f64,
     floor,
+    fma,
     i8,
     i16,
     i32,
+    maximum,
+    minimum,
     round_even,
     u8,
     u16,
@@ -23,14 +26,20 @@ from pytest_rocemu.native import (
 )
 
 
-@operation("{v,s}_cvt_{f32,f64}_{i32,u32}", "v_cvt_f16_{i16,u16}", rounds=True)
+@operation("{v,s}_cvt_f32_i32", "v_cvt_f16_{i16,u16}", rounds=True)
 @operation("{v,s}_cvt_f16_f32", "v_cvt_f32_f64", rounds=True)
-@operation("{v,s}_cvt_f32_{f16,bf16}", "v_cvt_f64_f32", "v_cvt_i32_i16", "v_cvt_u32_u16")
+@operation("{v,s}_cvt_f32_{f16,bf16}", "v_cvt_f64_{f32,i32,u32}", "v_cvt_i32_i16", "v_cvt_u32_u16")
 @operation("{v,s}_cvt_{i32,u32}_{f32,f64}", "v_cvt_{i16,u16}_f16")
 @operation("v_cvt_pk_{f16,bf16,i16,u16}_f32", packs=True)
 @operation("v_pack_b32_f16", packs=True, to=f16)
 def convert(x: N, *, to: type[Number]) -> Number:
     return to(x)
+
+
+@operation("{v,s}_cvt_f32_u32", rounds=True)
+def convert_unsigned(x: u32) -> f32:
+    """The host's own way subtracts, and so makes -0 of 0 when it rounds down."""
+    return fma(f32(i32(x >> 16)), 2.0**16, f32(i32(x & 0xFFFF)))
 
 
 @operation("s_cvt_hi_f32_f16")
@@ -51,13 +60,14 @@ def floor_to_integer(x: f32) -> i32:
 
 @operation("v_cvt_{rpi,nearest}_i32_f32")
 def round_half_up_to_integer(x: f32) -> i32:
-    return i32(floor(x + 0.5))
+    below = floor(x)  # x + 0.5 would round
+    return i32(below + 1 if x - below >= 0.5 else below)
 
 
 @operation("v_cvt_norm_{i16,u16}_f16")
 @operation("v_cvt_{pknorm,pk_norm}_{i16,u16}_{f16,f32}", packs=True)
 def normalise(x: F, *, to: type[Integer]) -> Integer:
-    return to(round_even(max(-1, f64(x)) * to.highest))
+    return to(round_even(maximum(-1, f64(x)) * to.highest))
 
 
 def byte_to_float(bits: u32, *, byte: int) -> f32:
@@ -94,7 +104,8 @@ def saturate_halves(bits: u32) -> tuple[u8, u8]:
 def saturate_bytes(bits: u32, *, kind: type[Integer], lowest: int) -> u16:
     nibbles = u16(0)
     for index in range(4):
-        nibbles |= u16(min(max(kind(bits >> 8 * index), lowest), lowest + 15) & 15) << 4 * index
+        nibble = minimum(maximum(kind(bits >> 8 * index), lowest), lowest + 15)
+        nibbles |= u16(nibble & 15) << 4 * index
     return nibbles
 
 

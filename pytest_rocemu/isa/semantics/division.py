@@ -5,7 +5,21 @@ from math import inf, nan
 from pytest_rocemu.isa.semantics.arithmetic import ldexp
 from pytest_rocemu.isa.semantics.floats import exponent_field, is_finite, quieted
 from pytest_rocemu.isa.semantics.operation import F, operation
-from pytest_rocemu.native import boolean, copy_sign, f64, fma, i32, i64, is_nan, sign_bit, u32, u64
+from pytest_rocemu.native import (
+    boolean,
+    choose,
+    copy_sign,
+    f64,
+    fma,
+    i32,
+    i64,
+    is_nan,
+    maximum,
+    minimum,
+    sign_bit,
+    u32,
+    u64,
+)
 
 
 @operation("v_div_scale_f32", step=2.0**64, far=96)
@@ -43,6 +57,8 @@ def fused_multiply_add_and_scale(a: F, b: F, c: F, scales: boolean, *, step: flo
         return total
     if abs(c) >= 2:
         return total * step
+    if not is_finite(total):
+        return fma(a * (1 / step), b, c) if abs(a) >= 1 else total
     # A denormal result rounds a second time. What the first rounding lost breaks a tie.
     half_unit = step * 2.0 ** -(a.exponent_bias - 1) * 2.0 ** -(a.mantissa_bits + 1)
     lost = fma(a, b, c - total)
@@ -59,14 +75,14 @@ def finish_division(quotient: F, denominator: F, numerator: F) -> F:
     is_infinite = (denominator == 0) | ~is_finite(numerator)
     is_zero = (numerator == 0) | ~is_finite(denominator)
     if is_infinite & is_zero:
-        return -kind(nan)
+        return kind(-nan)
     gap = exponent_field(numerator) - exponent_field(denominator)
-    if is_zero | (gap < -(kind.exponent_bias + kind.mantissa_bits)) & ~is_infinite:
+    underflows = (gap < -(kind.exponent_bias + kind.mantissa_bits)) & (kind.bits > 16)
+    magnitude = kind(abs(quotient))
+    if is_zero | underflows & ~is_infinite:
         magnitude = kind(0)
-    elif is_infinite | is_nan(quotient) & (kind.bits > 16):  # the steps before have overflowed
+    elif is_infinite | is_nan(quotient):  # a NaN means that the steps before have overflowed
         magnitude = kind(inf)
-    else:
-        magnitude = abs(quotient)
     return -magnitude if sign_bit(numerator) != sign_bit(denominator) else magnitude
 
 
@@ -91,9 +107,9 @@ _WORDS = tuple(_DIGITS >> shift & u64.highest for shift in range(1280 - 64, -1, 
 
 @operation("v_trig_preop_f64")
 def segment_of_two_over_pi(x: f64, segment: u32) -> f64:
-    skipped = i32(segment & 31) * 53 + max(exponent_field(x) - 1077, 0)
-    word = skipped >> 6
-    digits = (u64(_WORDS[word]) << skipped | u64(_WORDS[word + 1]) >> 1 >> ~skipped) >> 11
+    skipped = i32(segment & 31) * 53 + maximum(exponent_field(x) - 1077, 0)
+    first, second = u64(choose(_WORDS, skipped >> 6)), u64(choose(_WORDS, (skipped >> 6) + 1))
+    digits = (first << skipped | second >> 1 >> ~skipped) >> 11
     exponent = -53 - skipped + (i32(128) if exponent_field(x) >= 1968 else i32(0))
-    too_small = min(max(-1074 - exponent, 0), 63)
+    too_small = minimum(maximum(-1074 - exponent, 0), 63)
     return ldexp(f64(i64(digits >> too_small << too_small)), exponent)

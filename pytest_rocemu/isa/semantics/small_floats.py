@@ -4,7 +4,18 @@ from enum import Enum
 from math import inf, nan
 from typing import NamedTuple
 
-from pytest_rocemu.native import bitcast, bits_of, boolean, f32, i32, primitive, select, u32
+from pytest_rocemu.native import (
+    bitcast,
+    bits_of,
+    boolean,
+    f32,
+    i32,
+    maximum,
+    minimum,
+    primitive,
+    select,
+    u32,
+)
 
 
 class Specials(Enum):
@@ -93,16 +104,15 @@ def encode(x: f32, format: SmallFloat, saturate: bool, random: u32, stochastic: 
     """Round to nearest even; or add the high bits of `random` to what is dropped, and truncate."""
     field = i32(bits_of(x) >> 23 & 0xFF)
     significand = bits_of(x) & 0x7FFFFF | u32(field > 0) << 23
-    exponent = max(field, 1) - 127 + format.bias
-    dropped = 23 - format.mantissa_bits + max(1 - exponent, 0)
-    if dropped > 31:
-        significand >>= min(dropped - 31, 31)
-        dropped = i32(31)
+    exponent = maximum(field, 1) - 127 + format.bias
+    denormal_shift = minimum(maximum(1 - exponent, 0), 31)
+    aligned, dropped = significand >> denormal_shift, 23 - format.mantissa_bits
     if stochastic:
-        significand += random >> 32 - dropped
+        aligned += random >> 32 - dropped
     else:
-        significand += (u32(1) << dropped - 1) - 1 + (significand >> dropped & 1)
-    code = u32(max(exponent, 1) - 1 << format.mantissa_bits) + (significand >> dropped)
+        is_inexact = aligned << denormal_shift != significand
+        aligned += (1 << dropped - 1) - 1 + (aligned >> dropped & 1 | u32(is_inexact))
+    code = u32(maximum(exponent, 1) - 1 << format.mantissa_bits) + (aligned >> dropped)
     if x != x:
         code = u32(format.nan)
     elif code > format.largest:

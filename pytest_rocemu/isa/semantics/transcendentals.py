@@ -5,7 +5,19 @@ from math import factorial, inf, log, nan, pi
 from pytest_rocemu.isa.semantics.arithmetic import frexp
 from pytest_rocemu.isa.semantics.floats import at_least_f32, is_finite, polynomial, power_of_two
 from pytest_rocemu.isa.semantics.operation import F, operation
-from pytest_rocemu.native import bitcast, copy_sign, f32, f64, fma, i32, is_nan, round_even, sqrt
+from pytest_rocemu.native import (
+    bitcast,
+    copy_sign,
+    f32,
+    f64,
+    fma,
+    i32,
+    is_nan,
+    maximum,
+    minimum,
+    round_even,
+    sqrt,
+)
 
 # Taylor series, cut where the rest is far below an f32's precision.
 _EXP2 = tuple(log(2) ** n / factorial(n) for n in range(9))
@@ -44,7 +56,7 @@ def _split(x: f32) -> tuple[i32, f32]:
 
 @operation("v_exp_{f16,bf16,f32,legacy_f32}", flushes=(f32,))
 def exp2(x: F) -> F:
-    whole, rest = _split(min(200, max(-200, f32(x))))
+    whole, rest = _split(minimum(200, maximum(-200, f32(x))))
     half = whole >> 1
     power = polynomial(rest, _EXP2) * power_of_two(f32, half)
     return type(x)(power * power_of_two(f32, whole - half))
@@ -84,7 +96,7 @@ def cosine(turns: F) -> F:
 
 @operation("v_tanh_{f16,bf16,f32}")
 def hyperbolic_tangent(x: F) -> F:
-    exponent = f64(min(16, abs(f32(x)))) * _TWICE_LOG2_E
+    exponent = f64(minimum(16, abs(f32(x)))) * _TWICE_LOG2_E
     whole = _split(f32(exponent))[0]
     rest, power = exponent - f64(whole), power_of_two(f64, whole)
     growth = fma(rest * polynomial(rest, _EXP2_LESS_ONE), power, power - 1)  # exp(2|x|) - 1

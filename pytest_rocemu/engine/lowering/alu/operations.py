@@ -106,6 +106,7 @@ class _Application:
         if self.operation.mixed:
             narrow = named if named.bits == 16 else f16
             return f32(self._admit(sources.read_mixed(code, instruction, operand, narrow), operand))
+        value: Number
         if self.is_packed:
             value = sources.read_packed(code, instruction, operand, kind, high)
         elif instruction.encoding == "VOP3P" and issubclass(kind, Float):

@@ -80,7 +80,9 @@ def read_tuple(
     code: Emitter, instruction: Instruction, operand: Operand, hint: Any, named: type[Number]
 ) -> tuple[Number, ...]:
     """A source that is several numbers. `named` is the type that a type variable stands for."""
-    kinds = [each if isinstance(each, type) else named for each in get_args(hint)]
+    kinds: list[type[Number]] = [
+        each if isinstance(each, type) else named for each in get_args(hint)
+    ]
     if operand.dwords == 1:
         return tuple(read_packed(code, instruction, operand, kinds[0], h) for h in (False, True))
     if operand.kind not in _CONSTANTS:
@@ -92,8 +94,8 @@ def read_tuple(
 def with_sign(value: N, absolute: int, negate: int) -> N:
     """These modifiers touch the top bit and nothing else, in a NaN or an integer too."""
     if isinstance(value, Float):
-        value = abs(value) if absolute else value
-        return -value if negate else value
+        magnitude: Any = abs(value) if absolute else value
+        return -magnitude if negate else magnitude
     sign = 1 << value.bits - 1
     bits = bits_of(value) & ~sign if absolute else bits_of(value)
     return bitcast(bits ^ sign if negate else bits, type(value))
