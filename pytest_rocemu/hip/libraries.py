@@ -67,7 +67,12 @@ def _build_in_place_of(folder: Path) -> None:
 @functools.cache
 def _build_for_this_process() -> Path:
     folder, owner = Path(tempfile.mkdtemp(prefix="rocemu-hip-")), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
     _build(folder)
     return folder
 

@@ -114,7 +114,7 @@ class Buffer:
 
 def checked_shape(shape: Shape) -> tuple[int, ...]:
     try:
-        extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))  # type: ignore[arg-type]
+        extents = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
         if all(extent >= 0 for extent in extents):
             return extents
     except TypeError:

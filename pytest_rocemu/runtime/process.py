@@ -100,7 +100,7 @@ def connect(target: Target) -> tuple[EmulatorProcess, Channel]:
     """A new connection to this process's emulator for `target`, which is started if need be."""
     # An emulator reads its settings once, so other settings need another emulator.
     settings = sorted(f"{k}={os.environ[k]}" for k in os.environ if k.startswith("ROCEMU_"))
-    key = (target.name, *settings)
+    key = (target.product, *settings)
     with _lock:
         if emulator := _emulators.get(key):
             with contextlib.suppress(OSError):

@@ -29,7 +29,8 @@ PropertiesRocm6 = struct(
     maxBlocksPerMultiProcessor accessPolicyMaxWindowSize; word reservedSharedMemPerBlock;
     int hostRegisterSupported interop[3] memoryPoolsSupported sharing[6] clusterLaunch reserved[96];
     char gcnArchName[256]; word maxSharedMemoryPerMultiProcessor;
-    int clockInstructionRate arch; word hdpFlush[2]; int unmatchedLaunch[4] isLargeBar asicRevision""",
+    int clockInstructionRate arch; word hdpFlush[2];
+    int unmatchedLaunch[4] isLargeBar asicRevision""",
 )
 PropertiesRocm5 = struct(
     "PropertiesRocm5",

@@ -7,8 +7,10 @@ import shutil
 import signal
 import socket
 import sys
+import threading
 import traceback
 
+from pytest_rocemu.runtime.server.launcher import scheduler
 from pytest_rocemu.runtime.server.listener import serve
 
 
@@ -18,6 +20,8 @@ def main() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     listener = socket.socket(fileno=int(sys.argv[1]))
+    # The first client is busy compiling: use that time.
+    threading.Thread(target=scheduler.warm_up, daemon=True).start()
     status = 0
     try:
         serve(listener, lifeline=sys.stdin.fileno())

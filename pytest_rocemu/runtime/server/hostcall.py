@@ -60,7 +60,7 @@ class Hostcalls:
     def serve(self, emit: Callable[[Printed], None]) -> None:
         """Answer every packet that is ready."""
         with self._lock:
-            ready = []
+            ready: list[tuple[int, int, int, int]] = []
             link = _exchange()(self._buffer.host_address(self.address + _READY_STACK), 0)
             while link and len(ready) < self._packets:
                 index = link % self._packets

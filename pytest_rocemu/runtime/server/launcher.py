@@ -18,7 +18,7 @@ from pytest_rocemu.runtime.settings import Settings
 MAX_OUTPUT_BYTES = 16 << 20
 _HEAP_STATE_BYTES = 128 << 10
 
-_scheduler = Scheduler(len(os.sched_getaffinity(0)))
+scheduler = Scheduler(len(os.sched_getaffinity(0)))
 
 
 class Finished(NamedTuple):
@@ -31,6 +31,8 @@ class Launcher:
     """One client's launches, from any number of threads."""
 
     def __init__(self, settings: Settings, memory: Memory) -> None:
+        self.stack_bytes = 0
+        """For each thread of a recursive kernel, where that is more than the engine's default."""
         self._settings = settings
         self._memory = memory
         self._ids = itertools.count(1)
@@ -74,11 +76,12 @@ class Launcher:
             cluster=plan.cluster,
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
+        launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:
             if abandoned.is_set():
                 launch.cancel()
-            outcome = _scheduler.run(launch)
+            outcome = scheduler.run(launch)
         finally:
             del self._running[number]
             launch.on_interrupt = None  # It refers to the launch.

@@ -69,8 +69,6 @@ def explained(error: Exception) -> RocemuError:
 def serve(listener: socket.socket, lifeline: int) -> None:
     """Serve until `lifeline` closes, or until nobody has been connected for a while."""
     idle_seconds = float(os.environ.get("ROCEMU_IDLE_SECONDS") or DEFAULT_IDLE_SECONDS)
-    # The first client is busy compiling: use that time to load the engine.
-    importlib.import_module(SERVICES["client"][0])
     connections: dict[int, Connection] = {}
     poller = select.epoll()
     poller.register(listener, select.EPOLLIN)

@@ -123,9 +123,14 @@ def hipMemcpy3D(thread: Thread, parameters: Copy3D) -> Copy:
     return copy_3d(thread.program, parameters)
 
 
-@transfer("hipDrvMemcpy2DUnaligned")
+@transfer()
 def hipMemcpyParam2D(thread: Thread, parameters: DriverCopy2D) -> Copy:
     return driver_copy(thread.program, parameters)
+
+
+@api()
+def hipDrvMemcpy2DUnaligned(thread: Thread, parameters: DriverCopy2D) -> None:
+    driver_copy(thread.program, parameters).run_now(thread, thread.default_stream)
 
 
 @transfer()

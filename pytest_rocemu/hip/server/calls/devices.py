@@ -14,8 +14,8 @@ from pytest_rocemu.runtime.server.memory import Kind
 from pytest_rocemu.runtime.server.workspace import PRINTF_BUFFER_BYTES
 
 _VERSION, _ROCM_5_VERSION = 7_01_00000, 5_07_00000
-STACK_LIMIT = 0
-_DEFAULT_LIMITS = {STACK_LIMIT: 1024, 1: PRINTF_BUFFER_BYTES, 2: 8 << 20}
+_STACK_LIMIT = 0
+_DEFAULT_LIMITS = {_STACK_LIMIT: 1024, 1: PRINTF_BUFFER_BYTES, 2: 8 << 20}
 _MAX_STACK_BYTES = 128 << 10
 _DEVICE_FLAGS = 0x1F
 _FOUR_BYTE_BANKS = 1
@@ -167,7 +167,9 @@ def hipDeviceGetLimit(thread: Thread, value: Pointer, limit: Int) -> None:
 @api()
 def hipDeviceSetLimit(thread: Thread, limit: Int, value: int) -> None:
     require(limit in _DEFAULT_LIMITS, Status.UNSUPPORTED_LIMIT)
-    require(limit != STACK_LIMIT or value <= _MAX_STACK_BYTES)
+    if limit == _STACK_LIMIT:
+        require(value <= _MAX_STACK_BYTES)
+        thread.program.node.launcher.stack_bytes = value
     thread.gpu.limits[limit] = value
 
 

@@ -4,7 +4,7 @@ from pytest_rocemu.hip.server.api import api
 from pytest_rocemu.hip.server.status import Status
 from pytest_rocemu.hip.server.thread import Thread
 
-_PATIENCE_SECONDS = 0.5
+_PATIENCE_SECONDS = 0.25
 
 
 @api(needs_gpu=False)
@@ -31,7 +31,9 @@ def rocemu_exit(thread: Thread) -> None:
     """Let queued kernels finish, so that their faults count; but not streams that are stuck."""
     node = thread.program.node
     tails = [s.queue.tail() for gpu in thread.program.gpus for s in gpu.streams.copy()]
-    done = None
-    while done != (done := [tail.stream.completed for tail in tails]) or node.launcher.busy:
-        if node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
+    before = None
+    while not node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
+        progress = [tail.stream.completed for tail in tails]
+        if progress == before and not node.launcher.busy:
             return
+        before = progress

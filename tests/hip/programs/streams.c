@@ -1,0 +1,109 @@
+#include <pthread.h>
+#include <sys/wait.h>
+
+#include "cases.h"
+
+CASE(the_null_stream_waits_for_blocking_streams_only) {
+    atomic_int gate = 0;
+    int *order = pinned_ints(1);
+    hipStream_t first = new_stream(0), last = new_stream(0), free = new_stream(hipStreamNonBlocking);
+    block(first, &gate);
+    append(first, order, 2);
+    append(0, order, 3);
+    append(last, order, 4);
+    append(free, order, 1);
+    OK(hipStreamSynchronize(free));
+    FAILS(hipErrorNotReady, hipStreamQuery(0));
+    OK(hipGetLastError());
+    gate = 1;
+    TRUE(!hipStreamSynchronize(last) && *order == 1234);
+}
+
+CASE(a_wait_is_for_the_recording_at_the_time) {
+    atomic_int gate = 0;
+    int *order = pinned_ints(1);
+    hipStream_t held = new_stream(0), waiting = new_stream(0), idle = new_stream(0);
+    hipEvent_t start, event;
+    float milliseconds;
+    OK(hipEventCreate(&start));
+    OK(hipEventCreate(&event));
+    OK(hipEventQuery(event));
+    FAILS(hipErrorInvalidHandle, hipEventElapsedTime(&milliseconds, start, event));
+    OK(hipEventRecord(start, held));
+    block(held, &gate);
+    append(held, order, 1);
+    OK(hipEventRecord(event, held));
+    OK(hipStreamWaitEvent(waiting, event, 0));
+    append(waiting, order, 2);
+    FAILS(hipErrorNotReady, hipEventQuery(event));
+    FAILS(hipErrorNotReady, hipEventElapsedTime(&milliseconds, start, event));
+    usleep(2000);
+    OK(hipEventRecord(event, idle));
+    OK(hipEventSynchronize(event));
+    TRUE(!hipEventElapsedTime(&milliseconds, start, event) && milliseconds >= 2);
+    OK(hipStreamDestroy(held));
+    FAILS(hipErrorContextIsDestroyed, hipStreamQuery(held));
+    gate = 1;
+    TRUE(!hipDeviceSynchronize() && *order == 12);
+}
+
+CASE(pageable_sources_are_read_at_the_call) {
+    atomic_int gate = 0;
+    hipStream_t stream = new_stream(0);
+    int *memory = device_ints(1), value = 5;
+    block(stream, &gate);
+    OK(hipMemcpyHtoDAsync(memory, &value, 4, stream));
+    value = 0;
+    gate = 1;
+    append(stream, memory, 6);
+    TRUE(!hipMemcpyDtoHAsync(&value, memory, 4, stream) && value == 56);
+}
+
+static void append_on_host(hipStream_t stream, hipError_t status, void *order) {
+    *(int *)order = *(int *)order * 10 + 2 + status;
+}
+
+CASE(callbacks_and_values_order_streams) {
+    int *order = pinned_ints(1), *signal = device_ints(1);
+    hipStream_t first = new_stream(0), second = hipStreamPerThread;
+    OK(hipMemset(signal, 0, 4));
+    OK(hipStreamWaitValue32(second, signal, 3, hipStreamWaitValueGte, -1));
+    append(second, order, 3);
+    append(first, order, 1);
+    OK(hipStreamAddCallback(first, append_on_host, order, 0));
+    OK(hipStreamWriteValue32(first, signal, 4, 0));
+    TRUE(!hipStreamSynchronize(second) && *order == 123);
+}
+
+static void *count_up(void *unused) {
+    int *memory = device_ints(1), result;
+    hipStream_t stream = new_stream(hipStreamNonBlocking);
+    OK(hipMemsetAsync(memory, 0, 4, stream));
+    for (int digit = 1; digit < 10; digit++) append(stream, memory, digit);
+    OK(hipMemcpyWithStream(&result, memory, 4, hipMemcpyDefault, stream));
+    TRUE(result == 123456789);
+    OK(hipFree(memory));
+    return NULL;
+}
+
+CASE(many_threads) {
+    pthread_t threads[8];
+    module();
+    for (int i = 0; i < 8; i++) pthread_create(&threads[i], NULL, count_up, NULL);
+    for (int i = 0; i < 8; i++) pthread_join(threads[i], NULL);
+}
+
+CASE(a_forked_child_starts_afresh) {
+    int *parents = device_ints(1), status;
+    if (!fork()) {
+        FAILS(hipErrorInvalidValue, hipFree(parents));
+        count_up(NULL);
+        exit(0);
+    }
+    TRUE(wait(&status) > 0 && status == 0);
+    OK(hipFree(parents));
+}
+
+CASE(a_stuck_stream_does_not_hold_up_exit) {
+    OK(hipStreamWaitValue32(0, pinned_ints(1), 1, hipStreamWaitValueEq, -1));
+}

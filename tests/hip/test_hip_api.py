@@ -1,0 +1,140 @@
+"""libamdhip64.so, through a C program that is compiled against AMD's own headers."""
+
+import importlib.util
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_rocemu.frontends.clang import compile_source
+from pytest_rocemu.hip import ProgramSession, build, library_folder
+from pytest_rocemu.hip.server import service  # noqa: F401  # It fills ENTRIES.
+from pytest_rocemu.hip.server.api import ENTRIES
+
+PROGRAMS = Path(__file__).parent / "programs"
+SOURCES = sorted(PROGRAMS.glob("*.c"))
+SELF_CHECKING = [
+    name
+    for source in SOURCES
+    if source.name != "observed.c"
+    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
+]
+
+
+def cc(*arguments):
+    headers = Path(importlib.util.find_spec("triton").origin).parent / "backends/amd/include"
+    options = ["-w", "-D_GNU_SOURCE", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"]
+    subprocess.run(["clang-22", *options, *arguments], check=True)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hip")
+    for name, target in (("kernels", "gfx950"), ("gfx1100", "gfx1100")):
+        (folder / f"{name}.hsaco").write_bytes(
+            compile_source(PROGRAMS / "kernels.hip", target).data
+        )
+    cc(*SOURCES, "-rdynamic", f"-L{library_folder()}", "-lamdhip64", "-o", folder / "cases")
+    return folder
+
+
+def run_in(session, folder, *command, **variables):
+    environment = session.environment() | variables
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
+
+
+def run(folder, case, **variables):
+    with ProgramSession("gfx950", gpus=2) as session:
+        result = run_in(session, folder, "./cases", case, **variables)
+    assert result.returncode == 0, result.stderr
+    return session, result
+
+
+@pytest.mark.parametrize("case", SELF_CHECKING)
+def test_case(folder, case):
+    session, _ = run(folder, case)
+    assert session.faults == []
+
+
+def test_a_fault_is_an_error_with_a_report_until_the_device_is_reset(folder):
+    session, result = run(folder, "fault_and_recover")
+    (report,) = session.faults
+    assert "append" in report and report in result.stderr
+    assert [dispatch.fault for dispatch in session.dispatches] == [report, None]
+
+
+def test_an_ignored_fault_counts_and_spares_other_programs(folder):
+    heard = []
+    with ProgramSession("gfx950", gpus=2, on_dispatch=heard.append) as session:
+        script = "./cases touch_a_peer_and_never_wait & ./cases print; wait"
+        result = run_in(session, folder, "sh", "-c", script)
+    (report,) = session.faults
+    assert report in result.stderr
+    assert result.stdout == "before\nkernel 7\nafter\n"
+    assert heard == session.dispatches
+    assert sorted((record.kernel, record.gpu) for record in heard) == [("append", 1), ("say", 0)]
+    assert heard[0].pid != heard[1].pid
+
+
+def test_a_missing_call_says_so_once(folder):
+    _, result = run(folder, "unsupported")
+    assert result.stderr == "rocemu: hipFreeArray: not supported by the emulator\n"
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, "hipSuccess 10 20"),
+        ({"HIP_VISIBLE_DEVICES": "1, 0"}, "hipSuccess 20 10"),
+        ({"CUDA_VISIBLE_DEVICES": "1,5,0"}, "hipSuccess 20"),
+        ({"ROCR_VISIBLE_DEVICES": "1", "HIP_VISIBLE_DEVICES": "0"}, "hipSuccess 20"),
+        ({"HIP_VISIBLE_DEVICES": "-1"}, "hipErrorNoDevice"),
+        ({"ROCEMU_SOCKET": "gone"}, "hipErrorNoDevice"),
+    ],
+    ids=str,
+)
+def test_visible_devices(folder, variables, expected):
+    _, result = run(folder, "list_devices", **variables)
+    assert result.stdout == expected
+    assert ("rocemu run" in result.stderr) == ("ROCEMU_SOCKET" in variables)
+
+
+def test_all_sonames_share_one_state(folder):
+    run(folder, "every_soname")
+
+
+@pytest.mark.parametrize(("soname", "device_memory_type"), [(5, 1), (6, 2), (7, 2)])
+def test_we_win_over_an_rpath_and_speak_its_rocms_enums(tmp_path, soname, device_memory_type):
+    installed = tmp_path / f"libamdhip64.so.{soname}"
+    (tmp_path / "rocm.c").write_text("int hipMalloc() {} int hipPointerGetAttributes() {}")
+    (tmp_path / "rocm.map").write_text("hip_4.2 { hip*; };")
+    (tmp_path / "main.c").write_text(
+        "int hipMalloc(void **, long), hipPointerGetAttributes(int *, void *), facts[8];"
+        "int main() { void *p; hipMalloc(&p, 4); hipPointerGetAttributes(facts, p); return *facts; }"
+    )
+    script = f"-Wl,-soname={installed.name},--version-script={tmp_path}/rocm.map"
+    cc("-shared", tmp_path / "rocm.c", script, "-o", installed)
+    rpath = f"-Wl,--disable-new-dtags,-rpath={tmp_path}"
+    cc(tmp_path / "main.c", installed, rpath, "-o", tmp_path / "main")
+    with ProgramSession("gfx950") as session:
+        result = run_in(session, tmp_path, "./main")
+    assert (result.returncode, result.stderr) == (device_memory_type, "")
+
+
+def test_a_lost_emulator_is_a_fault(folder, monkeypatch):
+    monkeypatch.setenv("ROCEMU_TEST", "an emulator to kill")
+    with ProgramSession("gfx950") as session:
+        os.kill(session._conversation.emulator.pid, signal.SIGKILL)
+        result = run_in(session, folder, "./cases", "list_devices")
+    assert result.stdout == "hipErrorNoDevice"
+    assert "was killed" in session.faults[0]
+
+
+def test_everything_implemented_is_exported():
+    exported = {name for names in build.exported_symbols().values() for name in names}
+    assert {name for name in ENTRIES if not name.startswith("rocemu_")} - exported == set()
