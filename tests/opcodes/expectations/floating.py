@@ -26,12 +26,12 @@ def twice(first, second):
     return lambda a, b, c: second(first(a, b), c)
 
 
-def _median(low, high):
+def _median(low):
     def median(a, b, c):
         if any(map(is_nan, (a, b, c))):
             return low(low(a, b), c)
-        largest = high(high(a, b), c)
-        return high(b, c) if largest == a else high(a, c) if largest == b else high(a, b)
+        # The pseudocode confuses the two zeros; RDNA hardware has been seen to order them.
+        return sorted((a, b, c), key=exact.order)[1]
 
     return median
 
@@ -153,7 +153,7 @@ def _arithmetic(t):
         yield op(f"v_{least}{most}{tail}", three, twice(low, high))
         yield op(f"v_{most}{least}{tail}", three, twice(high, low))
         if least == "min":
-            yield op(f"v_med3{tail}", three, _median(low, high))
+            yield op(f"v_med3{tail}", three, _median(low))
 
 
 def _transcendentals(t):

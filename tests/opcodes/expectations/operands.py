@@ -213,10 +213,8 @@ def _high_vgprs():
         lambda a, b: (mul(a, b), add(a, b)),
     )
     yield case(
-        [
-            "s_setreg_imm32_b32 hwreg(1, 12, 8), 0x18",
-            "v_sub_f32 v7, v4, v4",
-        ],  # dst, src0, src1, src2
+        # From bit 12, MODE has two bits each for dst, src0, src1 and src2.
+        ["s_setreg_imm32_b32 hwreg(1, 0, 20), 0x180f0", "v_sub_f32 v7, v4, v4"],
         "v7:f32 <- v0:f32 v1:f32",
         lambda a, b: add(b, -a),
     )

@@ -121,6 +121,19 @@ def _bytes(machine, name):
     yield op(f"v_cvt_pk_{name}_f32", f"{t}x2 <- f32 f32", finite, mode=Mode(saturate16=True))
 
 
+def _unsigned_e5m3():
+    """On gfx1250, clamp selects a format for scales: no sign, and 255 is NaN."""
+    values = [math.ldexp(n % 8 + 8 * (n >= 8), max(n // 8, 1) - 18) for n in range(255)]
+
+    def nearest(a):
+        if not 0 < a <= values[-1]:
+            return ANY
+        return min(range(255), key=lambda code: (abs(values[code] - a), code % 2))
+
+    yield op("v_cvt_f32_fp8", "f32 <- u8", [*values, math.nan].__getitem__, "clamp")
+    yield op("v_cvt_pk_fp8_f32", "u8x2 <- f32 f32", both(nearest), "clamp")
+
+
 def _scaled_parts_of_a_register(t, wide):
     """gfx950's conversions of one or two values, which op_sel places in a register."""
     name, narrow, stochastically = "v_cvt_scalef32", _narrow(t), _narrow_stochastically(t)
@@ -176,6 +189,8 @@ def _scaled_vectors(t, wide):
 def cases(machine):
     yield from _bytes(machine, "fp8")
     yield from _bytes(machine, "bf8")
+    if machine.target == "gfx1250":
+        yield from _unsigned_e5m3()
     for wide in WIDE:
         for t in ("fp8", "bf8", "fp4"):
             yield from _scaled_parts_of_a_register(t, wide)

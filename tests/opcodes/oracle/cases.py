@@ -25,8 +25,9 @@ from tests.support.kernel_text import Machine, register_range
 IMPLICIT = {"scc": "scc:u1", "vcc": "vcc:lane", "exec": "exec:lane", "id": "id:u6"}
 _PLACE = re.compile(r"(?:([a-z]+)(\d*):)?(\w+?)(?:x(\d+))?(?:@(\d+))?(?:=(\w+))?")
 # GFX9 clears the upper half of a 16-bit result's register, except in the opcodes that have op_sel.
+# The pseudocode clears it in v_mac, v_madak and v_madmk too, but Mesa's compiler relies on it.
 _GFX9_KEEPS_UPPER_HALF = re.compile(
-    r"v_(mad_[fiu]16|fma_f16|div_fixup_f16|m(in|ax|ed)3|(add|sub)_i16|fma_mix|bitop3|ashr_pk"
+    r"v_(ma(c|d|dak|dmk)_[fiu]16|fma_f16|div_fixup_f16|m(in|ax|ed)3|(add|sub)_i16|fma_mix|bitop3|ashr_pk"
     r"|cvt_(pk|sr|scalef32)_)"
 )
 

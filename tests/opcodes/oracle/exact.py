@@ -65,18 +65,18 @@ def clamp(value):
     return ANY_ZERO if value == 0 else min(max(value, 0.0), 1.0)
 
 
-def _order(value):
+def order(value):
     return value, not is_negative(value)
 
 
 def propagating(choose):
     """IEEE 754-2019's minimum or maximum: any NaN wins."""
-    return lambda a, b: math.nan if is_nan(a) or is_nan(b) else choose(a, b, key=_order)
+    return lambda a, b: math.nan if is_nan(a) or is_nan(b) else choose(a, b, key=order)
 
 
 def numeric(choose):
     """minimumNumber or maximumNumber: a number beats any NaN."""
-    return lambda a, b: b if is_nan(a) else a if is_nan(b) else choose(a, b, key=_order)
+    return lambda a, b: b if is_nan(a) else a if is_nan(b) else choose(a, b, key=order)
 
 
 def signalling(choose):

@@ -232,6 +232,7 @@ class Float:
         values = [0.0, -0.0, 1.0, math.inf, -math.inf, math.nan, -tiny, largest, -1.5, normal]
         values += [math.nan, normal - tiny, -largest, 1 + epsilon, epsilon / 2 - 1, -0.5, 2.5]
         values += [255.5, 464.0, 32768.0, -65520.0, 2.0**31, -(2.0**31), 2.0**32, 0.25, -128.0]
+        values += [0.5 - epsilon / 4, 1 / epsilon + 1]  # adding a half to these is inexact
         codes = self.encode(values)
         codes[10] = codes[4] + 1  # signalling
         return codes
