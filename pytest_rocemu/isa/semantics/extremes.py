@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pytest_rocemu.isa.semantics.floats import is_signalling, quieted
 from pytest_rocemu.isa.semantics.operation import F, I, N, operation
-from pytest_rocemu.native import bitcast, bits_of, boolean, is_nan, maximum, saturating_add
+from pytest_rocemu.native import bitcast, bits_of, boolean, is_nan, saturating_add
 
 _INTEGERS = "{u16,i16,u32,i32,u64,i64}"
 _FLOATS = "{f16,bf16,f32,f64}"
@@ -70,12 +70,9 @@ def of_three(a: N, b: N, c: N, *, first: Callable, then: Callable, ieee: bool) -
 def median(a: N, b: N, c: N, *, low: Callable, high: Callable, ieee: bool) -> N:
     if (a != a) | (b != b) | (c != c):
         return of_three(a, b, c, first=low, then=low, ieee=ieee)
-    most = maximum(maximum(a, b), c)
-    if a == most:
-        a = c
-    elif b == most:
-        b = c
-    return high(a, b, ieee=False)
+    # The pseudocode takes -0 and +0 for equal here, but RDNA hardware is known to order them.
+    least, most = low(a, b, ieee=False), high(a, b, ieee=False)
+    return high(least, low(most, c, ieee=False), ieee=False)
 
 
 def _register(least: str, most: str, types: str, low: Callable, high: Callable) -> None:
