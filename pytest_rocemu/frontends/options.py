@@ -27,7 +27,8 @@ def language_arguments(source: Source, target: Target, has_defines: bool) -> lis
         unlinked = ["--no-gpu-bundle-output", "-emit-llvm", "-cuid=rocemu"]
         # There is no C library for clang's <stdint.h> to defer to. -ffreestanding would say so
         # too, but would also turn off built-ins such as printf.
-        dialect = ["-std=gnu++20", "-fno-exceptions", "-U__STDC_HOSTED__"]
+        unhosted = ["-U__STDC_HOSTED__", "-Wno-builtin-macro-redefined"]
+        dialect = ["-std=gnu++20", "-fno-exceptions", *unhosted]
         metadata = ["-fhip-kernel-arg-name", "-mprintf-kind=buffered"]
         return ["-x", "hip", *dialect, *offload, *unlinked, *metadata]
     language = {

@@ -94,6 +94,21 @@ def test_the_standard_library_in_hip():
     assert answer(source) == 127
 
 
+@pytest.mark.parametrize(
+    ("language", "kernel", "standard"),
+    [
+        ("hip", "__global__ void k(float* x)", "-std=c++17"),
+        ("c", "__attribute__((amdgpu_kernel)) void k(float* x)", "-std=c11"),
+        ("opencl", "kernel void k(global float* x)", "-cl-std=CL1.2"),
+    ],
+)
+def test_our_headers_suit_older_standards_and_strict_warnings(language, kernel, standard):
+    includes = "" if language == "opencl" else "#include <math.h>\n#include <stdio.h>\n"
+    source = includes + kernel + '{ *x = sin(*x); printf("done"); }'
+    code = build(source, language=language, flags=[standard, "-Wall", "-Wextra", "-Werror"])
+    assert code.printf_formats[0].endswith("done")
+
+
 def test_wave_size():
     rdna = find_target("gfx1100")
     assert build(HIP, rdna, wave_size=64).kernels["k"].descriptor.wave_size == 64

@@ -13,7 +13,9 @@
 
 #ifdef __OPENCL_C_VERSION__
 #define __ROCEMU_CONSTANT const __constant
+#define __ROCEMU_TABLE static const __constant
 #else
+#define __ROCEMU_TABLE static const
 #define __ROCEMU_CONSTANT const __attribute__((address_space(4)))
 #endif
 

@@ -8,21 +8,24 @@
 // quarters * pi/2 + rest, with |rest| about pi/4 at most.
 typedef struct { int quarters; double rest; } __rocemu_angle;
 
+// The bits of 2/pi, from 64 places before the point.
+__ROCEMU_TABLE __UINT64_TYPE__ __rocemu_two_over_pi[] = {
+    0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
+    0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e,
+    0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b,
+    0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+
 // Payne and Hanek's reduction: multiplies x by just those bits of 2/pi that matter modulo 4.
 __ROCEMU_FN __rocemu_angle __rocemu_reduce_large(double x) {
   typedef __UINT64_TYPE__ Word;
   typedef unsigned __int128 Double;
-  static const Word two_over_pi[] = {
-      0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
-      0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e,
-      0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b,
-      0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
-      0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
   Word bits = __rocemu_bits(x), mantissa = (bits & 0xfffffffffffff) | 0x10000000000000;
   unsigned skipped = (unsigned)(bits >> 52) - 1075 + 62, index = skipped / 64, shift = skipped % 64;
   Word window[3];
   for (int i = 0; i < 3; ++i)
-    window[i] = two_over_pi[index + i] << shift | two_over_pi[index + i + 1] >> 1 >> (63 - shift);
+    window[i] = __rocemu_two_over_pi[index + i] << shift |
+                __rocemu_two_over_pi[index + i + 1] >> 1 >> (63 - shift);
   // x / (pi/2), with 2 bits before the point and 126 after it.
   Double turns = ((Double)(mantissa * window[0]) << 64) + (Double)mantissa * window[1] +
                  ((Double)mantissa * window[2] >> 64);

@@ -15,7 +15,7 @@ __ROCEMU_ELEMENT_TYPES(__ROCEMU_SHAPES)
 #define __ROCEMU_ELEMENTS(v) (*(__typeof(__rocemu_shape(v)))&(v))
 #define __ROCEMU_FOR_ELEMENTS(v) \
   _Pragma("unroll")              \
-  for (int __i = 0; __i < sizeof __ROCEMU_ELEMENTS(v) / sizeof __ROCEMU_AT(v); ++__i)
+  for (uint __i = 0; __i < sizeof __ROCEMU_ELEMENTS(v) / sizeof __ROCEMU_AT(v); ++__i)
 #define __ROCEMU_AT(v) __ROCEMU_ELEMENTS(v)[__i]
 
 // Evaluates an expression of __a for each element.

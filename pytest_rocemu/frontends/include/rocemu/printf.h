@@ -36,5 +36,6 @@ __ROCEMU_UNMANGLED __ROCEMU_GLOBAL void* __printf_alloc(unsigned bytes) {
 #ifdef __OPENCL_C_VERSION__  // It has no function pointers, so the mention is a call never made.
 #define printf(...) (__rocemu_lane() > 64 ? !__printf_alloc(0) : printf(__VA_ARGS__))
 #else
+#pragma clang diagnostic ignored "-Wformat-security"  // The comma hides that it is a literal.
 #define printf(format, ...) printf(((void)__printf_alloc, format) __VA_OPT__(, ) __VA_ARGS__)
 #endif
