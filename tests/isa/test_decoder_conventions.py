@@ -128,6 +128,21 @@ def test_each_listed_opcode_is_one_that_the_assembler_has_for_the_architecture(a
     assert {v for v in verdicts if isinstance(v, str)} <= {"too few operands for instruction"}
 
 
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_the_tables_lack_no_variant_that_the_assembler_has(arch):
+    lacking = [
+        opcode.name + suffix
+        for opcode in opcodes(arch)
+        if opcode.name.startswith("v_") and not opcode.graphics and "VOPD" not in opcode.encodings
+        for suffix, format in (("_e64", "VOP3"), ("_sdwa", ".sdwa"), ("_dpp", ".dpp"))
+        if not any(format in form.format.name for form in opcode.forms)
+        # LLVM knows gfx908's 64-bit DPP by name, but refuses every use of it.
+        and not (arch == "gfx908" and (opcode.name + suffix).endswith("_f64_dpp"))
+    ]
+    verdicts = zip(lacking, assemble_lines(arch, wave_sizes(arch)[0], lacking), strict=True)
+    assert [name for name, verdict in verdicts if "not supported" not in str(verdict)] == []
+
+
 def test_decoding_imports_nothing_heavy():
     script = "import sys, pytest_rocemu.isa.decoder; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
