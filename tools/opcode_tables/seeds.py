@@ -22,7 +22,6 @@ from pytest_rocemu.isa.instruction import EXEC
 
 _ESCAPE_CODES = {"sdwa": SDWA_CODE, "dpp": DPP_CODE, "dpp8": DPP8_CODES[0]}
 _DUAL_MOV = 8
-_WHOLE_DWORD = 6  # the only SDWA destination that the conversions from fp8 take
 _SDWA_DWORD = 6
 ROW_BROADCAST = 0x150  # the only kind of DPP control that 64-bit operations take
 
@@ -65,7 +64,6 @@ def _hints(version: int, format: Format) -> tuple[list[int], list[int]]:
     needed = [modifiers["dpp_ctrl"].place(ROW_BROADCAST)] if "dpp_ctrl" in modifiers else []
     if "dst_sel" in modifiers:  # the conversions from fp8 can only write a whole dword
         needed.append(modifiers["dst_sel"].place(_SDWA_DWORD))
-    needed += [modifiers["dst_sel"].place(_WHOLE_DWORD)] if "dst_sel" in modifiers else []
     match format.encoding:
         case "VOPC" if "sdst" in slots:
             revealing.append(slots["sdst"].depends)
