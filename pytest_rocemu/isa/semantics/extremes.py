@@ -70,9 +70,7 @@ def of_three(a: N, b: N, c: N, *, first: Callable, then: Callable, ieee: bool) -
 def median(a: N, b: N, c: N, *, low: Callable, high: Callable, ieee: bool) -> N:
     if (a != a) | (b != b) | (c != c):
         return of_three(a, b, c, first=low, then=low, ieee=ieee)
-    # The pseudocode takes -0 and +0 for equal here, but RDNA hardware is known to order them.
-    least, most = low(a, b, ieee=False), high(a, b, ieee=False)
-    return high(least, low(most, c, ieee=False), ieee=False)
+    return high(low(a, b, ieee=False), low(high(a, b, ieee=False), c, ieee=False), ieee=False)
 
 
 def _register(least: str, most: str, types: str, low: Callable, high: Callable) -> None:
