@@ -19,6 +19,8 @@ EXEC_OPERAND = Operand("exec", Kind.SGPR, EXEC)
 VCC_OPERAND = Operand("vcc", Kind.SGPR, VCC)
 M0_OPERAND = Operand("m0", Kind.SGPR, M0)
 
+_LINES_PER_BLEND = 100
+
 
 class LoopMustClose(Exception):
     """Scalar code needs a mask that the open loop is still making. Close it, and lower again."""
@@ -77,6 +79,12 @@ class Emitter(LaneLoops):
         for operand, dword, _, bits in masks.values():
             self.write(operand, u32(bits >> 32 * dword), dword)
         self._sealed = False
+
+    def shortcut(self, length: int) -> tuple[boolean, boolean] | None:
+        """Hot code has a path for a full EXEC, unless blending is a small part of its work."""
+        if not self.fused or self._active is None or length > _LINES_PER_BLEND * len(self._stores):
+            return None
+        return self._active_bits == (1 << self.wave_size) - 1, self._active
 
     def prepare_call(self, callee: Specialisation) -> None:
         super().prepare_call(callee)
@@ -184,7 +192,8 @@ class Emitter(LaneLoops):
         """Whether the lane's results are written."""
         if self._active is None:
             bits = self.mask_bits()
-            self._active = self.spread_mask(bits if self._allowed is None else bits & self._allowed)
+            self._active_bits = bits if self._allowed is None else bits & self._allowed
+            self._active = self.spread_mask(self._active_bits)
         return self._active
 
     def read_mask(self, operand: Operand) -> boolean:

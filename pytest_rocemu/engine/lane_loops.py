@@ -35,7 +35,7 @@ class LaneLoops(Builder):
         self.wave_size = wave_size
         self._loops = 0
         self._body: list[str] = []
-        self._phis: list[str] = []
+        self._gathered: list[str] = []
         self._forced_inside = False
 
     def _is_inside(self, lanes: int) -> bool:
@@ -82,28 +82,53 @@ class LaneLoops(Builder):
 
     def gather_mask(self, truths: boolean) -> u64:
         """One bit a lane. The result exists only once the loop is closed."""
-        name, loop = "%" + super().fresh_name(), self._loops
-        self._phis.append(f"{name}.so_far = phi i64 [0, %before{loop}], [{name}, %loop{loop}]")
+        name = super().fresh_name()
+        inner = f"%L{self._loops}.{name}"
+        self._gathered.append(name)
         with self._inside() as first:
             bits = lanes_to_mask(truths, u64) << first
-            self.append(f"{name} = or i64 {name}.so_far, {bits.text}")
-        return u64.named(name)
+            self.append(f"{inner} = or i64 {inner}.so_far, {bits.text}")
+        return u64.named(f"%{name}")
 
     def close_loop(self) -> None:
         if not self._body:
             return
-        loop = self._loops
-        self.lines += [
-            f"br label %before{loop}\nbefore{loop}:\nbr label %loop{loop}\nloop{loop}:",
-            f"%L{loop}.lane = phi i64 [0, %before{loop}], [%next{loop}, %loop{loop}]",
-            *self._phis,
-            *self._body,
-            f"%next{loop} = add nuw i64 %L{loop}.lane, {CHUNK}",
-            f"%more{loop} = icmp ne i64 %next{loop}, {self.wave_size}",
-            f"br i1 %more{loop}, label %loop{loop}, label %after{loop}\nafter{loop}:",
-        ]
+        loop, after = f"L{self._loops}.", f"after{self._loops}"
+        # Volatile, or LLVM makes a masked store of each blend, which is slow on AMD's processors.
+        texts = {loop: self._loop_text(loop, after).replace("\nstore ", "\nstore volatile ")}
+        if shortcut := self.shortcut(len(self._body)):
+            condition, truths = shortcut
+            all_true = f"{truths.text} = freeze {truths.spelled(CHUNK)} splat (i1 true)"
+            self._body = [all_true if x.startswith(f"{truths.text} =") else x for x in self._body]
+            twin = loop.replace("L", "F")
+            texts[twin] = self._loop_text(loop, after).replace(loop, twin)
+            self.lines.append(f"br {condition.typed}, label %{twin}before, label %{loop}before")
+        else:
+            self.lines.append(f"br label %{loop}before")
+        self.lines += [*texts.values(), f"{after}:"]
+        for name in self._gathered:
+            arms = ", ".join(f"[%{version}{name}, %{version}loop]" for version in texts)
+            self.lines.append(f"%{name} = phi i64 {arms}")
         self._loops += 1
-        self._body, self._phis = [], []
+        self._body, self._gathered = [], []
+
+    def shortcut(self, length: int) -> tuple[boolean, boolean] | None:
+        """A condition under which a lane value is all true, if the loop deserves a twin for it."""
+        return None
+
+    def _loop_text(self, loop: str, after: str) -> str:
+        def carried(name: str, update: str) -> str:
+            return f"%{loop}{name} = phi i64 [0, %{loop}before], [%{loop}{update}, %{loop}loop]"
+
+        return "\n".join([
+            f"{loop}before:\nbr label %{loop}loop\n{loop}loop:",
+            carried("lane", "next"),
+            *(carried(f"{name}.so_far", name) for name in self._gathered),
+            *self._body,
+            f"%{loop}next = add nuw i64 %{loop}lane, {CHUNK}",
+            f"%{loop}more = icmp ne i64 %{loop}next, {self.wave_size}",
+            f"br i1 %{loop}more, label %{loop}loop, label %{after}",
+        ])  # fmt: skip
 
     @contextmanager
     def only_if(self, condition: boolean) -> Iterator[None]:
