@@ -49,9 +49,10 @@ def device(target: str):
     return pytest_rocemu.Device(target)
 
 
-def assemble(machine: Machine, snippets: Iterable[Snippet | str]) -> list["Program"]:
+def assemble(machine: Machine, snippets: Iterable[Snippet | str], owner=None) -> list["Program"]:
+    """`owner` is a device to use in place of the shared one."""
     snippets = [Snippet(each) if isinstance(each, str) else each for each in snippets]
-    owner = device(machine.target)
+    owner = owner or device(machine.target)
     module = owner.compile(module_text(machine, snippets), language="assembly")
     return [
         Program(machine, snippet, owner, module, f"snippet{index}")

@@ -27,9 +27,9 @@ FAULTS_SHOWN = 3
 Files = dict[str, np.ndarray]  # uint32 (waves, lanes or 1, registers), by a place's `file`
 
 
-def check(machine: Machine, cases: Sequence[Case]) -> list[str]:
+def check(machine: Machine, cases: Sequence[Case], device=None) -> list[str]:
     """A description of each case that went wrong. The others are recorded as tested."""
-    programs = assemble(machine, [snippet(machine, case) for case in cases])
+    programs = assemble(machine, [snippet(machine, case) for case in cases], device)
     failures = []
     for case, program in zip(cases, programs, strict=True):
         try:
