@@ -1,5 +1,7 @@
 """Floating-point arithmetic."""
 
+from math import inf
+
 from pytest_rocemu.isa.semantics.floats import (
     at_least_f32,
     exponent_field,
@@ -15,8 +17,10 @@ from pytest_rocemu.native import (
     bitcast,
     bits_of,
     ceil,
+    copy_sign,
     f16,
     f32,
+    f64,
     floor,
     fma,
     i16,
@@ -28,7 +32,8 @@ from pytest_rocemu.native import (
 )
 
 
-@operation("{v,s}_add_{f16,bf16,f32,f64}", rounds=True)
+@operation("{v,s}_add_{f16,f32,f64}", rounds=True)
+@operation("v_add_bf16")
 def add(a: F, b: F) -> F:
     return a + b
 
@@ -39,16 +44,27 @@ def subtract(a: F, b: F) -> F:
     return a - b
 
 
-@operation("{v,s}_mul_{f16,bf16,f32,f64}", rounds=True)
+@operation("{v,s}_mul_{f16,f32,f64}", rounds=True)
+@operation("v_mul_bf16")
 def multiply(a: F, b: F) -> F:
     return a * b
 
 
-@operation("{v,s}_fma{,ak,mk,_legacy}_{f16,bf16,f32,f64}", rounds=True)
+@operation("{v,s}_fma{,ak,mk,_legacy}_{f16,f32,f64}", rounds=True)
 @operation("{v,s}_fmac_{f16,f32,f64}", rounds=True, accumulates=True)
 @operation("v_fma_mix_f32{,_bf16}", rounds=True, mixed=True)
 def fused_multiply_add(a: F, b: F, c: F) -> F:
     return fma(a, b, c)
+
+
+@operation("v_fma_bf16")
+def fused_multiply_add_bf16(a: bf16, b: bf16, c: bf16) -> bf16:
+    """An addend so small that an f64 sum would lose it can still break a tie."""
+    product, addend = f64(a) * f64(b), f64(c)
+    least = abs(product) * 2.0**-40
+    if 0 < abs(addend) < least < inf:
+        addend = copy_sign(least, addend)
+    return bf16(product + addend)
 
 
 @operation("v_fma_mix{lo,hi}_f16", rounds=True, mixed=True, kind=f16)

@@ -56,7 +56,12 @@ class SmallFloat(NamedTuple):
 
     @property
     def nan(self) -> int:
-        return self.sign_mask if self.specials is Specials.NEGATIVE_ZERO else self.magnitude_mask
+        """The code that a NaN is converted to."""
+        if self.specials is Specials.NEGATIVE_ZERO:
+            return self.sign_mask
+        if self.specials is Specials.IEEE:
+            return self.sign_mask | self.overflow | 1 << self.mantissa_bits - 1
+        return self.sign_mask | self.magnitude_mask
 
 
 FP8 = SmallFloat(8, 4, 3, 7, Specials.ALL_ONES)
@@ -100,7 +105,7 @@ def decode(bits: u32, format: SmallFloat) -> f32:
     return bitcast(bits_of(value) | (bits & format.sign_mask) << 32 - format.bits, f32)
 
 
-def encode(x: f32, format: SmallFloat, saturate: bool, random: u32, stochastic: bool) -> u32:
+def encode(x: f32, format: SmallFloat, saturate: boolean, random: u32, stochastic: bool) -> u32:
     """Round to nearest even; or add the high bits of `random` to what is dropped, and truncate."""
     field = i32(bits_of(x) >> 23 & 0xFF)
     significand = bits_of(x) & 0x7FFFFF | u32(field > 0) << 23
@@ -114,8 +119,8 @@ def encode(x: f32, format: SmallFloat, saturate: bool, random: u32, stochastic: 
         aligned += (1 << dropped - 1) - 1 + (aligned >> dropped & 1 | u32(is_inexact))
     code = u32(maximum(exponent, 1) - 1 << format.mantissa_bits) + (aligned >> dropped)
     if x != x:
-        code = u32(format.nan)
-    elif code > format.largest:
+        return u32(format.nan)
+    if code > format.largest:
         code = u32(format.largest) if saturate else u32(format.overflow)
     is_negative: boolean = i32(bits_of(x)) < 0
     if code == 0 and format.specials == Specials.NEGATIVE_ZERO:

@@ -47,8 +47,7 @@ def finish_float(
     factor = _OUTPUT_FACTORS.get(instruction.modifiers.get("omod", 0))
     # Before GFX12, hardware ignores omod where it would break IEEE 754 or lose a denormal.
     if factor and (code.machine.generation >= 12 or (flushes and not is_ieee(code))):
-        x = flush_denormal(x * factor)
-        x = select(x == 0, 0.0, x)
+        x = select(flush_denormal(x) == 0, 0.0, flush_denormal(x * factor))
     if x.bits == 16 and code.mode.has(Mode.FP16_OVERFLOW):
         x = _saturate_overflow(x, [each for each in sources if isinstance(each, Float)], has_poles)
     if flushes:

@@ -13,7 +13,7 @@ from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.semantics.catalogue import operation_for
 from pytest_rocemu.isa.semantics.floats import flush_denormal
 from pytest_rocemu.isa.semantics.operation import Operation, types_named_in
-from pytest_rocemu.native import Float, Number, Value, apply, boolean, f16, f32, opaque, u32
+from pytest_rocemu.native import Float, Number, Value, apply, bf16, boolean, f16, f32, opaque, u32
 from pytest_rocemu.native.signatures import values_in
 
 # LLVM drops `x * 1` and `x + -0`, which a GPU uses to quiet a signalling NaN.
@@ -29,7 +29,11 @@ def rounding_of(code: Emitter, instruction: Instruction) -> Rounding | None:
     """How the instruction rounds, if it heeds MODE. The result's width picks the field."""
     if not _operation_of(code, instruction).rounds:
         return None
-    return code.mode.rounding(types_named_in(instruction.name)[0].bits)
+    kind = types_named_in(instruction.name)[0]
+    direction = code.mode.rounding(kind.bits)
+    if direction and kind is bf16:
+        raise Unsupported(f"{instruction.name} is implemented only for rounding to nearest")
+    return direction
 
 
 def _operation_of(code: Emitter, instruction: Instruction) -> Operation:

@@ -20,7 +20,7 @@ from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Operand
 from pytest_rocemu.isa.semantics.bits import field_of, next_random, pack_fields
-from pytest_rocemu.isa.semantics.conversions import compress, expand
+from pytest_rocemu.isa.semantics.conversions import Narrowing, compress, expand
 from pytest_rocemu.isa.semantics.floats import exponent_field
 from pytest_rocemu.isa.semantics.small_floats import E5M3, E8M0, SmallFloat, decode, format_named
 from pytest_rocemu.native import Float, apply, bf16, bits_of, copy_bytes, f16, f32, select, u32, u64
@@ -120,7 +120,12 @@ def _compress(
     scale: u32,
 ) -> None:
     random = read_source(code, operands.pop(), u32) if conversion.stochastic else u32(0)
-    kind, saturate = _FLOATS[conversion.source], code.mode.has(Mode.FP16_OVERFLOW)
+    kind = _FLOATS[conversion.source]
+    narrowing = Narrowing(
+        conversion.stochastic,
+        saturates=code.mode.has(Mode.FP16_OVERFLOW),
+        keeps_infinity=code.machine.generation >= 12 or format.bits == 16,
+    )
     fields = []
     for index in range(conversion.elements):
         position, which = divmod(index, len(operands))  # several sources take turns
@@ -130,7 +135,7 @@ def _compress(
         else:
             x = with_sign(read_source(code, source, kind, position), source.abs, source.neg)
         x = flush_source(code, x)
-        fields.append(apply(compress, x, scale, random, format, saturate, conversion.stochastic))
+        fields.append(apply(compress, x, scale, random, format, narrowing))
         random = apply(next_random, random) if conversion.stochastic else random
     dwords, used = pack_fields(fields, format.bits), conversion.elements * format.bits
     if used >= 32:
