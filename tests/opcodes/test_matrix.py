@@ -5,16 +5,18 @@ import re
 import numpy as np
 import pytest
 
-from pytest_rocemu import KernelFault
-from tests.support.assembly import MACHINES, Machine, assemble
-from tests.support.matrix_checks import assert_results, check, plain_registers, run
+from pytest_rocemu import Device, KernelFault
+from tests.support.assembly import MACHINES, PARTIAL_EXEC, Machine, Snippet, assemble, lane_bits
+from tests.support.matrix_checks import assert_results, check, check_on, plain_registers, run
 from tests.support.matrix_model import (
     A_SCALES,
     B_SCALES,
     INDICES,
+    VGPRS,
     A,
     B,
     C,
+    D,
     Operation,
     encode,
     matrix_opcodes,
@@ -116,8 +118,19 @@ def test_extreme_scales(a_scale, b_scale):
     put(before, A, op.a_place(), 8, encode(np.broadcast_to(only_first_block * 6, (16, 128)), "fp8"))
     put(before, A_SCALES, op.scale_place(0), 8, a_scale)
     put(before, B_SCALES, op.scale_place(1), 8, b_scale)
-    (program,) = assemble(GFX950, [op.snippet()])
-    assert_results(op, before, run(program, before), op.expected(before))
+    check_on(op, before)
+
+
+@pytest.mark.parametrize(("source", "scale"), [("2.0", 128), ("s0", 125)])
+def test_gfx950_takes_a_scalar_scale_from_the_exponent(source, scale):
+    op = Operation(GFX950, SCALED_MFMA)
+    before = plain_registers(op)
+    put(before, B_SCALES, op.scale_place(1), 8, scale)
+    # LLVM 22 assembles only VGPRs here, unless the two halves are written apart.
+    scales = f"v_mfma_ld_scale_b32 v{A_SCALES}, {source} op_sel_hi:[0,0]"
+    product = f".long {0xD3AD0800 | D}, {256 + A | 256 + B << 9 | 256 + C << 18}"
+    (program,) = assemble(GFX950, [Snippet(f"{scales}\n{product}", vgprs=VGPRS)])
+    assert_results(op, before, run(program, before, s={0: np.float32(0.25)}), op.expected(before))
 
 
 @pytest.mark.parametrize(("scalar", "scale"), [("s0", 129), ("0", 127)])
@@ -157,8 +170,7 @@ def test_integer_overflow(modifiers):
     before = plain_registers(op)
     limits = np.resize([2**31 - 9, 9 - 2**31, 0], (16, 16))
     put(before, C, op.result_place("i32"), 32, encode(limits, "i32"))
-    (program,) = assemble(RDNA3, [op.snippet()])
-    assert_results(op, before, run(program, before), op.expected(before))
+    check_on(op, before)
 
 
 def test_the_largest_integer_sums_are_exact():
@@ -166,8 +178,7 @@ def test_the_largest_integer_sums_are_exact():
     before = plain_registers(op)
     put(before, A, op.a_place(), 8, 255)
     put(before, B, op.b_place(), 8, 255)
-    (program,) = assemble(GFX1250, [op.snippet()])
-    assert_results(op, before, run(program, before), op.expected(before))
+    check_on(op, before)
 
 
 def test_rdna3_keeps_results_in_either_half():
@@ -228,6 +239,23 @@ def test_constant_addends(machine, name, constants):
 )
 def test_results_may_overwrite_any_source(machine, name):
     check([Operation(machine, name, d=first) for first in (A, B, C, C - 2, C + 2)])
+
+
+@pytest.mark.parametrize("name", ["v_wmma_f32_16x16x16_f16", "v_wmma_f16_16x16x16_f16"])
+def test_fused_neighbours_obey_exec_while_the_matrix_instruction_does_not(name, monkeypatch):
+    op = Operation(RDNA4, name)
+    before = plain_registers(op, waves=1)
+    clears = "".join(f"v_mov_b32 v{register}, 0\n" for register in (A, C, D))
+    code = f"{clears}{op.text()}\nv_mov_b32 v{B}, v{D}"
+    monkeypatch.setenv("ROCEMU_FUSE", "always")
+    with Device(RDNA4.target) as device:
+        (program,) = assemble(RDNA4, [Snippet(code, vgprs=VGPRS)], device)
+        after, active = run(program, before), lane_bits(PARTIAL_EXEC, 32)
+    for register in (A, C):
+        before[:, active, 32 * register : 32 * register + 32] = 0
+    expected = op.expected(before)
+    before[:, active, 32 * B : 32 * B + 32] = after[:, active, 32 * D : 32 * D + 32]
+    assert_results(op, before, after, expected)
 
 
 @pytest.mark.parametrize("name", ["v_mfma_f32_16x16x4_f32", "v_mfma_f64_16x16x4_f64"])

@@ -9,6 +9,9 @@ import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
 from triton.backends.compiler import GPUTarget
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon._runtime import GluonASTSource
 
 from tests.support.assembly import device
 from tests.support.matrix_model import FLOATS, decode, encode, width
@@ -53,6 +56,42 @@ def scaled_gemm(
     tl.store(tile(d, 0, N, N, N), tl.dot_scaled(left, left_scales, A, right, right_scales, B))
 
 
+@gluon.jit
+def laid_out(
+    matrix, ROWS: gl.constexpr, COLUMNS: gl.constexpr, LAYOUT: gl.constexpr, ROW_STEP, STEP
+):
+    rows = gl.arange(0, ROWS, gl.SliceLayout(1, LAYOUT))[:, None]
+    return (
+        matrix + rows * ROW_STEP + gl.arange(0, COLUMNS, gl.SliceLayout(0, LAYOUT))[None, :] * STEP
+    )
+
+
+@gluon.jit
+def tall_scaled_gemm(
+    a, b, d, a_scales, b_scales, N: gl.constexpr, K: gl.constexpr, BLOCK: gl.constexpr,
+    A: gl.constexpr, B: gl.constexpr,
+):  # fmt: skip
+    """Only Gluon, in which layouts are explicit, can ask for the WMMA with 32 rows."""
+    WARPS: gl.constexpr = [[0, 1], [1, 0]]
+    RESULT: gl.constexpr = gl.amd.AMDWMMALayout(3, False, WARPS, instr_shape=[32, 16, 128])
+    BYTES: gl.constexpr = gl.amd.AMDWMMALayout(3, False, WARPS, instr_shape=[32, 16, 64])
+    LEFT: gl.constexpr = gl.DotOperandLayout(0, BYTES, 16)
+    RIGHT: gl.constexpr = gl.DotOperandLayout(1, BYTES, 16)
+    COUNT: gl.constexpr = K // BLOCK
+    LEFT_SCALES: gl.constexpr = gl.amd.cdna5.get_wmma_scale_layout(LEFT, [N, COUNT], BLOCK)
+    RIGHT_SCALES: gl.constexpr = gl.amd.cdna5.get_wmma_scale_layout(RIGHT, [N, COUNT], BLOCK)
+    total = gl.amd.cdna5.wmma_scaled(
+        gl.load(laid_out(a, N, K // 2, LEFT, K // 2, 1)),
+        gl.load(laid_out(a_scales, N, COUNT, LEFT_SCALES, COUNT, 1)),
+        A,
+        gl.load(laid_out(b, K // 2, N, RIGHT, 1, K // 2)),
+        gl.load(laid_out(b_scales, N, COUNT, RIGHT_SCALES, COUNT, 1)),
+        B,
+        gl.zeros([N, N], gl.float32, RESULT),
+    )
+    gl.store(laid_out(d, N, N, RESULT, N, 1), total)
+
+
 class Case(NamedTuple):
     target: str
     opcode: str  # that Triton must choose
@@ -71,8 +110,9 @@ def compile_kernel(case, function, pointees, constants):
     signature = {name: f"*{pointee}" for name, pointee in pointees.items()}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(pointees))}
     signature |= dict.fromkeys(constants, "constexpr")
+    source = GluonASTSource if function.is_gluon() else triton.compiler.ASTSource
     return triton.compile(
-        triton.compiler.ASTSource(function, signature, constants, aligned),
+        source(function, signature, constants, aligned),
         GPUTarget("hip", case.target, 64 if case.target.startswith("gfx9") else 32),
         {"matrix_instr_nonkdim": case.tile, "num_warps": 1 if case.rows < 16 else 4},
     )
@@ -202,7 +242,7 @@ def test_gemm(case):
     assert_array_equal(launch(case, compiled, [a_bytes, b_bytes, d]), a @ b)
 
 
-def check_scaled_gemm(case, block=32, scale_type="ue8", scaled_sides=2):
+def check_scaled_gemm(case, block=32, scale_type="ue8", scaled_sides=2, kernel=scaled_gemm):
     random = np.random.default_rng(0)
     values, arrays, scale_arrays = [], [], []
     for side, kind in enumerate((case.a, case.b)):
@@ -218,7 +258,7 @@ def check_scaled_gemm(case, block=32, scale_type="ue8", scaled_sides=2):
     pointees |= dict.fromkeys(scale_names[:scaled_sides], POINTEES.get(scale_type, "u8"))
     constants = dict.fromkeys(scale_names[scaled_sides:]) | {"N": SIZE, "K": DEPTH, "BLOCK": block}
     constants |= {"A": MX_FORMATS[case.a], "B": MX_FORMATS[case.b]}
-    compiled = compile_kernel(case, scaled_gemm, pointees, constants)
+    compiled = compile_kernel(case, kernel, pointees, constants)
     d = launch(case, compiled, [*arrays, np.zeros((SIZE, SIZE), np.float32), *scale_arrays])
     assert_array_equal(d, values[0] @ values[1].T)
 
@@ -239,3 +279,10 @@ def test_gemm_with_one_side_scaled(case):
 def test_gemm_with_a_scale_for_every_16(scale_type):
     case = Case("gfx1250", "wmma_scale16_f32_16x16x128_f8f6f4", "fp4", "fp4")
     check_scaled_gemm(case, block=16, scale_type=scale_type)
+
+
+@pytest.mark.postsubmit
+@pytest.mark.parametrize(("block", "prefix"), [(32, "wmma_scale"), (16, "wmma_scale16")])
+def test_gemm_in_tiles_of_32_rows(block, prefix):
+    case = Case("gfx1250", f"{prefix}_f32_32x16x128_f4", "fp4", "fp4")
+    check_scaled_gemm(case, block, kernel=tall_scaled_gemm)

@@ -111,6 +111,11 @@ def assert_results(op, before, after, expected):
     assert np.array_equal(after, allowed), f"{op} wrote outside D"
 
 
+def check_on(op, before):
+    (program,) = assemble(op.machine, [op.snippet()])
+    assert_results(op, before, run(program, before), op.expected(before))
+
+
 def check(operations, *, edges=False):
     """Run operations of one machine, and compare each with the model."""
     programs = assemble(operations[0].machine, [op.snippet() for op in operations])
