@@ -140,6 +140,8 @@ def _whole_number(name: str, value: Any) -> int:
 
 
 def _extents(name: str, value: Any) -> Dim3:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if not isinstance(value, tuple | list):
         return _whole_number(name, value), 1, 1
     if not 1 <= len(value) <= 3:

@@ -85,6 +85,9 @@ class Client(Conversation):
             self._check_usable()
             raise
         self._idle.append(channel)
+        if self.closed:  # By another thread, meanwhile.
+            self.close()
+            self._check_usable()
         return result_of(reply)
 
     def view(self, address: int, size: int) -> memoryview:
@@ -96,9 +99,9 @@ class Client(Conversation):
     def close(self) -> None:
         self.closed = True
         self._memory = None  # Unmapped once the last view of it has gone.
-        while self._idle:
-            self.end(self._idle.pop())
-        self.end(self.channel)
+        idle, self._idle = self._idle, []
+        for channel in (*idle, self.channel):
+            self.end(channel)
 
     def __del__(self) -> None:
         if hasattr(self, "_memory"):

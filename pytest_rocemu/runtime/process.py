@@ -87,6 +87,7 @@ class EmulatorProcess:
         self.disown()
 
     def disown(self) -> None:
+        self._child.returncode = self._child.returncode or 0  # No longer ours to wait for.
         os.close(self._lifeline)
         os.close(self._log)
         self._lifeline = self._log = -1

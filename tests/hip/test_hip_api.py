@@ -115,7 +115,8 @@ def test_we_win_over_an_rpath_and_speak_its_rocms_enums(tmp_path, soname, device
     (tmp_path / "rocm.map").write_text("hip_4.2 { hip*; };")
     (tmp_path / "main.c").write_text(
         "int hipMalloc(void **, long), hipPointerGetAttributes(int *, void *), facts[8];"
-        "int main() { void *p; hipMalloc(&p, 4); hipPointerGetAttributes(facts, p); return *facts; }"
+        "int main() { void *p; hipMalloc(&p, 4); hipPointerGetAttributes(facts, p);"
+        "return *facts; }"
     )
     script = f"-Wl,-soname={installed.name},--version-script={tmp_path}/rocm.map"
     cc("-shared", tmp_path / "rocm.c", script, "-o", installed)

@@ -181,6 +181,16 @@ def test_threads_share_a_device(device, module):
         assert waiting.result().fault is None
 
 
+def test_closing_stops_another_threads_kernel(device, module):
+    spin, flag = module["spin"], device.zeros(1, np.int32)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(spin.launch, 1, 1, (flag,))
+        module["store"].launch(1, 1, (flag, 0))
+        device.close()
+        with pytest.raises(RocemuError, match="closed"):
+            waiting.result()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

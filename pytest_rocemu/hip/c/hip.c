@@ -1,6 +1,7 @@
 /* libamdhip64.so. Every call is forwarded, but for the few that must work without an emulator. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -52,6 +53,10 @@ EXPORT int hipGetProcAddress(const char *name, void **function, int version, uin
     dlclose(library);
     if (status) *status = *function ? FOUND : NOT_FOUND;
     return *function ? hipSuccess : hipErrorInvalidValue;
+}
+
+EXPORT int hipGetDriverEntryPoint(const char *name, void **function, uint64_t flags, int *status) {
+    return hipGetProcAddress(name, function, INT_MAX, flags, status);
 }
 
 /* The one function whose result is a struct. */

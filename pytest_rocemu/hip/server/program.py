@@ -2,12 +2,12 @@
 
 import collections
 import itertools
-import threading
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.hip.server.handles import Handle
+from pytest_rocemu.hip.server.registry import DORMANT_NOTE, Registry
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.runtime.server.launcher import Finished
@@ -44,9 +44,7 @@ class Program:
         self.variables: dict[int, Variable] = {}
         self.pooled: dict[int, Pool] = {}
         self.being_freed: weakref.WeakSet[Allocation] = weakref.WeakSet()
-        self.registered: dict[Allocation, Allocation] = {}
-        """For each stand-in for host memory, what the two last agreed on."""
-        self.merging = threading.Lock()
+        self.registry = Registry(node.memory)
         self.fault: Status | None = None
         self.fault_is_known = False
         """Whether the program has waited for the GPU since. From then on, calls fail."""
@@ -65,19 +63,15 @@ class Program:
         self.memory.arena.write(self._constants[data], data)
         return self._constants[data]
 
-    def reconcile(self, remote: Remote) -> None:
-        """Bring registered memory and its stand-ins up to date with each other."""
-        with self.merging:
-            for stand_in, agreed in self.registered.items():
-                remote.merge(stand_in.address, stand_in.block.address, agreed.address, agreed.size)
-            remote.flush()
-
     def dispatched(self, finished: Finished) -> None:
         record, kind, printed = finished
         if kind == "cancelled":
             return
         record.pid = self.pid
-        self._output.extend(printed)
+        if kind == "memory" and self.registry.dormant:
+            record.fault = f"{record.fault}\n{DORMANT_NOTE}"
+        # A fault's report already quotes what the kernel sent to stderr.
+        self._output.extend(part for part in printed if not (record.fault and part.to_stderr))
         self._report(record.to_message())
         if record.fault:
             asserted = kind == "trap" and "assertion" in record.output.lower()

@@ -129,5 +129,5 @@ def _hold_agent(connection: Connection, thread: Thread, role: int) -> None:
         start = time.monotonic()
         with agent.lock:
             if agent.kernel_is_running:
-                program.reconcile(thread.remote)
+                program.registry.merge(thread.remote)
                 pause = max(_MERGE_INTERVAL, 10 * (time.monotonic() - start))

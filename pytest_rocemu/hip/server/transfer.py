@@ -167,7 +167,7 @@ class Fill(Transfer):
 
     def in_emulator(self) -> None:
         allocation = self._allocation
-        if allocation and len(set(self._pattern)) == 1:
+        if allocation and not self._pattern.lstrip(self._pattern[:1]):
             for row in self._place.rows(self._box):
                 ctypes.memset(allocation.host_address(row), self._pattern[0], self._box.width)
         elif allocation:

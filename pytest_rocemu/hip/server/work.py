@@ -90,7 +90,10 @@ class Kernel(Work):
         )
 
     def submit(self, thread: "Thread", stream: Stream) -> None:
-        if thread.program.registered:
+        registry = thread.program.registry
+        if registry.dormant:
+            registry.wake_for(thread.remote, self._arguments)
+        if registry.merged:
             stream.hire_agent(thread)
         stream.submit(self)
 
@@ -98,18 +101,18 @@ class Kernel(Work):
         program = stream.program
         if program.fault:
             return
-        self._reconcile(stream, running=True)
+        self._merge_registered(stream, running=True)
         try:
             finished = program.node.launcher.run(self.plan, stream.number, program.node.closed)
             program.dispatched(finished)
         finally:
-            self._reconcile(stream, running=False)
+            self._merge_registered(stream, running=False)
 
-    def _reconcile(self, stream: Stream, running: bool) -> None:
-        if stream.agent and (stream.program.registered or stream.agent.kernel_is_running):
+    def _merge_registered(self, stream: Stream, running: bool) -> None:
+        if stream.agent and (stream.program.registry.merged or stream.agent.kernel_is_running):
             with stream.host() as remote:
                 stream.agent.kernel_is_running = running
-                stream.program.reconcile(remote)
+                stream.program.registry.merge(remote)
 
 
 def read_arguments(thread: "Thread", kernel: LoadedKernel, pointers: int, extra: int = 0) -> bytes:

@@ -30,11 +30,12 @@ class Finished(NamedTuple):
 class Launcher:
     """One client's launches, from any number of threads."""
 
-    def __init__(self, settings: Settings, memory: Memory) -> None:
+    def __init__(self, settings: Settings, memory: Memory, closed: threading.Event) -> None:
         self.stack_bytes = 0
         """For each thread of a recursive kernel, where that is more than the engine's default."""
         self._settings = settings
         self._memory = memory
+        self._closed = closed
         self._ids = itertools.count(1)
         self._spare_workspaces: list[list[Workspace]] = [[] for _ in range(settings.gpus)]
         self._heaps: dict[int, int] = {}
@@ -79,7 +80,7 @@ class Launcher:
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:
-            if abandoned.is_set():
+            if abandoned.is_set() or self._closed.is_set():
                 launch.cancel()
             outcome = scheduler.run(launch)
         finally:
@@ -112,9 +113,9 @@ class Launcher:
         return bool(self._running)
 
     def cancel(self) -> None:
-        """Stop the launches that have been abandoned."""
+        """Stop the launches that have been abandoned, or all of them once the client has gone."""
         for launch, abandoned in self._running.copy().values():
-            if abandoned.is_set():
+            if abandoned.is_set() or self._closed.is_set():
                 launch.cancel()
 
     def _heap(self, gpu: int) -> int:

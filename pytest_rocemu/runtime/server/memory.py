@@ -22,6 +22,7 @@ class Kind(enum.Enum):
 
 
 _SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
+_UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED)  # Large, and mostly never touched.
 
 
 @dataclass(eq=False)
@@ -54,16 +55,14 @@ class Memory:
     def available(self, gpu: int) -> int:
         return min(self._capacity - self._used[gpu], self.arena.limit - self.arena.used)
 
-    def allocate(
-        self, size: int, kind: Kind, gpu: int, *, label: str = "", address: int | None = None
-    ) -> Allocation:
-        """Memory that kernels can read and write; at `address`, if it stands in for the host's."""
-        allocation = self.reserve(size, kind, gpu, address)
+    def allocate(self, size: int, kind: Kind, gpu: int, *, label: str = "") -> Allocation:
+        """Memory that kernels can read and write."""
+        allocation = self.reserve(size, kind, gpu)
         self.expose(allocation, 0, size, writable=True, label=label or kind.value)
         return allocation
 
     def reserve(self, size: int, kind: Kind, gpu: int, address: int | None = None) -> Allocation:
-        """Memory that no kernel can touch until parts of it are exposed."""
+        """Memory that no kernel can touch until it is exposed; maybe a stand-in for `address`."""
         if size < 0:
             raise RocemuError(f"An allocation cannot have {size} bytes.")
         with self._lock:
@@ -72,7 +71,7 @@ class Memory:
                     f"Out of device memory: {size:,} bytes were asked for, with "
                     f"{self._used[gpu]:,} of this GPU's {self._capacity:,} in use."
                 )
-            block = self.arena.allocate(size, charged=kind is not Kind.RUNTIME)
+            block = self.arena.allocate(size, charged=kind not in _UNCHARGED_KINDS)
             allocation = Allocation(address or block.address, size, kind, gpu, block)
             if kind is Kind.DEVICE:
                 self._used[gpu] += size

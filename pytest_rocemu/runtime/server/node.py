@@ -20,8 +20,8 @@ class Node:
         self.settings = settings
         self.target = settings.target
         self.memory = Memory(settings)
-        self.launcher = Launcher(settings, self.memory)
         self.closed = threading.Event()
+        self.launcher = Launcher(settings, self.memory, self.closed)
         self.lock = threading.RLock()
         self.progress = threading.Condition(self.lock)
         """Notified whenever a stream finishes a piece of work."""

@@ -78,6 +78,15 @@ CASE(registered_memory_keeps_both_sides_writes) {
     FAILS(hipErrorHostMemoryNotRegistered, hipHostUnregister(memory));
 }
 
+CASE(large_registered_memory_wakes_for_a_kernel) {
+    enum { COUNT = 5 << 20 };
+    int *host = calloc(COUNT, sizeof(int));
+    OK(hipHostRegister(host, COUNT * sizeof(int), 0));
+    host[COUNT - 1] = 1;
+    append(0, host + COUNT - 1, 2);
+    TRUE(!hipDeviceSynchronize() && host[COUNT - 1] == 12);
+}
+
 CASE(pools_free_in_stream_order) {
     atomic_int gate = 0;
     hipStream_t stream = new_stream(0);

@@ -41,11 +41,8 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
 
 
 def release(program: Program, allocation: Allocation) -> None:
-    with program.merging:
-        agreed = program.registered.pop(allocation, None)
+    program.registry.forget(allocation)
     program.memory.free(allocation)
-    if agreed:
-        program.memory.free(agreed)
     if pool := program.pooled.pop(allocation.address, None):
         pool.account(-allocation.size)
 
@@ -130,14 +127,8 @@ def _free(thread: Thread, address: int, *kinds: Kind) -> None:
 
 @api()
 def hipHostRegister(thread: Thread, address: Pointer, size: int, flags: Unsigned) -> None:
-    program, gpu = thread.program, thread.gpu.index
     require(size and address + size < 1 << 57)
-    with program.merging:
-        require(not program.memory.find(address, size), Status.HOST_MEMORY_ALREADY_REGISTERED)
-        stand_in = program.memory.allocate(size, Kind.REGISTERED, gpu, address=address)
-        stand_in.flags = flags
-        # Both start as zeros, so the first merge copies the host's bytes in.
-        program.registered[stand_in] = program.memory.reserve(size, Kind.RUNTIME, gpu)
+    thread.program.registry.add(thread.remote, address, size, thread.gpu.index).flags = flags
 
 
 @api()

@@ -28,12 +28,12 @@ class Symbol(NamedTuple):
         return cls(word, managed.size)
 
 
-@api("hipModuleLoadDataEx", "hipModuleLoadFatBinary")
+@api("hipModuleLoadDataEx", "hipModuleLoadFatBinary", "hipLibraryLoadData")
 def hipModuleLoadData(thread: Thread, out: Pointer, image: Pointer) -> None:
     _load(thread, out, read_image(thread.remote, image))
 
 
-@api()
+@api("hipLibraryLoadFromFile")
 def hipModuleLoad(thread: Thread, out: Pointer, name: String) -> None:
     require(name)
     path = Path(f"/proc/{thread.program.pid}/cwd", name)  # Ours is another folder.
@@ -48,12 +48,12 @@ def _load(thread: Thread, out: int, data: bytes) -> None:
     thread.remote.write_word(out, module.handle)
 
 
-@api()
+@api("hipLibraryUnload")
 def hipModuleUnload(thread: Thread, module: Module) -> None:
     module.destroy()
 
 
-@api()
+@api("hipLibraryGetKernel")
 def hipModuleGetFunction(thread: Thread, out: Pointer, module: Module, name: String) -> None:
     require(name in module.code(thread).kernels, Status.NOT_FOUND)
     if name not in module.functions:
@@ -61,7 +61,7 @@ def hipModuleGetFunction(thread: Thread, out: Pointer, module: Module, name: Str
     thread.remote.write_word(out, module.functions[name].handle)
 
 
-@api()
+@api("hipLibraryGetKernelCount")
 def hipModuleGetFunctionCount(thread: Thread, count: Pointer, module: Module) -> None:
     thread.remote.write_int(count, len(module.code(thread).kernels))
 
@@ -86,7 +86,7 @@ def hipGetSymbolSize(thread: Thread, out: Pointer, symbol: Symbol) -> None:
     thread.remote.write_word(out, symbol.size)
 
 
-@api()
+@api("hipKernelGetFunction")
 def hipGetFuncBySymbol(thread: Thread, out: Pointer, function: Function) -> None:
     thread.remote.write_word(out, function.handle)
 
@@ -127,7 +127,8 @@ def __hipRegisterVar(thread: Thread, wrapper: int, shadow: int, host_name: int, 
 def __hipRegisterManagedVar(
     thread: Thread, wrapper: int, pointer: int, initial: int, name: String, size: int
 ) -> None:
-    address = thread.program.memory.allocate(size, Kind.MANAGED, 0).address
+    gpu = thread.gpu.index if thread.program.gpus else 0
+    address = thread.program.memory.allocate(size, Kind.MANAGED, gpu).address
     thread.program.fat_binaries[wrapper].managed[name] = address
     thread.remote.copy(address, initial, size)
     thread.remote.write_word(pointer, address)

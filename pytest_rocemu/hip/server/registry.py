@@ -1,0 +1,65 @@
+"""Registered host memory. It is not in the shared mapping, so kernels use a stand-in for it."""
+
+import bisect
+import threading
+
+from pytest_rocemu.hip.server.remote import Remote
+from pytest_rocemu.hip.server.status import Status, require
+from pytest_rocemu.runtime.server.memory import Allocation, Kind, Memory
+
+# Merging costs time with every kernel, and programs register whole files just to copy from them.
+# A larger range therefore lies dormant until a kernel's arguments point into it.
+ALWAYS_MERGED_BYTES = 16 << 20
+
+DORMANT_NOTE = (
+    f"Registered memory of over {ALWAYS_MERGED_BYTES >> 20} MiB is reachable only once a pointer "
+    "into it has been a kernel's argument. Pass one, or use hipHostMalloc."
+)
+
+
+class Registry:
+    def __init__(self, memory: Memory) -> None:
+        self.dormant: set[Allocation] = set()
+        self.merged: dict[Allocation, Allocation] = {}
+        """For each stand-in, what it and the host last agreed on."""
+        self._memory = memory
+        self._lock = threading.Lock()
+
+    def add(self, remote: Remote, address: int, size: int, gpu: int) -> Allocation:
+        with self._lock:
+            require(not self._memory.find(address, size), Status.HOST_MEMORY_ALREADY_REGISTERED)
+            stand_in = self._memory.reserve(size, Kind.REGISTERED, gpu, address)
+            self.dormant.add(stand_in)
+            if size <= ALWAYS_MERGED_BYTES:
+                self._wake(remote, stand_in)
+        return stand_in
+
+    def forget(self, allocation: Allocation) -> None:
+        with self._lock:
+            self.dormant.discard(allocation)
+            if agreed := self.merged.pop(allocation, None):
+                self._memory.free(agreed)
+
+    def wake_for(self, remote: Remote, arguments: bytes) -> None:
+        words = sorted(memoryview(arguments[: len(arguments) // 8 * 8]).cast("Q"))
+        with self._lock:
+            for stand_in in self.dormant.copy():
+                first = bisect.bisect_left(words, stand_in.address)
+                if first < len(words) and words[first] <= stand_in.address + stand_in.size:
+                    self._wake(remote, stand_in)
+
+    def merge(self, remote: Remote) -> None:
+        """Bring the host's memory and the stand-ins up to date with each other."""
+        with self._lock:
+            for stand_in, agreed in self.merged.items():
+                remote.merge(stand_in.address, stand_in.block.address, agreed.address, agreed.size)
+            remote.flush()
+
+    def _wake(self, remote: Remote, stand_in: Allocation) -> None:
+        agreed = self._memory.reserve(stand_in.size, Kind.RUNTIME, stand_in.gpu)
+        remote.copy(agreed.address, stand_in.address, stand_in.size)
+        remote.copy(stand_in.block.address, agreed.address, stand_in.size)
+        remote.flush()
+        self._memory.expose(stand_in, 0, stand_in.size, writable=True, label=stand_in.kind.value)
+        self.dormant.remove(stand_in)
+        self.merged[stand_in] = agreed
