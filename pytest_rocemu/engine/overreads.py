@@ -2,7 +2,7 @@
 
 Compilers hoist a read above the test that guards it. So such a read gives 0, as on hardware, and
 marks its lanes. From then on the wave runs in a mode that carries the marks along with the data,
-and faults when a marked value is stored, addresses memory or steers control flow.
+and faults when a marked value is stored, goes to another lane, addresses memory or steers a branch.
 
 Each VGPR has one mark a lane, and each SGPR one a bit.
 """
@@ -27,7 +27,8 @@ from pytest_rocemu.native import (
 
 _SCC = Operand("scc", Kind.SGPR, M0 + 1)  # its marks are kept in place of those of `null`
 _MEMORY = ("DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "SMEM")
-_MIXES_LANES = re.compile(r"v_(read\w*lane|permlane|s?mfma|s?wmma)\w*|ds_(b?permute|swizzle)\w*")
+_PERMUTES = re.compile(r"v_permlane\w*|ds_(b?permute|swizzle)\w*")
+_MIXES_LANES = re.compile(r"v_(read\w*lane|s?mfmac?|s?wmmac?)_\w*")
 _TAKES_MASK = re.compile(r"v_(dual_)?cndmask\w*|v_(addc|subb|subbrev|\w+_co_ci)_\w*")
 _ACCUMULATES = re.compile(r"v_\w*(mac|dot\dc|dot2acc|writelane)_\w+")
 _MASK_LOGIC = re.compile(r"s_(and|or|xor|mov|not)(n2|_not1)?(_saveexec)?_b(32|64)")
@@ -77,7 +78,10 @@ def follow_marks(code: Emitter, instruction: Instruction) -> None:
     code.close_loop()
     marks = _Marks(code)
     name = instruction.name
-    if _MIXES_LANES.fullmatch(name) or {"dpp_ctrl", "dpp8"} & set(instruction.modifiers):
+    if _PERMUTES.fullmatch(name) or {"dpp_ctrl", "dpp8"} & set(instruction.modifiers):
+        marks.forbid(marks.of_sources(instruction) & marks.active)
+        marks.set_results(instruction, u64(0))
+    elif _MIXES_LANES.fullmatch(name):
         # Which lanes it reads is not followed. A mark goes on only if all lanes have it.
         everywhere = (marks.of_sources(instruction) & marks.active) == marks.active
         marks.set_results(instruction, select(everywhere, marks.active, 0))
@@ -116,7 +120,7 @@ class _Marks:
             marks |= marks_of(self._code, operand, dword)[0]
         return marks
 
-    def _forbid(self, lanes: u64) -> None:
+    def forbid(self, lanes: u64) -> None:
         code = self._code
         with code.only_if(lanes != 0):
             origin = code.wave.overread_origin - (1 << 32)
@@ -150,7 +154,7 @@ class _Marks:
     def set_results(self, instruction: Instruction, lanes: u64, role: str = "vdst") -> None:
         lanes &= self.active
         if instruction.name.startswith("v_cmpx"):
-            self._forbid(lanes)
+            self.forbid(lanes)
         for operand in instruction.operands:
             if operand.role == "sdst":
                 is_mask = "lane" not in instruction.name and not instruction.name.startswith("v_s_")
@@ -167,7 +171,7 @@ class _Marks:
             instruction.encoding == "MUBUF" and not self._code.machine.has_architected_scratch
         )
         data = instruction.operand("vdata") or instruction.operand("sdata")
-        self._forbid(self.of_sources(instruction, data if loads or spills else None) & self.active)
+        self.forbid(self.of_sources(instruction, data if loads or spills else None) & self.active)
         if data and loads:
             self._set_bits(data, u64(0))
         self.set_results(instruction, u64(0), data.role if data and loads else "vdst")
@@ -178,7 +182,7 @@ class _Marks:
             tested = (
                 _SCC if "scc" in name else VCC_OPERAND._replace(dwords=self._code.wave_size // 32)
             )
-            self._forbid(_all_or_nothing(self._bits(tested)) & self.active)
+            self.forbid(_all_or_nothing(self._bits(tested)) & self.active)
         logic = _MASK_LOGIC.fullmatch(name)
         if logic:
             marks = self._of_mask_logic(instruction, logic)
@@ -186,11 +190,11 @@ class _Marks:
             carried = self._bits(_SCC) if _READS_SCC.fullmatch(name) else u64(0)
             marks = _all_or_nothing(self.of_sources(instruction) | carried)
         if logic and logic[3]:
-            self._forbid(marks)
+            self.forbid(marks)
             marks = u64(0)
         elif result and result.kind is Kind.SGPR:
             is_exec = self._code.number(result.value, u32) >= EXEC
-            self._forbid(select(is_exec, marks, 0))
+            self.forbid(select(is_exec, marks, 0))
         if result:
             self._set_bits(result, marks)
         if name.startswith(("s_cmp", "s_bitcmp")) or (
