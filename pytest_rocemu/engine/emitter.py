@@ -77,7 +77,8 @@ class Emitter(LaneLoops):
         masks = self._masks
         self._forget_loop()
         for operand, dword, _, bits in masks.values():
-            self.write(operand, u32(bits >> 32 * dword), dword)
+            # Inactive lanes are cleared here: LLVM would do that one lane at a time in the loop.
+            self.write(operand, u32((bits & self._active_bits) >> 32 * dword), dword)
         self._sealed = False
 
     def shortcut(self, length: int) -> tuple[boolean, boolean] | None:
@@ -210,7 +211,8 @@ class Emitter(LaneLoops):
             return
         if self.fused:  # the write is delayed, and later instructions have other numbers
             operand = operand._replace(value=self.reveal(operand.value))
-        truths = truths & self.active()
+        self.active()  # `close_loop` needs its bits
+        truths = splat(truths, CHUNK)
         bits = self.gather_mask(truths)
         for dword in range(self.wave_size // 32):
             key = self._key(operand, dword)

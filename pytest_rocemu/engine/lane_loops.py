@@ -11,7 +11,6 @@ from pytest_rocemu.native import (
     iota,
     lanes_to_mask,
     load,
-    mask_to_lanes,
     store,
     u32,
     u64,
@@ -78,7 +77,8 @@ class LaneLoops(Builder):
 
     def spread_mask(self, mask: Integer) -> boolean:
         with self._inside() as first:
-            return mask_to_lanes(mask >> first, CHUNK)
+            # LLVM would insert the bits one by one if they were a bitcast that meets a comparison.
+            return u32(mask >> first) & 1 << iota(u32, CHUNK) != 0
 
     def gather_mask(self, truths: boolean) -> u64:
         """One bit a lane. The result exists only once the loop is closed."""
