@@ -291,19 +291,23 @@ def double_each_bit(a: u32) -> u64:
 _ALTERNATING = tuple(u64.highest // ((1 << run) + 1) for run in (16, 8, 4, 2, 1))
 
 
-def _permuted_byte(high: u32, low: u32, selector: u32) -> u32:
-    if selector >= 12:
-        return u32(0xFF) if selector > 12 else u32(0)
-    if selector >= 8:  # the sign of byte 1, 3, 5 or 7
-        return u32(i32((high if selector & 2 else low) << 16 * ~selector) >> 31) & 0xFF
-    return (high if selector & 4 else low) >> 8 * selector & 0xFF
+def _permuted_byte(high: u32, low: u32, selector: u32, byte: int) -> u32:
+    """Selectors 0 to 7 take a byte, 8 to 11 the sign of byte 1, 3, 5 or 7, and others a constant.
+
+    The selector is usually the same in all lanes, so all that is done per lane is to shift.
+    """
+    is_sign, place = selector >= 8, u32(0xFF) << 8 * byte
+    index = 2 * selector + 1 if is_sign else selector
+    at_top = i32((high if index & 4 else low) << 8 * ~index)
+    moved = u32(at_top >> (u32(31) if is_sign else u32(24 - 8 * byte)))
+    return moved & (place if selector < 12 else u32(0)) | (place if selector > 12 else u32(0))
 
 
 @operation("v_perm_b32")
 def permute_bytes(high: u32, low: u32, selectors: u32) -> u32:
     result = u32(0)
     for byte in range(4):
-        result |= _permuted_byte(high, low, selectors >> 8 * byte & 0xFF) << 8 * byte
+        result |= _permuted_byte(high, low, selectors >> 8 * byte & 0xFF, byte)
     return result
 
 

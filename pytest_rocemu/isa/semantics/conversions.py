@@ -49,7 +49,7 @@ def convert_unsigned(x: u32) -> f32:
 
 @operation("v_pack_b32_f16", packs=True)
 def quiet(x: f16) -> f16:
-    return quieted(x) if is_nan(x) else x
+    return quieted(x)
 
 
 @operation("s_cvt_hi_f32_f16")

@@ -29,14 +29,8 @@ def _greater(a: F, b: F) -> F:
 def _avoiding_nan(a: F, b: F, chosen: F, ieee: bool) -> F:
     """`chosen` is b if either is a NaN. In IEEE mode, a signalling NaN wins."""
     if ieee and (is_signalling(a) | is_signalling(b)):
-        return quieted(a if is_signalling(a) else b)
-    return a if is_nan(b) & ~is_nan(a) else chosen
-
-
-def _preferring_nan(a: F, b: F, chosen: F) -> F:
-    if is_nan(a) | is_nan(b):
-        return quieted(b if is_signalling(b) & ~is_signalling(a) | ~is_nan(a) else a)
-    return chosen
+        return a + b
+    return a if is_nan(b) else chosen
 
 
 def lesser_float(a: F, b: F, *, ieee: bool) -> F:
@@ -48,29 +42,23 @@ def greater_float(a: F, b: F, *, ieee: bool) -> F:
 
 
 def lesser_number(a: F, b: F, *, ieee: bool) -> F:
-    return quieted(a) if is_nan(a) & is_nan(b) else lesser_float(a, b, ieee=False)
+    return quieted(lesser_float(a, b, ieee=False))
 
 
 def greater_number(a: F, b: F, *, ieee: bool) -> F:
-    return quieted(a) if is_nan(a) & is_nan(b) else greater_float(a, b, ieee=False)
+    return quieted(greater_float(a, b, ieee=False))
 
 
 def lesser_or_nan(a: F, b: F, *, ieee: bool) -> F:
-    return _preferring_nan(a, b, _lesser(a, b))
+    return a + b if is_nan(a) | is_nan(b) else _lesser(a, b)
 
 
 def greater_or_nan(a: F, b: F, *, ieee: bool) -> F:
-    return _preferring_nan(a, b, _greater(a, b))
+    return a + b if is_nan(a) | is_nan(b) else _greater(a, b)
 
 
 def of_three(a: N, b: N, c: N, *, first: Callable, then: Callable, ieee: bool) -> N:
     return then(first(a, b, ieee=ieee), c, ieee=ieee)
-
-
-def median(a: N, b: N, c: N, *, low: Callable, high: Callable, ieee: bool) -> N:
-    if (a != a) | (b != b) | (c != c):
-        return of_three(a, b, c, first=low, then=low, ieee=ieee)
-    return high(low(a, b, ieee=False), low(high(a, b, ieee=False), c, ieee=False), ieee=False)
 
 
 def _register(least: str, most: str, types: str, low: Callable, high: Callable) -> None:
@@ -86,14 +74,26 @@ def _register(least: str, most: str, types: str, low: Callable, high: Callable) 
     named(f"v_{most}3", first=high, then=high)(of_three)
     named(f"v_{least}{most}", first=low, then=high)(of_three)
     named(f"v_{most}{least}", first=high, then=low)(of_three)
-    if least == "min":
-        named("v_med3", low=low, high=high)(median)
 
 
 _register("min", "max", _INTEGERS, lesser_integer, greater_integer)
 _register("min", "max", _FLOATS, lesser_float, greater_float)
 _register("min", "max", f"num_{_FLOATS}", lesser_number, greater_number)
 _register("minimum", "maximum", _FLOATS, lesser_or_nan, greater_or_nan)
+
+
+@operation(f"v_med3_{_INTEGERS}", ignores=("clamp",))
+def median_integer(a: I, b: I, c: I) -> I:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@operation(f"v_med3_{_FLOATS}", low=lesser_float)
+@operation(f"v_med3_num_{_FLOATS}", low=lesser_number)
+def median_float(a: F, b: F, c: F, *, low: Callable, ieee: bool) -> F:
+    """AMD's pseudocode takes the two zeros for equal here, but hardware orders them."""
+    if is_nan(a) | is_nan(b) | is_nan(c):
+        return of_three(a, b, c, first=low, then=low, ieee=ieee)
+    return _greater(_lesser(a, b), _lesser(_greater(a, b), c))
 
 
 @operation("s_min_{u32,i32}")

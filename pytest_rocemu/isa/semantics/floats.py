@@ -49,12 +49,16 @@ def is_finite(x: Float) -> boolean:
 
 @primitive
 def is_signalling(x: Float) -> boolean:
-    return is_nan(x) & (bits_of(x) & 1 << x.mantissa_bits - 1 == 0)
+    """Flipping the quiet bit puts these NaNs above all else, so one comparison finds them."""
+    signed: Any = x.unsigned.signed
+    quiet_bit = 1 << x.mantissa_bits - 1
+    return signed(bits_of(abs(x))) ^ quiet_bit > signed.highest - quiet_bit + 1
 
 
 @primitive
-def quieted(nan: F) -> F:
-    return bitcast(bits_of(nan) | 1 << nan.mantissa_bits - 1, type(nan))
+def quieted(x: F) -> F:
+    """The same number, or the quiet kind of a NaN."""
+    return select(is_nan(x), bitcast(bits_of(x) | 1 << x.mantissa_bits - 1, type(x)), x)
 
 
 @primitive
