@@ -62,7 +62,7 @@ def _through_f16(field: u32, format: SmallFloat) -> f32:
     top = u16(field) << spare
     half = u16(i16(top) >> gap) & (F16.sign_mask | F16.magnitude_mask >> gap)
     if format.specials is Specials.ALL_ONES:
-        half = select(top & F16.magnitude_mask == format.nan << spare, F16.nan, half)
+        half = select(top & F16.magnitude_mask == format.magnitude_mask << spare, F16.nan, half)
     elif format.specials is Specials.NEGATIVE_ZERO:
-        half = select(top == format.nan << spare, F16.nan, half)
+        half = select(top == F16.sign_mask, F16.nan, half)
     return f32(bitcast(half, f16)) * 2.0 ** (F16.bias - format.bias)
