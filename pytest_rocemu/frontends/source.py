@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.files import read_bytes
 
 MAX_SOURCE_BYTES = 64 << 20
 TEXT_NAME = "<source>"  # stands for the file name in messages and line tables
@@ -42,15 +43,10 @@ def read_source(path_or_source: str | os.PathLike[str], language: str | None) ->
         )
     if isinstance(path_or_source, str) and not _is_path(path_or_source):
         stored = _within_limit(path_or_source.encode(errors="replace"), "The source")
-        return Source(_normalized(stored), _language(language or "hip"))
+        return Source(normalized(stored), _language(language or "hip"))
     path = Path(os.path.expanduser(path_or_source)).absolute()
-    try:
-        with path.open("rb") as file:
-            stored = _within_limit(file.read(MAX_SOURCE_BYTES + 1), str(path))
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise RocemuError(f"Cannot read the source file {path}: {reason}.") from None
-    text = _normalized(stored)
+    stored = read_bytes(path, "source file", MAX_SOURCE_BYTES)
+    text = normalized(stored)
     if b"\0" in text[:64]:
         raise RocemuError(f"{path} is not source text. Compiled code goes to load().")
     if not language and path.suffix[1:].lower() not in _LANGUAGES:
@@ -81,7 +77,7 @@ def _within_limit(text: bytes, name: str) -> bytes:
     return text
 
 
-def _normalized(text: bytes) -> bytes:
+def normalized(text: bytes) -> bytes:
     """UTF-8 with no byte order mark and Unix line ends, which every part of clang reads."""
     if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = text.decode("utf-16", errors="replace").encode()

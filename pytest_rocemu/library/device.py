@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.files import read_bytes
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
 from pytest_rocemu.library.module import Module
 from pytest_rocemu.library.storage import Allocator
@@ -112,17 +113,8 @@ class Device:
 
 def _read_file(path: str | os.PathLike[str]) -> bytes:
     try:
-        with open(path, "rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
+        return read_bytes(path, "code object", MAX_FILE_BYTES)
+    except RocemuError as error:
         raise RocemuError(
-            f"Cannot read the code object {os.fspath(path)!r:.200}: {reason}. "
-            "load() takes a path or bytes; compile() takes source."
+            f"{error} load() takes a path or bytes; compile() takes source."
         ) from None
-    if too_large:
-        raise RocemuError(
-            f"{path} is too large: a code object may have {MAX_FILE_BYTES >> 30} GiB."
-        )
-    return data

@@ -5,7 +5,6 @@ Each line is `TEST [TARGETS] [# reason]`.
 
 from __future__ import annotations
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 import pytest
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.files import read_text
 from pytest_rocemu.plugin.options import option_group, usage_errors
 from pytest_rocemu.plugin.selection import target_of
 from pytest_rocemu.targets import select_targets
@@ -82,18 +82,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise RocemuError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise RocemuError(f"{path} is over {MAX_FILE_BYTES} bytes; cover groups of tests with '*'")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise RocemuError(f"{path} is not a text file; save it as UTF-8")
-    return text
+    return read_text(path, "list of expected failures", MAX_FILE_BYTES)
 
 
 def _parse(file_name: str, text: str) -> list[ExpectedFailure]:

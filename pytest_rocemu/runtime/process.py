@@ -144,6 +144,8 @@ def _private_folder() -> Path:
 
 def _child_environment() -> dict[str, str]:
     environment = dict(os.environ, ROCEMU_CACHE_DIR=str(cache_folder()))
+    # Without bytecode, each start would spend half a second compiling the engine's Python.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     package_parent = Path(__file__).parents[2]
     if not package_parent.name.endswith("-packages"):  # A checkout, maybe not installed.
         paths = (str(package_parent), environment.get("PYTHONPATH"))

@@ -1,6 +1,5 @@
 """Reads and checks one product's TOML file."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -8,6 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu import files
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.targets.target import KNOWN_FEATURES, Target
 
@@ -41,13 +41,13 @@ class Config:
 
 def read_config(path: Path) -> Config:
     table = {key.lower().replace("-", "_"): value for key, value in _parse(path).items()}
-    version = _checked(path, "version", table.pop("version", FORMAT_VERSION))
+    version = checked_fact(path, "version", table.pop("version", FORMAT_VERSION))
     if version != FORMAT_VERSION:
         raise RocemuError(
             f"{path} has version = {version!r}, and this pytest-rocemu reads version "
             f"{FORMAT_VERSION}. Correct the file or upgrade pytest-rocemu."
         )
-    facts = {key: _checked(path, key, value) for key, value in table.items()}
+    facts = {key: checked_fact(path, key, value) for key, value in table.items()}
     if unknown := set(facts.get("features", ())) - KNOWN_FEATURES:
         raise RocemuError(
             f"{path}: unknown features {', '.join(sorted(unknown))}. "
@@ -63,26 +63,18 @@ def read_config(path: Path) -> Config:
     )
 
 
+def read_text(path: Path) -> str:
+    return files.read_text(path, "target file", MAX_FILE_BYTES)
+
+
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise RocemuError(f"Cannot read the target file {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise RocemuError(f"{path} is over {MAX_FILE_BYTES} bytes, too large for a target file.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " "))
+        return tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise RocemuError(f"The target file {path} is not valid TOML: {error}.") from None
 
 
-def _checked(path: Path, key: str, value: Any) -> Any:
+def checked_fact(path: Path, key: str, value: Any) -> Any:
     if key not in _KEY_TYPES:
         similar = difflib.get_close_matches(key, _KEY_TYPES, n=1)
         remedy = f"Did you mean {similar[0]}?" if similar else f"Use {', '.join(_KEY_TYPES)}."

@@ -83,8 +83,8 @@ def test_workers_get_the_list(run):
         ("\ntest_add gfx9000", [], "*known.txt:2*gfx9000*gfx950*"),
         (", gfx950", [], "*known.txt:1*expected 'TEST*"),
         ("\0\1", [], "*known.txt is not a text file*"),
-        ("#" * (MAX_FILE_BYTES + 1), [], "*known.txt is over*"),
-        ("", ["--rocemu-expected-failures=absent.txt"], "*cannot read*absent.txt*"),
+        ("#" * (MAX_FILE_BYTES + 1), [], "*known.txt is too large*"),
+        ("", ["--rocemu-expected-failures=absent.txt"], "*Cannot read*absent.txt*"),
     ],
     ids=["target", "syntax", "binary", "size", "absent"],
 )
