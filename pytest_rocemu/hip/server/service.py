@@ -10,10 +10,11 @@ from typing import Any
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server import calls  # noqa: F401  # Importing them registers them.
-from pytest_rocemu.hip.server.gpu import VISIBILITY_VARIABLES, Gpu, visible_gpus
+from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.runtime.protocol import OK, Disconnected
 from pytest_rocemu.runtime.server.listener import Connection
 from pytest_rocemu.runtime.server.node import Node

@@ -17,6 +17,7 @@ from pytest_rocemu.runtime.server.listener import serve
 def main() -> None:
     faulthandler.enable()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Whatever our parent had blocked.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     listener = socket.socket(fileno=int(sys.argv[1]))

@@ -1,0 +1,61 @@
+"""`rocemu hipcc`, which is also the SDK folder's `hipcc`."""
+
+import os
+import sys
+
+from pytest_rocemu.cli import version_line
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.frontends.hipcc import run_hipcc
+from pytest_rocemu.frontends.hipcc_arguments import CommandLine
+from pytest_rocemu.frontends.hipcc_compilers import find_compilers
+from pytest_rocemu.library.machine import Machine
+from pytest_rocemu.targets import all_architectures, select_targets
+
+_USAGE = """\
+usage: rocemu hipcc [--target NAMES] [hipcc's options] FILE ... [-o PROGRAM]
+
+Build a HIP program with ROCm if it is installed, and otherwise with clang-22 and the headers of the
+`triton` extra. A build from one source file is cached.
+
+  --target NAMES       architectures or products to build for, or 'all'
+  --offload-arch=ARCH  the same, as hipcc spells it
+
+With neither, it builds for the GPU of the enclosing `rocemu run` or SDK folder, or else for all."""
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(_USAGE, file=sys.stdout if arguments else sys.stderr)
+        return 0 if arguments else 2
+    line = CommandLine.parse(_with_targets_spelt_out(arguments))
+    named = line.architectures or os.environ.get("HCC_AMDGPU_TARGET", "native").split(",")
+    line.architectures = [
+        architecture
+        for name in named
+        for architecture in (_default_architectures() if name == "native" else [name])
+    ]
+    if "--version" in line.options:
+        print(version_line("hipcc"))
+        for compiler in find_compilers(line.architectures)[:1]:
+            print(f"HIP version: {compiler.release}\nCompiler: {compiler}")
+        return 0
+    sys.stderr.write(run_hipcc(line))
+    return 0
+
+
+def _with_targets_spelt_out(arguments: list[str]) -> list[str]:
+    words, remaining = [], iter(arguments)
+    for word in remaining:
+        option, _, names = word.partition("=")
+        if option != "--target" or "-linux" in names:  # clang's own --target names the host.
+            words.append(word)
+        elif targets := select_targets(names or next(remaining, "")):
+            words += [f"--offload-arch={target.arch}" for target in targets]
+        else:
+            raise RocemuError("--target needs a name such as gfx950, or 'all'.")
+    return words
+
+
+def _default_architectures() -> list[str]:
+    machine = Machine.inherited()
+    return [target.arch for target in ([machine.target] if machine else all_architectures())]

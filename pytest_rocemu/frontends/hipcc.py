@@ -1,0 +1,138 @@
+"""Builds whole HIP programs, host and device code together, through a cache."""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends import dependencies
+from pytest_rocemu.frontends.hipcc_arguments import CommandLine
+from pytest_rocemu.frontends.hipcc_compilers import HipCompiler, find_compilers, why_no_compiler
+from pytest_rocemu.frontends.options import include_folders
+from pytest_rocemu.frontends.toolchain import MAX_MESSAGE_CHARACTERS
+from pytest_rocemu.targets import Target, select_targets
+
+ENTRY_VERSION = 1
+
+_CACHE = Cache("hipcc")
+_COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "HIPCC_", "HIP_CLANG_")
+
+
+class NoCompiler(RocemuError):
+    """Nothing that is installed can build HIP programs for the targets."""
+
+
+def build_program(
+    source: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    targets: str | Target | Iterable[str | Target] = "all",
+    *,
+    flags: str | Iterable[str | os.PathLike[str]] = (),
+    hipcc: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Build the file `source` into `output`, with code for each of `targets`."""
+    words = shlex.split(flags) if isinstance(flags, str) else map(os.fspath, flags)
+    line = CommandLine.parse(["-x", "hip", os.path.abspath(source), "-x", "none", *words])
+    line.output = os.path.abspath(output)
+    line.architectures = line.architectures or [target.arch for target in select_targets(targets)]
+    run_hipcc(line, hipcc)
+    return Path(line.output)
+
+
+def run_hipcc(line: CommandLine, hipcc: str | os.PathLike[str] | None = None) -> str:
+    """Carry out a command line that names its architectures. Returns the compiler's warnings."""
+    processors = sorted({name.partition(":")[0] for name in line.architectures})
+    compilers = find_compilers(processors, hipcc)
+    if not compilers:
+        raise NoCompiler(why_no_compiler(processors))
+    best, *older = compilers
+    try:
+        return _Build(best, line, processors).run()
+    except CompileError:
+        # An old ROCm comes with libraries, such as rocPRIM, that only its own headers suit.
+        for compiler in older:
+            with contextlib.suppress(CompileError):
+                warnings = _Build(compiler, line, processors).run()
+                return f"{warnings}rocemu: {best.program} failed, so this is built by {compiler}.\n"
+        raise
+
+
+class _Build:
+    def __init__(self, compiler: HipCompiler, line: CommandLine, processors: Sequence[str]) -> None:
+        self._compiler, self._line, self._processors = compiler, line, processors
+        self._arguments = [
+            *(f"--offload-arch={name}" for name in sorted(set(line.architectures))),
+            *line.words,
+            *(compiler.link_arguments() if line.links else []),
+        ]
+
+    def run(self) -> str:
+        line = self._line
+        try:
+            with tempfile.TemporaryDirectory(prefix="rocemu-") as scratch:
+                if line.is_cacheable:
+                    return self._run_cached(Path(scratch), line.output or "a.out")
+                return self._compile(Path(scratch), ["-o", line.output] if line.output else [])
+        except OSError as error:
+            raise RocemuError(f"Cannot build {', '.join(line.inputs)}: {error}.") from None
+
+    def _run_cached(self, scratch: Path, output: str) -> str:
+        source = self._line.sources[0]
+        if os.path.exists(output) and os.path.samefile(source, output):
+            raise RocemuError(f"The output would overwrite the source {source}. Change -o.")
+        text = Path(source).read_bytes()
+        key = self._key(text)
+        line, _, data = (_CACHE.get(key) or b"{}").partition(b"\n")
+        header = json.loads(line)
+        if header.get("version") != ENTRY_VERSION or not dependencies.is_current(header["files"]):
+            start, built, rule = time.time_ns(), scratch / "output", scratch / "rule"
+            warnings = self._compile(scratch, ["-o", built, "-MD", "-MT", "_", "-MF", rule])
+            included = dependencies.parse_dependency_file(os.fsdecode(rule.read_bytes()))
+            files = dependencies.take_snapshot(
+                text,
+                home=os.path.dirname(source),
+                included=[path for path in included if not path.startswith(str(scratch))],
+                folders=include_folders(self._line.words),
+                ours=(),
+            )
+            header = {"version": ENTRY_VERSION, "files": files, "warnings": warnings}
+            data = built.read_bytes()
+            if not dependencies.changed_since(files, start):
+                _CACHE.put(key, json.dumps(header).encode() + b"\n" + data)
+        write_new_file(output, data, 0o777 if self._line.links else 0o666)
+        return header["warnings"]
+
+    def _key(self, text: bytes) -> str:
+        variables = sorted(i for i in os.environ.items() if i[0].startswith(_COMPILER_VARIABLES))
+        # Debug information holds the working directory.
+        place = os.getcwd() if any(o.startswith("-g") for o in self._line.options) else ""
+        ours = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("hipcc*.py")))
+        return digest(
+            *ours, self._compiler.identity, repr(variables), place, text, *self._arguments
+        )
+
+    def _compile(self, scratch: Path, outputs: Sequence[str | Path]) -> str:
+        command = [*self._compiler.command(self._processors, scratch), *self._arguments, *outputs]
+        result = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+        if result.returncode:
+            message = result.stderr.rstrip()[:MAX_MESSAGE_CHARACTERS]
+            raise CompileError(
+                f"Cannot build {', '.join(self._line.inputs)} for {', '.join(self._processors)}:\n"
+                + (message or f"exit status {result.returncode}")
+            )
+        return result.stderr
+
+
+def write_new_file(path: str | Path, data: bytes, mode: int) -> None:
+    """Leaves an older file of that name intact for whoever is running it, as linkers do."""
+    if os.path.isfile(path):
+        os.unlink(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
+        file.write(data)
