@@ -1,6 +1,7 @@
 """What lowerings write with: a wave's registers as values, and the ways out of a step."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pytest_rocemu.engine.lane_loops import CHUNK, LaneLoops
@@ -91,6 +92,24 @@ class Emitter(LaneLoops):
         super().prepare_call(callee)
         self.close_loop()
         self._scalars.clear()
+
+    @contextmanager
+    def repeating(self) -> Iterator[Callable[[boolean], None]]:
+        """Run the enclosed code again and again, until the function given here is passed true."""
+        self.close_loop()
+        self._scalars.clear()
+        label = self.fresh_name()
+
+        def stop_if(condition: boolean) -> None:
+            self.close_loop()
+            arms = f"label %stop.{label}, label %rest.{label}"
+            self.lines.append(f"br {condition.typed}, {arms}\nrest.{label}:")
+
+        self.lines.append(f"br label %again.{label}\nagain.{label}:")
+        yield stop_if
+        self.close_loop()
+        self._scalars.clear()
+        self.lines.append(f"br label %again.{label}\nstop.{label}:")
 
     # The instruction's numbers
 

@@ -17,6 +17,10 @@ _KINDS: dict[Cause, FaultKind] = {
     Cause.OBSERVED: "check",
     Cause.UNSUPPORTED: "instruction",
     Cause.BAD_OPERAND: "instruction",
+    Cause.BAD_TENSOR: "instruction",
+    Cause.BAD_FORMAT: "instruction",
+    Cause.ILLEGAL: "instruction",
+    Cause.HALTED: "trap",
 }
 
 
@@ -75,6 +79,18 @@ def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: 
             return [f"unsupported instruction: {code.translation.refusals[wave.pc]}"]
         case Cause.OBSERVED:
             return launch.watches[runner.fault_cause - Cause.OBSERVED].explain(runner)
+        case Cause.BAD_TENSOR:
+            return [
+                "invalid tensor descriptor",
+                "Its count must be 0 or 1, its tile at most 1 MiB with no empty dimension below a "
+                "used one, and its indices at most 16, or 8 wide ones.",
+            ]
+        case Cause.BAD_FORMAT:
+            return [f"unsupported format or channel order in the descriptor word {address:#x}"]
+        case Cause.ILLEGAL:
+            return ["illegal instruction"]
+        case Cause.HALTED:
+            return ["the wave halted itself, and no debugger will resume it"]
         case Cause.BAD_OPERAND:
             return [f"unsupported or invalid operand value {address:#x}"]
 

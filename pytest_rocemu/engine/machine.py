@@ -19,6 +19,7 @@ class Machine(NamedTuple):
     arch: str
     generation: int
     wave_size: int
+    has_ecc: bool = False  # in its registers
 
     @property
     def is_gfx1250(self) -> bool:
@@ -48,7 +49,9 @@ class Mode(int):
     IEEE = 1 << 9
     VGPR_MSB_SHIFT = 12  # gfx1250: two bits each for dst, src0, src1 and src2
     FP16_OVERFLOW = 1 << 23
-    GPR_INDEXING = 1 << 27  # GFX9
+    GPR_INDEXING = 1 << 27  # GFX9, as are the next two
+    SKIPS_VECTORS = 1 << 28
+    FORK_DEPTH_SHIFT = 29
     INDEXED_OPERANDS_SHIFT = 32  # one bit each for src0, src1, src2 and dst
     TRACKS_OVERREADS = 1 << 36
     STARTING = 1 << 37  # the block in which observers meet a new wave

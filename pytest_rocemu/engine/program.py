@@ -18,7 +18,7 @@ from pytest_rocemu.targets import Target
 _REMEMBERED_PROGRAMS = 128
 _GFX908_ACCUM_OFFSET = 256  # its AccVGPRs are a second file, as large as the first
 
-_recent: OrderedDict[tuple[str, str], dict[Any, "KernelCode"]] = OrderedDict()
+_recent: OrderedDict[tuple[Any, ...], dict[Any, "KernelCode"]] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -33,7 +33,9 @@ class KernelCode:
         observers: tuple[Observer, ...],
     ) -> None:
         descriptor = kernel.descriptor
-        self.machine = Machine(target.arch, target.generation, descriptor.wave_size)
+        self.machine = Machine(
+            target.arch, target.generation, descriptor.wave_size, bool(target.sramecc)
+        )
         self.file = RegisterFile(descriptor.vgprs, descriptor.accum_offset)
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
@@ -63,7 +65,7 @@ class Program:
 
     def __init__(self, target: Target, code_object: CodeObject, base: int) -> None:
         self.target, self.code_object, self.base = target, code_object, base
-        key = target.arch, digest(code_object.data)
+        key = target.arch, target.sramecc, digest(code_object.data)
         with _lock:
             self._kernels = _recent.setdefault(key, {})
             _recent.move_to_end(key)

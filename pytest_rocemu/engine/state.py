@@ -51,6 +51,10 @@ class Cause(IntEnum):
     UNSUPPORTED = 5  # translation knows why
     BAD_OPERAND = 6  # a value in a register asks for something that does not exist
     LDS_OVERREAD_USED = 7
+    BAD_TENSOR = 8
+    BAD_FORMAT = 9
+    ILLEGAL = 10
+    HALTED = 11
     OBSERVED = 16  # plus the slot of the observer that found it
 
 

@@ -1,3 +1,10 @@
 """Lowers the instructions that touch memory."""
 
-from pytest_rocemu.engine.lowering.memory import atomics, scalar, vector  # noqa: F401
+from pytest_rocemu.engine.lowering.memory import (  # noqa: F401
+    atomics,
+    lds,
+    lds_copies,
+    scalar,
+    transposing,
+    vector,
+)

@@ -1,7 +1,6 @@
 """Where each lane of a vector memory instruction points, by the instruction's encoding."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from pytest_rocemu.engine import overreads
 from pytest_rocemu.engine.emitter import Emitter
@@ -30,6 +29,11 @@ def required(instruction: Instruction, role: str) -> Operand:
 @dataclass
 class Addresses:
     code: Emitter
+    lanes: u64 | None = field(default=None, kw_only=True)  # that take part, if not EXEC's
+
+    @property
+    def mask(self) -> u64:
+        return self.code.mask_bits() if self.lanes is None else self.lanes
 
     def transfer(self, data: Rows, transfer: Transfer) -> None:
         """Load or store the active lanes of `data`."""
@@ -65,16 +69,16 @@ class GlobalAddresses(Addresses):
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
         code, where = self.code, (self.base, self.low, self.high)
-        code.check(spaces.access_global(code.wave, *where, data, code.mask_bits(), transfer))
+        code.check(spaces.access_global(code.wave, *where, data, self.mask, transfer))
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
-        return self.base, self.low, self.high, self.code.mask_bits()
+        return self.base, self.low, self.high, self.mask
 
 
 class FlatAddresses(GlobalAddresses):
     def _move(self, data: Rows, transfer: Transfer) -> None:
         code, where = self.code, (self.low, self.high)
-        code.check(spaces.access_flat(code.wave, *where, data, code.mask_bits(), transfer))
+        code.check(spaces.access_flat(code.wave, *where, data, self.mask, transfer))
 
 
 @dataclass
@@ -83,10 +87,10 @@ class ScratchAddresses(Addresses):
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
         code = self.code
-        code.check(spaces.access_scratch(code.wave, self.offsets, data, code.mask_bits(), transfer))
+        code.check(spaces.access_scratch(code.wave, self.offsets, data, self.mask, transfer))
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
-        return u64(PRIVATE_APERTURE), self.offsets, self.zeros, self.code.mask_bits()
+        return u64(PRIVATE_APERTURE), self.offsets, self.zeros, self.mask
 
 
 @dataclass
@@ -97,7 +101,7 @@ class LdsAddresses(Addresses):
     destination: tuple[Operand, int] | None = None
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
-        code, mask = self.code, self.code.mask_bits()
+        code, mask = self.code, self.mask
         in_bounds = spaces.access_lds(code.wave, self.offsets, data, mask, transfer)
         if self.destination is None:
             code.check(in_bounds)
@@ -108,7 +112,7 @@ class LdsAddresses(Addresses):
             overreads.load_what_exists(code.wave, self.offsets, data, mask, size, marks, code.pc())
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
-        return u64(SHARED_APERTURE), self.offsets, self.zeros, self.code.mask_bits()
+        return u64(SHARED_APERTURE), self.offsets, self.zeros, self.mask
 
 
 @dataclass
@@ -126,28 +130,35 @@ class BufferAddresses(Addresses):
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
         code = self.code
-        request = *self._request, self.scalar_offset, data, code.mask_bits(), transfer, code.machine
+        request = *self._request, self.scalar_offset, data, self.mask, transfer, code.machine
         code.check(buffers.access_buffer(code.wave, *request))
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
         code, places = self.code, self.code.rows(1)
         in_range = buffers.buffer_offsets(*self._request, u32(0), u32(size), places, code.machine)
         base = buffers.buffer_base(self.descriptor, code.machine) + u64(self.scalar_offset)
-        return base, places, self.zeros, code.mask_bits() & in_range
+        return base, places, self.zeros, self.mask & in_range
 
 
-def addresses_of(code: Emitter, instruction: Instruction, size: int) -> Addresses:
-    """`size` is what each lane accesses, by which gfx1250 may scale its offsets."""
+def addresses_of(
+    code: Emitter, instruction: Instruction, size: int, beyond: u32 | None = None
+) -> Addresses:
+    """`size` is what each lane accesses, by which gfx1250 may scale its offsets.
+
+    `beyond` is added to the instruction's own offset.
+    """
     scale = size if instruction.modifiers.get("scale_offset") else 1
-    offset: Any = instruction.modifiers["offset"]
+    offset = code.number(instruction.modifiers["offset"], u64)
+    if beyond is not None:
+        offset += u64(beyond)
     match instruction.encoding:
         case "DS":
-            return lds_addresses(code, instruction, code.number(offset, u32))
+            return lds_addresses(code, instruction, u32(offset))
         case "SCRATCH":
-            return _scratch_addresses(code, instruction, code.number(offset, u32), scale)
+            return _scratch_addresses(code, instruction, u32(offset), scale)
         case "MUBUF" | "MTBUF":
-            return _buffer_addresses(code, instruction, code.number(offset, u32))
-    return _flat_addresses(code, instruction, code.number(offset, u64), scale)
+            return _buffer_addresses(code, instruction, u32(offset))
+    return _flat_addresses(code, instruction, offset, scale)
 
 
 def lds_addresses(code: Emitter, instruction: Instruction, offset: u32) -> LdsAddresses:
@@ -155,9 +166,11 @@ def lds_addresses(code: Emitter, instruction: Instruction, offset: u32) -> LdsAd
 
 
 def _flat_addresses(code: Emitter, instruction: Instruction, base: u64, scale: int) -> Addresses:
-    vaddr, saddr = required(instruction, "vaddr"), present(instruction, "saddr")
+    vaddr, saddr = instruction.operand("vaddr"), present(instruction, "saddr")
     if saddr is not None:
         base += read_source(code, saddr, u64)
+    if vaddr is None:  # addtid
+        return GlobalAddresses(code, base, code.stage(code.lane_ids() * 4), code.wave.runner.zeros)
     if instruction.encoding == "GLOBAL" and (saddr is None or not code.machine.is_gfx1250):
         high = code.address_of(vaddr, 1) if saddr is None else code.wave.runner.zeros
         return GlobalAddresses(code, base, code.address_of(vaddr), high)

@@ -2,7 +2,7 @@
 
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.memory.addressing import required
-from pytest_rocemu.engine.lowering.memory.vector import Element
+from pytest_rocemu.engine.lowering.memory.elements import Element
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.memory.buffers import buffer_base, buffer_records, buffer_stride

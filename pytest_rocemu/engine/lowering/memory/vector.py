@@ -1,46 +1,21 @@
 """Plain loads and stores of VGPRs, in every address space."""
 
-import re
-from typing import NamedTuple
-
 from pytest_rocemu.engine import overreads
-from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.emitter import M0_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.memory.addressing import (
     Addresses,
     LdsAddresses,
     addresses_of,
-    lds_addresses,
     required,
 )
+from pytest_rocemu.engine.lowering.memory.elements import ELEMENT, Element, write_half
+from pytest_rocemu.engine.lowering.memory.lds_copies import load_to_lds
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.memory.moves import Transfer
 from pytest_rocemu.isa.instruction import Instruction, Operand
-from pytest_rocemu.native import SIGNED, u32
+from pytest_rocemu.native import copy_bytes, trailing_zeros
 
-_WIDTH = r"[su]?(?:byte|short)|dword(?:x\d+)?|[biu]\d+"
-_ELEMENT = rf"(?:d16_(?:hi_)?)?(?:{_WIDTH})(?:_d16(?:_hi)?)?"
 _SPACE = "(?:global|flat|scratch|buffer|ds)"
-
-
-class Element(NamedTuple):
-    """What a lane loads or stores, as the end of the mnemonic describes it."""
-
-    size: int
-    signed: bool
-    half: int | None  # the half of the register that a d16 access uses
-
-    @classmethod
-    def of(cls, mnemonic: str) -> "Element":
-        width = re.findall(rf"_({_WIDTH})(?=_|$)", mnemonic)[-1]
-        if width.startswith("dword"):
-            size = 4 * int(width[6:] or 1)
-        else:
-            size = 1 if "byte" in width else 2 if "short" in width else int(width[1:]) // 8
-        half = int("d16_hi" in mnemonic) if "d16" in mnemonic else None
-        return cls(size, width in ("sbyte", "sshort") or width[0] == "i", half)
-
-    def extended(self, bits: u32) -> u32:
-        return u32(SIGNED[8 * self.size](bits)) if self.signed else bits
 
 
 def load_register(
@@ -57,10 +32,10 @@ def load_register(
     loaded = code.rows(1)
     addresses.transfer(loaded, transfer)
     value = element.extended(code.load_lanes(loaded))
-    if element.half is not None:
-        shift = 16 * element.half
-        value = (value & 0xFFFF) << shift | code.read(register) & ~(0xFFFF << shift)
-    code.write(register, value)
+    if element.half is None:
+        code.write(register, value)
+    else:
+        write_half(code, register, value, element.half)
 
 
 def store_register(addresses: Addresses, register: Operand, element: Element) -> None:
@@ -69,8 +44,11 @@ def store_register(addresses: Addresses, register: Operand, element: Element) ->
     addresses.transfer(data, Transfer(element.size, True, code.wave_size))
 
 
-@lowers(f"{_SPACE}_(load|read)_{_ELEMENT}")
+@lowers(f"({_SPACE}|cluster)_(load|read)_(monitor_)?{ELEMENT}", "global_load_addtid_b32")
 def load(code: Emitter, instruction: Instruction) -> None:
+    if "lds" in instruction.modifiers:
+        load_to_lds(code, instruction)
+        return
     element = Element.of(instruction.name)
     register = instruction.operand("vdst") or required(instruction, "vdata")
     load_register(addresses_of(code, instruction, element.size), register, element)
@@ -78,30 +56,28 @@ def load(code: Emitter, instruction: Instruction) -> None:
         overreads.track_from_here(code, instruction)
 
 
-@lowers(f"{_SPACE}_(store|write)_{_ELEMENT}")
+@lowers(f"{_SPACE}_(store|write)_{ELEMENT}", "global_store_addtid_b32")
 def store(code: Emitter, instruction: Instruction) -> None:
     element = Element.of(instruction.name)
     register = instruction.operand("data0") or required(instruction, "vdata")
     store_register(addresses_of(code, instruction, element.size), register, element)
 
 
-def paired_addresses(code: Emitter, instruction: Instruction, size: int) -> list[LdsAddresses]:
-    """Of the DS instructions that access two places."""
-    unit = size * (64 if re.search("st64|stride64", instruction.name) else 1)
-    offsets = [code.number(instruction.modifiers[name], u32) for name in ("offset0", "offset1")]
-    return [lds_addresses(code, instruction, offset * unit) for offset in offsets]
-
-
-@lowers(r"ds_(read2(st64)?|load_2addr(_stride64)?)_b\d+")
-def load_pair(code: Emitter, instruction: Instruction) -> None:
-    element = Element.of(instruction.name)
-    for index, addresses in enumerate(paired_addresses(code, instruction, element.size)):
-        load_register(addresses, required(instruction, "vdst"), element, index * element.size // 4)
-    overreads.track_from_here(code, instruction)
-
-
-@lowers(r"ds_(write2(st64)?|store_2addr(_stride64)?)_b\d+")
-def store_pair(code: Emitter, instruction: Instruction) -> None:
-    element = Element.of(instruction.name)
-    for index, addresses in enumerate(paired_addresses(code, instruction, element.size)):
-        store_register(addresses, required(instruction, f"data{index}"), element)
+@lowers(r"(global|scratch)_(load|store)_block")
+def move_block(code: Emitter, instruction: Instruction) -> None:
+    """M0 has a bit for each of 32 registers, and those that it leaves out leave gaps."""
+    stores = "store" in instruction.name
+    register = required(instruction, "vdata" if stores else "vdst")
+    # A load may overwrite its own address, so it goes to a copy.
+    size, copy = 4 * code.wave_size * register.dwords, code.rows(register.dwords)
+    copy_bytes(copy, code.address_of(register), size)
+    left = code.rows(1)
+    left[0] = code.read(M0_OPERAND)
+    with code.repeating() as stop_if:
+        stop_if(left[0] == 0)
+        dword = trailing_zeros(left[0])
+        left[0] &= left[0] - 1
+        addresses = addresses_of(code, instruction, 4 * register.dwords, beyond=4 * dword)
+        addresses.transfer(copy + dword * code.wave_size, Transfer(4, stores, code.wave_size))
+    if not stores:
+        copy_bytes(code.address_of(register), copy, size)
