@@ -12,7 +12,7 @@ from typing import Self
 from pytest_rocemu.hip.build import HIP_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
 from pytest_rocemu.runtime.client import Conversation
-from pytest_rocemu.runtime.protocol import Disconnected
+from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
 from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
 from pytest_rocemu.targets import Target, find_target
@@ -33,6 +33,7 @@ class ProgramSession:
         threads: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         memory_limit: int | None = None,
+        counters: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
         self.target = find_target(target)
@@ -41,7 +42,10 @@ class ProgramSession:
         """The reports of faulted kernels, and of a lost emulator."""
         self._on_dispatch = on_dispatch
         self._callback_error: Exception | None = None
-        settings = Settings.checked(self.target, gpus, threads, timeout, memory_limit)
+        self._flusher: Channel | None = None
+        self._flushed = threading.Semaphore(0)
+        self._listening = True
+        settings = Settings.checked(self.target, gpus, threads, timeout, memory_limit, counters)
         self._conversation = Conversation("session", settings)
         try:
             self._libraries = library_folder()
@@ -76,6 +80,18 @@ class ProgramSession:
             "TRITON_LIBHIP_PATH": str(libraries / HIP_SONAMES[0]),
         }
 
+    @property
+    def emulator_pid(self) -> int:
+        return self._conversation.emulator.pid
+
+    def flush(self) -> None:
+        """Wait until the records of all the kernels that have finished are here."""
+        with contextlib.suppress(OSError, Disconnected):
+            self._flusher = self._flusher or self._conversation.emulator.connect()
+            self._flusher.send((VERSION, "flush", self._number))
+        if self._listening:
+            self._flushed.acquire()
+
     def close(self) -> None:
         """Collect the last records. Programs that are still running lose their GPUs."""
         channel = self._conversation.channel
@@ -84,6 +100,8 @@ class ProgramSession:
                 channel.socket.shutdown(socket.SHUT_WR)
             self._listener.join()
         channel.close()
+        if self._flusher:
+            self._flusher.close()
         error, self._callback_error = self._callback_error, None
         if error:
             raise error
@@ -98,12 +116,17 @@ class ProgramSession:
         try:
             while news := self._conversation.channel.receive():
                 for item in news:
-                    if isinstance(item, str):
+                    if item is True:
+                        self._flushed.release()
+                    elif isinstance(item, str):
                         self.faults.append(item)
                     else:
                         self._record(Dispatch.from_message(item))
         except Disconnected:
             self.faults.append(str(self._conversation.emulator.obituary()))
+        finally:
+            self._listening = False
+            self._flushed.release()
 
     def _record(self, dispatch: Dispatch) -> None:
         self.dispatches.append(dispatch)

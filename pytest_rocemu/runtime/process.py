@@ -43,7 +43,7 @@ class EmulatorProcess:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[listener.fileno()],
-                env=_child_environment(),
+                env=child_environment(),
                 start_new_session=True,  # Ctrl-C is for the client.
             )
         os.close(watched)
@@ -142,7 +142,8 @@ def _private_folder() -> Path:
     raise RocemuError("No folder can hold the emulator's socket. Set TMPDIR to a short path.")
 
 
-def _child_environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
+    """The environment for a Python process that runs a module of this package."""
     environment = dict(os.environ, ROCEMU_CACHE_DIR=str(cache_folder()))
     # Without bytecode, each start would spend half a second compiling the engine's Python.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)

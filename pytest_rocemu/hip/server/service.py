@@ -5,6 +5,7 @@ import itertools
 import queue
 import socket
 import struct
+import threading
 import time
 from typing import Any
 
@@ -32,6 +33,11 @@ class _Session:
         self.settings = settings
         self.news: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.lifelines: set[Connection] = set()
+        self.hurry = threading.Event()
+
+    def send_now(self, last: bool | None) -> None:
+        self.news.put(last)
+        self.hurry.set()
 
 
 _sessions: dict[int, _Session] = {}
@@ -42,14 +48,16 @@ _numbers = itertools.count(1)
 def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
     """Send a `ProgramSession` its programs' records until it hangs up; then an empty batch."""
     session, number = _Session(Settings.from_message(settings)), next(_numbers)
-    connection.on_hang_up = lambda: session.news.put(None)
+    connection.on_hang_up = lambda: session.send_now(None)
     _sessions[number] = session
     try:
         connection.send((OK, number))
         ending = False
         while not ending:
             batch = [] if connection.gone.is_set() else [session.news.get()]
-            ending = connection.gone.wait(_NEWS_INTERVAL)
+            session.hurry.wait(_NEWS_INTERVAL)
+            session.hurry.clear()
+            ending = connection.gone.is_set()
             batch += [session.news.get() for _ in range(session.news.qsize())]
             if any(batch):
                 connection.send(list(filter(None, batch)))
@@ -58,6 +66,13 @@ def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
         del _sessions[number]
         for lifeline in session.lifelines.copy():
             lifeline.hang_up()
+
+
+def serve_flush(connection: Connection, number: int) -> None:
+    """For each message, send the session its records so far at once, followed by `True`."""
+    while session := _sessions.get(number):
+        session.send_now(True)
+        connection.receive()
 
 
 def serve_program(connection: Connection, session: int, number: int) -> None:

@@ -18,6 +18,7 @@ SERVICES = {
     "client": ("pytest_rocemu.runtime.server.commands", "serve_client"),
     "commands": ("pytest_rocemu.runtime.server.commands", "serve_commands"),
     "session": ("pytest_rocemu.hip.server.service", "serve_session"),
+    "flush": ("pytest_rocemu.hip.server.service", "serve_flush"),
     "hip": ("pytest_rocemu.hip.server.service", "serve_program"),
 }
 

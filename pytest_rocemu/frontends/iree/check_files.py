@@ -1,0 +1,154 @@
+"""The test functions of an MLIR file that uses IREE's `check` dialect.
+
+This reads the text without parsing it as MLIR, so that collecting tests needs no compiler and
+one function that the compiler refuses does not hide the others.
+"""
+
+import bisect
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pytest_rocemu.errors import CompileError
+from pytest_rocemu.frontends.iree.compiler import CompiledModule, compile_named, read_file
+from pytest_rocemu.frontends.iree.messages import FIRST_MARKER
+from pytest_rocemu.frontends.source import MAX_SOURCE_BYTES, normalized
+from pytest_rocemu.targets import Target
+
+# Otherwise the compiler works out what it can on the host, and leaves the GPU nothing to do.
+_NO_HOST_EVALUATION = "--iree-opt-const-eval=false"
+# Put before each check, on its line. At run time it tells which check comes next.
+_MARKER = "%rocemu.{0} = arith.constant {0} : i32 check.expect_true(%rocemu.{0}) : i32 "
+_MARKERS = re.compile(re.escape(_MARKER).replace(re.escape("{0}"), r"\d+"))
+
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"?')
+_SYMBOL = re.compile(r'@("[^"\n]*"|[\w$.-]+)')
+_FUNCTION = re.compile(
+    rf"\b(?:func|util)\.func\s+(?:(public|private|nested)\s+)?{_SYMBOL.pattern}\s*(?=(\(\s*\))?)\("
+)
+_RESULTS = re.compile(r"\s*->\s*\(")
+_BODY_START = re.compile(r"(attributes\s*)?\{|\b(?:func|util)\.func\b|\}")
+_CHECK = re.compile(r'"?(?<![\w.@%#!$])check\.expect_\w+')
+
+
+@dataclass(frozen=True)
+class CheckFunction:
+    name: str
+    line: int
+    checks: tuple[int, ...]
+    """The checks in it and in what it calls, as indices into its file's `check_lines`."""
+
+
+@dataclass(frozen=True)
+class _Definition:
+    start: int
+    end: int
+    is_entry: bool
+    checks: range
+    mentions: frozenset[str]
+
+
+class CheckFile:
+    """`functions` are the public ones that take no arguments and reach a check."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(path)
+        self._text = normalized(read_file(path, MAX_SOURCE_BYTES)).decode(errors="replace")
+        self.lines = self._text.split("\n")
+        self._code = _COMMENT_OR_STRING.sub(_blank_out, self._text)
+        self._line_ends = [match.start() for match in re.finditer("\n", self._text)]
+        self._check_starts = [match.start() for match in _CHECK.finditer(self._code)]
+        self.check_lines = [self._line_of(start) for start in self._check_starts]
+        self._definitions = dict(self._find_definitions() if self.check_lines else ())
+        self.functions = list(self._find_tests())
+
+    def compile(
+        self, target: Target, flags: Iterable[str], only: CheckFunction | None = None
+    ) -> CompiledModule:
+        """The module of the whole file, or of `only` one test and what is not a test."""
+        __tracebackhide__ = True
+        chosen = list(flags)
+        if not any("iree-opt-const-eval" in flag for flag in chosen):
+            chosen.append(_NO_HOST_EVALUATION)
+        try:
+            return compile_named(self._marked_text(only).encode(), self.name, target, chosen)
+        except CompileError as error:
+            raise CompileError(_MARKERS.sub("", str(error))) from None
+
+    def _marked_text(self, only: CheckFunction | None) -> str:
+        edits = [
+            (start, start, _MARKER.format(FIRST_MARKER + index))
+            for index, start in enumerate(self._check_starts)
+        ]
+        if only:
+            kept = self._reached_from(only.name)
+            for name, other in self._definitions.items():
+                if name not in kept and (other.is_entry or other.checks):
+                    blank = "\n" * self._text.count("\n", other.start, other.end)
+                    edits.append((other.start, other.end, blank))
+        pieces, done = [], 0
+        for start, end, replacement in sorted(edits):
+            if start >= done:
+                pieces += [self._text[done:start], replacement]
+                done = end
+        return "".join(pieces) + self._text[done:]
+
+    def _line_of(self, position: int) -> int:
+        return bisect.bisect_left(self._line_ends, position) + 1
+
+    def _find_tests(self) -> Iterator[CheckFunction]:
+        for name, definition in self._definitions.items():
+            reached = self._reached_from(name) if definition.is_entry else ()
+            if checks := sorted(i for other in reached for i in self._definitions[other].checks):
+                yield CheckFunction(name, self._line_of(definition.start), tuple(checks))
+
+    def _reached_from(self, name: str) -> set[str]:
+        reached, unvisited = {name}, [name]
+        while unvisited:
+            mentions = self._definitions[unvisited.pop()].mentions
+            found = [other for other in mentions - reached if other in self._definitions]
+            reached.update(found)
+            unvisited += found
+        return reached
+
+    def _find_definitions(self) -> Iterator[tuple[str, _Definition]]:
+        code, position = self._code, 0
+        while heading := _FUNCTION.search(code, position):
+            position = _after_closing(code, heading.end() - 1)
+            if results := _RESULTS.match(code, position):
+                position = _after_closing(code, results.end() - 1)
+            body = _BODY_START.search(code, position)
+            if body and body[1]:
+                position = _after_closing(code, body.end() - 1)
+                body = _BODY_START.search(code, position)
+            if not body or body[0] != "{":
+                continue
+            start, position = heading.start(), _after_closing(code, body.start())
+            is_entry = heading[1] in (None, "public") and bool(heading[3])
+            checks = range(*(bisect.bisect(self._check_starts, end) for end in (start, position)))
+            symbols = _SYMBOL.finditer(code, body.start(), position)
+            mentions = frozenset(self._symbol_at(match.span(1)) for match in symbols)
+            definition = _Definition(start, position, is_entry, checks, mentions)
+            yield self._symbol_at(heading.span(2)), definition
+
+    def _symbol_at(self, span: tuple[int, int]) -> str:
+        return self._text[slice(*span)].strip('"')
+
+
+def _blank_out(match: re.Match[str]) -> str:
+    """Keep the length of a comment or a string, and nothing that looks like code."""
+    text = match[0]
+    if _CHECK.fullmatch(text[:-1]):  # An operation in generic form.
+        return text
+    return re.sub('[^"]', " ", text) if text[0] == '"' else " " * len(text)
+
+
+def _after_closing(code: str, opening: int) -> int:
+    """The position after the bracket that closes the one at `opening`."""
+    depth = 0
+    for bracket in re.compile("[()]" if code[opening] == "(" else "[{}]").finditer(code, opening):
+        depth += 1 if bracket[0] == code[opening] else -1
+        if not depth:
+            return bracket.end()
+    return len(code)

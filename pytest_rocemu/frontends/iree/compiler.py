@@ -1,0 +1,150 @@
+"""Compiling MLIR for a target with `iree-compile`, through the cache."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import os
+import re
+import shlex
+import signal
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends.source import TEXT_NAME, normalized
+from pytest_rocemu.targets import Target, find_target
+
+MAX_SOURCE_BYTES = 1 << 31
+QUOTED_LINES = 40
+QUOTED_COLUMNS = 400
+
+Mlir = str | bytes | os.PathLike[str]
+
+_BYTECODE_MAGIC = b"ML\xefR"
+_TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
+# What these flags write is wanted on every run, and the cache holds only the module.
+_WRITES_FILES = re.compile(r"-dump-|-print-|-output-file|-export-parameters|-splat-parameters")
+_cache = Cache("iree")
+
+
+class IreeMissing(RocemuError):
+    """IREE's wheels are not installed."""
+
+
+@dataclass(frozen=True)
+class CompiledModule:
+    """A VM module: what a `.vmfb` file holds."""
+
+    data: bytes = field(repr=False)
+    arch: str
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        Path(path).write_bytes(self.data)
+        return Path(path)
+
+
+@functools.cache
+def find_tool(name: str) -> Path:
+    """A program of IREE's wheels, such as `iree-run-module`, without its Python wrapper."""
+    package = importlib.util.find_spec("iree")
+    for root in (package and package.submodule_search_locations) or ():
+        for folder in _TOOL_FOLDERS:
+            if (tool := Path(root, folder, name)).is_file():
+                return tool
+    raise IreeMissing(f"{name} is not installed; pip install 'pytest-rocemu[iree]'")
+
+
+def compile_mlir(
+    source: Mlir, target: str | Target, *, flags: str | Iterable[str] = ()
+) -> CompiledModule:
+    """Compile a file, MLIR text or MLIR bytecode. `flags` go to `iree-compile`."""
+    __tracebackhide__ = True
+    return compile_named(*read_mlir(source), target, flags)
+
+
+def compile_named(
+    mlir: bytes, name: str, target: str | Target, flags: str | Iterable[str]
+) -> CompiledModule:
+    """Compile what `read_mlir` returned. `name` is the file's name in messages."""
+    __tracebackhide__ = True
+    arch = find_target(target).arch
+    chosen = shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
+    arguments = [*_target_flags(arch, chosen), *chosen]
+    build = functools.partial(_run_compiler, mlir, name, arch, arguments)
+    if any(map(_WRITES_FILES.search, chosen)):
+        return CompiledModule(build(), arch)
+    key = digest(_compiler_version(), mlir, *arguments, *_files_named_by(chosen))
+    return CompiledModule(_cache.get_or_build(key, build), arch)
+
+
+def read_mlir(source: Mlir) -> tuple[bytes, str]:
+    """The source's contents, and its name."""
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        name = os.path.expanduser(source)
+        data = read_file(name)
+    elif isinstance(source, str | bytes):
+        name = TEXT_NAME
+        data = source.encode(errors="replace") if isinstance(source, str) else source
+    else:
+        raise RocemuError(f"MLIR is a path, text or bytecode, not {type(source).__name__}.")
+    return data if data.startswith(_BYTECODE_MAGIC) else normalized(data), name
+
+
+def read_file(path: str | os.PathLike[str], limit: int = MAX_SOURCE_BYTES) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= limit:
+                return file.read(size)
+    except (OSError, ValueError) as error:
+        raise RocemuError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    raise RocemuError(f"{path} is over the limit of {limit} bytes. Split it up.")
+
+
+def _is_path(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= 4096 and not re.search(r"[\n{]", text)
+
+
+def _target_flags(arch: str, chosen: list[str]) -> list[str]:
+    defaults = ["--iree-hal-target-device=hip", f"--iree-rocm-target={arch}"]
+    for flag in chosen:
+        if re.match(r"--?iree-(rocm|hip)-target(=|$)", flag):
+            raise RocemuError(f"Leave out {flag}: the code is compiled for the device, {arch}.")
+    names_a_device = any(re.match(r"--?iree-hal-target-(device|backends)", f) for f in chosen)
+    return defaults[names_a_device:]
+
+
+def _files_named_by(flags: list[str]) -> Iterable[bytes]:
+    """Tuning specs, imported parameters and the like, which the result depends on."""
+    for flag in flags:
+        for value in re.split("[=,@]", flag):
+            if os.path.isfile(value):
+                status = os.stat(value)
+                yield f"{os.path.abspath(value)} {status.st_size} {status.st_mtime_ns}".encode()
+
+
+@functools.cache
+def _compiler_version() -> str:
+    library = find_tool("iree-compile").with_name("libIREECompiler.so")
+    return f"{importlib.metadata.version('iree-base-compiler')} {library.stat().st_size}"
+
+
+def _run_compiler(mlir: bytes, name: str, arch: str, arguments: list[str]) -> bytes:
+    __tracebackhide__ = True
+    # Through stdin, so that the module does not depend on where its source is.
+    command = [str(find_tool("iree-compile")), "-", *arguments]
+    environment = dict(os.environ, LLVM_DISABLE_SYMBOLIZATION="1")
+    result = subprocess.run(command, input=mlir, capture_output=True, env=environment)
+    if result.returncode == 0:
+        return result.stdout
+    event = "refused"
+    if result.returncode < 0:
+        event = f"crashed ({signal.strsignal(-result.returncode)}) on"
+    lines = result.stderr.decode(errors="replace").replace("<stdin>", name).splitlines()
+    quoted = "\n".join(line[:QUOTED_COLUMNS] for line in lines[:QUOTED_LINES])
+    raise CompileError(
+        f"iree-compile {event} {name} for {arch}:\n{quoted}\nFlags: {shlex.join(arguments)}"
+    )
