@@ -93,7 +93,10 @@ class _Build:
         header = json.loads(line)
         if header.get("version") != ENTRY_VERSION or not dependencies.is_current(header["files"]):
             start, built, rule = time.time_ns(), scratch / "output", scratch / "rule"
-            warnings = self._compile(scratch, ["-o", built, "-MD", "-MT", "_", "-MF", rule])
+            # Not -MD, which a build of device code alone ignores.
+            listing = ("-dependency-file", str(rule), "-MT", "_", "-sys-header-deps")
+            passed_on = [word for option in listing for word in ("-Xclang", option)]
+            warnings = self._compile(scratch, ["-o", built, *passed_on])
             included = dependencies.parse_dependency_file(os.fsdecode(rule.read_bytes()))
             files = dependencies.take_snapshot(
                 text,
@@ -113,10 +116,7 @@ class _Build:
         variables = sorted(i for i in os.environ.items() if i[0].startswith(_COMPILER_VARIABLES))
         # Debug information holds the working directory.
         place = os.getcwd() if any(o.startswith("-g") for o in self._line.options) else ""
-        ours = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("hipcc*.py")))
-        return digest(
-            *ours, self._compiler.identity, repr(variables), place, text, *self._arguments
-        )
+        return digest(self._compiler.identity, repr(variables), place, text, *self._arguments)
 
     def _compile(self, scratch: Path, outputs: Sequence[str | Path]) -> str:
         command = [*self._compiler.command(self._processors, scratch), *self._arguments, *outputs]

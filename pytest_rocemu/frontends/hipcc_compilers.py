@@ -59,8 +59,11 @@ class HipCompiler:
 
     @property
     def identity(self) -> str:
+        """Changes with the compiler, and with the way in which this file drives it."""
         program = self.program.stat()
-        return f"{self} {program.st_size} {program.st_mtime_ns}"
+        return digest(
+            f"{self} {program.st_size} {program.st_mtime_ns}", Path(__file__).read_bytes()
+        )
 
     def __str__(self) -> str:
         return f"{self.program} with HIP {self.release} from {self.include_folder}"

@@ -1,0 +1,1 @@
+"""Unmodified HIP programs, built with hipcc."""
