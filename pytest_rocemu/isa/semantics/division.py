@@ -49,11 +49,9 @@ def scale_for_division(
     return x * factor, abs(gap) >= far
 
 
-@operation("v_div_fmas_f32", step=2.0**64, noise=0.0, rounds=True, reads_denormals=True)
-@operation("v_div_fmas_f64", step=2.0**128, noise=2.0**-103, rounds=True, reads_denormals=True)
-def fused_multiply_add_and_scale(
-    a: F, b: F, c: F, scales: boolean, *, step: float, noise: float
-) -> F:
+@operation("v_div_fmas_f32", step=2.0**64, rounds=True, reads_denormals=True)
+@operation("v_div_fmas_f64", step=2.0**128, rounds=True, reads_denormals=True)
+def fused_multiply_add_and_scale(a: F, b: F, c: F, scales: boolean, *, step: float) -> F:
     total = fma(a, b, c)
     if not scales:
         return total
@@ -61,11 +59,11 @@ def fused_multiply_add_and_scale(
         return total * step
     if not is_finite(total):
         return fma(a * (1 / step), b, c) if abs(a) >= 1 else total
-    # A denormal result rounds a second time. What the first rounding lost breaks a tie, unless it
-    # is only the error of the reciprocal that the f64 sequence corrects its quotient with.
+    # A denormal result rounds a second time. What the first rounding lost breaks a tie, since the
+    # hardware rounds once.
     half_unit = step * 2.0 ** -(a.exponent_bias - 1) * 2.0 ** -(a.mantissa_bits + 1)
     lost = fma(a, b, c - total)
-    if abs(total - total * (1 / step) * step) == half_unit and abs(lost) > abs(total) * noise:
+    if abs(total - total * (1 / step) * step) == half_unit and lost != 0:
         total = copy_sign(total + copy_sign(half_unit, lost), total)
     return total * (1 / step)
 
