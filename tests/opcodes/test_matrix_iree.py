@@ -1,4 +1,7 @@
-"""IREE's matmuls for the layouts that Triton never uses: sparse ones, and those of many blocks."""
+"""IREE's matmuls for the layouts that Triton never uses: sparse ones, and those of many blocks.
+
+Its sparse matmuls for gfx950 are left out: see "Matrix instructions" in docs/fidelity.md.
+"""
 
 import re
 
@@ -10,7 +13,7 @@ from numpy.testing import assert_array_equal
 from tests.support.assembly import device
 from tests.support.matrix_model import FLOATS, decode, encode, width
 
-IREE_TYPES = {"fp8": "f8E4M3FN", "fp8uz": "f8E4M3FNUZ"}
+IREE_TYPES = {"fp8uz": "f8E4M3FNUZ"}
 MATMUL = """
 #info = #iree_codegen.compilation_info<
   lowering_config = #iree_gpu.lowering_config<{{
@@ -38,11 +41,9 @@ def slow(*values):
 @pytest.mark.parametrize(
     ("target", "intrinsic", "kind", "opcode"),
     [
-        ("gfx950", "VDMFMA_F32_8x16x64x1_F16", "f16", "smfmac_f32_16x16x64_f16"),
-        slow("gfx950", "VDMFMA_I32_8x16x128x1_I8", "i8", "smfmac_i32_16x16x128_i8"),
-        slow("gfx950", "VDMFMA_F32_8x16x128x1_F8E4M3FN", "fp8", "smfmac_f32_16x16x128_fp8_fp8"),
-        slow("gfx942", "VDMFMA_F32_8x16x64x2_BF16", "bf16", "smfmac_f32_16x16x32_bf16"),
+        ("gfx942", "VDMFMA_F32_8x16x64x2_BF16", "bf16", "smfmac_f32_16x16x32_bf16"),
         slow("gfx942", "VDMFMA_I32_8x16x128x2_I8", "i8", "smfmac_i32_16x16x64_i8"),
+        slow("gfx942", "VDMFMA_F32_8x16x128x2_F8E4M3FNUZ", "fp8uz", "smfmac_f32_16x16x64_fp8_fp8"),
         slow("gfx942", "MFMA_F32_32x32x4x2B_F16", "f16", "mfma_f32_32x32x4_2b_f16"),
         slow("gfx942", "MFMA_I32_16x16x4x4B_I8", "i8", "mfma_i32_16x16x4_4b_i8"),
         slow("gfx90a", "MFMA_F32_4x4x1x16B_F32", "f32", "mfma_f32_4x4x1f32"),
