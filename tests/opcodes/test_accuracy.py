@@ -1,7 +1,6 @@
 """Dense sweeps of the approximate operations, and of the sequences that compilers build on them."""
 
 import functools
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -69,13 +68,7 @@ def test_division_is_correctly_rounded(target, dtype):
         # These quotients lie next to the ties between two denormals.
         halves = np.arange(1, SAMPLES // 2, 2) % 4096 / 2
         a[: len(halves)] = b[: len(halves)] * halves * np.finfo(dtype).smallest_subnormal
-        got, expected = run(target, f"divide_{dtype}", a, b), a / b
-    if dtype == "float64":
-        # v_div_fmas rounds once, so the error of this sequence's reciprocal can break an exact tie.
-        for i in np.flatnonzero((got != expected) & (abs(got) <= np.finfo(dtype).smallest_normal)):
-            assert Fraction(a[i]) / Fraction(b[i]) == (Fraction(got[i]) + Fraction(expected[i])) / 2
-            got[i] = expected[i]
-    assert_same_floats(got, expected)
+        assert_same_floats(run(target, f"divide_{dtype}", a, b), a / b)
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "uint64"])

@@ -59,11 +59,12 @@ def fused_multiply_add_and_scale(a: F, b: F, c: F, scales: boolean, *, step: flo
         return total * step
     if not is_finite(total):
         return fma(a * (1 / step), b, c) if abs(a) >= 1 else total
-    # A denormal result rounds a second time. What the first rounding lost breaks a tie, since the
-    # hardware rounds once.
+    # A denormal result rounds a second time, and what the first rounding lost breaks a tie. An
+    # inexact quotient is never as near to a tie as `noise`: that little is the reciprocal's error.
     half_unit = step * 2.0 ** -(a.exponent_bias - 1) * 2.0 ** -(a.mantissa_bits + 1)
+    noise = half_unit * 2.0 ** -(a.mantissa_bits + 2)
     lost = fma(a, b, c - total)
-    if abs(total - total * (1 / step) * step) == half_unit and lost != 0:
+    if abs(total - total * (1 / step) * step) == half_unit and abs(lost) > noise:
         total = copy_sign(total + copy_sign(half_unit, lost), total)
     return total * (1 / step)
 

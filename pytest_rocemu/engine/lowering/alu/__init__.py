@@ -40,8 +40,10 @@ def _find(name: str, arch: str) -> Lowering | None:
 def _lower(code: Emitter, instruction: Instruction) -> None:
     """Both halves of a dual issue read their sources before either writes."""
     halves = [half for half in (instruction, instruction.partner) if half]
-    with rounding(code, [each for half in halves if (each := rounding_of(code, half)) is not None]):
-        for write in [write for half in halves for write in compute(code, half)]:
+    directions = [rounding_of(code, half) for half in halves]
+    with rounding(code, [direction for direction in directions if direction is not None]):
+        writes = [write for half in halves for write in compute(code, half)]
+        for write in writes:
             write()
 
 

@@ -55,15 +55,17 @@ def conversion_named(mnemonic: str) -> Conversion | None:
 def lower_conversion(conversion: Conversion, code: Emitter, instruction: Instruction) -> None:
     instruction.modifiers.get("sdwa")
     operands = sources_of(instruction)
-    format = _format(conversion, code, instruction)
     if conversion.scaling == "scale_":
+        format = _format(conversion, code, instruction)
         scale = _shared_scale(code, instruction, operands.pop(), format)
     elif conversion.scaling:
         scale = u32(exponent_field(read_source(code, operands.pop(), f32)))
     else:
         scale = u32(E8M0.bias)
-    lower = _expand if conversion.source in _SMALL else _compress
-    lower(conversion, code, instruction, operands, format, scale)
+    if conversion.source in _SMALL:
+        _expand(conversion, code, instruction, scale)
+    else:
+        _compress(conversion, code, instruction, scale, operands)
 
 
 def _format(conversion: Conversion, code: Emitter, instruction: Instruction) -> SmallFloat:
@@ -79,15 +81,8 @@ def _format(conversion: Conversion, code: Emitter, instruction: Instruction) -> 
     return format_named(name, code.machine.arch)
 
 
-def _expand(
-    conversion: Conversion,
-    code: Emitter,
-    instruction: Instruction,
-    operands: list[Operand],
-    format: SmallFloat,
-    scale: u32,
-) -> None:
-    (source,) = operands
+def _expand(conversion: Conversion, code: Emitter, instruction: Instruction, scale: u32) -> None:
+    source, format = sources_of(instruction)[0], _format(conversion, code, instruction)
     used = conversion.elements * format.bits
     dwords: tuple[u32, ...]
     if used >= 32:
@@ -115,10 +110,10 @@ def _compress(
     conversion: Conversion,
     code: Emitter,
     instruction: Instruction,
-    operands: list[Operand],
-    format: SmallFloat,
     scale: u32,
+    operands: list[Operand],
 ) -> None:
+    format = _format(conversion, code, instruction)
     random = read_source(code, operands.pop(), u32) if conversion.stochastic else u32(0)
     kind = _FLOATS[conversion.source]
     narrowing = Narrowing(
