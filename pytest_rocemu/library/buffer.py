@@ -99,6 +99,28 @@ class Buffer:
     def __setitem__(self, index: Any, values: npt.ArrayLike) -> None:
         self._in_place()[index] = values
 
+    # torch's names, for Triton: its launch code, tensor descriptors and autotuner use them.
+
+    def numel(self) -> int:
+        return self.size
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def stride(self, axis: int | None = None) -> Any:
+        """In elements: of one axis, or a tuple of all."""
+        strides = tuple(math.prod(self.shape[after:]) for after in range(1, self.ndim + 1))
+        return strides if axis is None else strides[axis]
+
+    def clone(self) -> "Buffer":
+        storage = self.storage.allocator.allocate(self.nbytes)
+        return Buffer(storage, self.shape, self.dtype).copy_from(self)
+
+    def zero_(self) -> "Buffer":
+        return self.copy_from(np.zeros((), self.dtype))
+
+    copy_ = copy_from
+
     def __len__(self) -> int:
         return len(self._in_place())
 

@@ -7,6 +7,7 @@ collectors build on the functions exported here.
 import pytest
 
 from pytest_rocemu.plugin import (
+    counters,
     device,
     expected_failures,
     kernel_log,
@@ -15,6 +16,8 @@ from pytest_rocemu.plugin import (
     selection,
     summary,
     tools,
+    triton,
+    triton_imports,
 )
 from pytest_rocemu.plugin.device import device_options
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
@@ -37,7 +40,10 @@ _PARTS = (
     markers,
     device,
     programs,
+    triton,
+    triton_imports,
     kernel_log,
+    counters,
     tools,
     expected_failures,
     summary,

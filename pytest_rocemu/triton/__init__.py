@@ -1,0 +1,13 @@
+"""Triton kernels on an emulated GPU: `with activate("gfx950"): kernel[grid](...)`."""
+
+from pytest_rocemu.errors import RocemuError
+
+try:
+    from pytest_rocemu.triton.activation import activate
+    from pytest_rocemu.triton.autotuning import Sweep
+except ModuleNotFoundError as error:
+    if error.name != "triton":
+        raise
+    raise RocemuError("Triton is not installed. Run: pip install 'pytest-rocemu[triton]'") from None
+
+__all__ = ["Sweep", "activate"]

@@ -1,0 +1,17 @@
+"""Changing another package's attributes for a while."""
+
+import contextlib
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def replaced(owner: object, **attributes: object) -> Iterator[None]:
+    """Set attributes of a module, a class or an instance that has them already."""
+    originals = {name: vars(owner)[name] for name in attributes}
+    try:
+        for name, value in attributes.items():
+            setattr(owner, name, value)
+        yield
+    finally:
+        for name, value in originals.items():
+            setattr(owner, name, value)

@@ -1,0 +1,1 @@
+"""Triton kernels, compiled by Triton for each target."""
