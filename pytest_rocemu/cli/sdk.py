@@ -14,6 +14,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.hipcc import write_new_file
 from pytest_rocemu.frontends.hipcc_compilers import SDK_MARKER, find_clang, hip_headers
 from pytest_rocemu.hip import library_folder
+from pytest_rocemu.hip.build import INCLUDE_FOLDER, RCCL_TESTS
 from pytest_rocemu.library.machine import VARIABLE, Machine
 from pytest_rocemu.targets import all_architectures, find_target
 
@@ -44,6 +45,9 @@ def write_sdk(root: Path, machine: Machine) -> None:
         _write_tools(root / "bin", machine)
         for library in library_folder().glob("*.so*"):
             _replace(root / "lib" / library.name, library.read_bytes(), 0o777)
+        _replace(root / "bin" / RCCL_TESTS, (library_folder() / RCCL_TESTS).read_bytes(), 0o777)
+        for name in ("rccl/rccl.h", "rccl.h", "nccl.h"):
+            _replace(root / "include" / name, (INCLUDE_FOLDER / "rccl/rccl.h").read_bytes())
         for name, product in STANDARD_FILES.items():
             text = rocjitsu_config_text(Machine(find_target(product), machine.gpus))
             _replace(root / f"share/rocjitsu/configs/{name}.json", text.encode())

@@ -27,7 +27,7 @@ _UNCACHEABLE = (
     *("-Wl,", "-Wp,", "-Wa,", "-gsplit", "-mllvm", "-fsyntax", "-ftime", "-fprofile", "-fplugin"),
     *("-ftest", "-fsave", "-fstack-usage", "-fmodule", "-coverage", "-include-pch"),
 )
-_SYSTEM_LIBRARIES = ("-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++", "-lamdhip64")
+_SYSTEM_LIBRARIES = ("-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++", "-lamdhip64", "-lrccl")
 
 
 @dataclass

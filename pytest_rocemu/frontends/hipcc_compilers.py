@@ -109,12 +109,15 @@ class Clang(HipCompiler):
     """A plain clang, with the headers and device libraries in Triton's wheel."""
 
     def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
+        from pytest_rocemu.hip.build import INCLUDE_FOLDER
+
         self.write_device_libraries(scratch / "amdgcn/bitcode", architectures)
         (scratch / "include").mkdir()
         return [
             *(str(self.program), "--driver-mode=g++", "-O3", "-Wno-unused-command-line-argument"),
             *(f"--rocm-path={scratch}", f"--hip-version={self.release}", "--hip-link"),
             *("-no-hip-rt", "-isystem", str(self.include_folder), "-D__HIP_PLATFORM_AMD__"),
+            f"-idirafter{INCLUDE_FOLDER}",
         ]
 
     def link_arguments(self) -> list[str]:

@@ -10,14 +10,18 @@ from pathlib import Path
 HERE = Path(__file__).parent
 CORE = "librocemu.so"
 HIP_SONAMES = ("libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
+RCCL_SONAMES = ("librccl.so", "librccl.so.1")
+RCCL_TESTS = "rccl-UnitTests"
+INCLUDE_FOLDER = HERE / "include"
 WHEEL_PLATFORM = "manylinux_2_17_x86_64"
 
 _TARGET = "x86_64-linux-gnu.2.17"
 _UNVERSIONED = "any"
+_RCCL_HEADER = INCLUDE_FOLDER / "rccl/rccl.h"
 
 
 def sources() -> list[Path]:
-    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), Path(__file__)])
+    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), _RCCL_HEADER, Path(__file__)])
 
 
 def exported_symbols() -> dict[str, list[str]]:
@@ -38,6 +42,11 @@ def build(folder: Path) -> None:
         for soname in HIP_SONAMES:
             options = ["--version-script", str(scratch / "hip.map"), f"-L{folder}", "-lrocemu"]
             _link(folder / soname, scratch, [HERE / "c/hip.c"], *options, "-z", "nodelete")
+        for soname in RCCL_SONAMES:
+            _link(folder / soname, scratch, [HERE / "c/rccl.c"], f"-L{folder}", "-lrocemu")
+        needed = [str(folder / soname) for soname in (HIP_SONAMES[1], RCCL_SONAMES[1])]
+        options = [*needed, f"-I{INCLUDE_FOLDER}", "-rpath", "$ORIGIN/../lib"]
+        _link(folder / RCCL_TESTS, scratch, [HERE / "c/rccl_unit_tests.c"], *options)
 
 
 def _generate(scratch: Path) -> None:
@@ -52,14 +61,19 @@ def _generate(scratch: Path) -> None:
     errors = re.findall(r"^(\d+) (\w+) (.+)$", (HERE / "errors.txt").read_text(), re.MULTILINE)
     rows = (f'{{{code}, "{name}", "{meaning}"}},\n' for code, name, meaning in errors)
     (scratch / "hip_errors.h").write_text("".join(rows))
+    declared = re.findall(r"^ncclResult_t (\w+)", _RCCL_HEADER.read_text(), re.MULTILINE)
+    (scratch / "rccl_entries.h").write_text("".join(f"RCCL_ENTRY({name})\n" for name in declared))
 
 
 def _link(library: Path, scratch: Path, files: list[Path], *options: str) -> None:
+    kind = ["build-lib", "-dynamic", f"-fsoname={library.name}"]
+    if ".so" not in library.suffixes:
+        kind = ["build-exe"]
     subprocess.run(
         [
-            *(sys.executable, "-m", "ziglang", "build-lib", "-dynamic", "-target", _TARGET),
+            *(sys.executable, "-m", "ziglang", *kind, "-target", _TARGET),
             *("-OReleaseSmall", "-fstrip", "-fno-compiler-rt", "-fno-ubsan-rt", "-lc"),
-            *("--name", "library", f"-fsoname={library.name}", f"-femit-bin={library}"),
+            *("--name", "library", f"-femit-bin={library}"),
             *("-fno-each-lib-rpath", "-rpath", "$ORIGIN", f"-I{scratch}", *options),
             *("-cflags", "-fvisibility=hidden", "-funwind-tables", "-Wall", "--", *map(str, files)),
         ],

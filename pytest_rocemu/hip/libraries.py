@@ -18,7 +18,7 @@ _CHECKSUM_FILE = "checksum"
 
 
 def library_folder() -> Path:
-    """The folder of `libamdhip64.so`, its other sonames, and `librocemu.so`, which they need."""
+    """The folder of `libamdhip64.so`, `librccl.so`, and `librocemu.so`, which they need."""
     if platform.machine() != "x86_64":
         raise RocemuError(f"HIP programs run on x86-64 only, not on {platform.machine()}.")
     if _PREBUILT.is_dir():
@@ -41,7 +41,8 @@ def _source_digest() -> str:
 
 
 def _checksum(folder: Path) -> str:
-    return digest(*((folder / name).read_bytes() for name in (build.CORE, *build.HIP_SONAMES)))
+    built = sorted(path for path in folder.iterdir() if path.name != _CHECKSUM_FILE)
+    return digest(*(path.read_bytes() for path in built))
 
 
 def _is_intact(folder: Path) -> bool:

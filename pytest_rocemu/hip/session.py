@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
-from pytest_rocemu.hip.build import HIP_SONAMES
+from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
 from pytest_rocemu.runtime.client import Conversation
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
@@ -70,7 +70,7 @@ class ProgramSession:
             environment[name] = ":".join(map(str, filter(None, (*items, environment.get(name)))))
 
         # A preloaded soname is never searched for, so it beats even an RPATH.
-        prepend("LD_PRELOAD", *(libraries / soname for soname in HIP_SONAMES))
+        prepend("LD_PRELOAD", *(libraries / soname for soname in (*HIP_SONAMES, *RCCL_SONAMES)))
         prepend("LD_LIBRARY_PATH", libraries)
         prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
         return environment | {

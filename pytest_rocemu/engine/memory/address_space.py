@@ -5,6 +5,7 @@ import ctypes
 import struct
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 _SPAN = struct.Struct("<4Q")  # a `state.Span`
@@ -39,6 +40,8 @@ class AddressSpace:
     """Running kernels see a change from their next time slice on."""
 
     def __init__(self) -> None:
+        self.explain_forbidden: Callable[[int], str | None] = lambda address: None
+        """Says so if an address belongs to another GPU."""
         self._lock = threading.Lock()
         self._regions: list[Region] = []
         self._spans = bytearray()
@@ -56,12 +59,14 @@ class AddressSpace:
             )
             self._table = None
 
-    def unmap(self, start: int) -> None:
+    def unmap(self, start: int, *, is_freed: bool = True) -> None:
         with self._lock:
             index = self._index_at(start)
             if index < 0 or self._regions[index].start != start:
                 raise KeyError(f"no region starts at {start:#x}")
-            self._freed.append(self._regions.pop(index))
+            region = self._regions.pop(index)
+            if is_freed:
+                self._freed.append(region)
             del self._spans[index * _SPAN.size : (index + 1) * _SPAN.size]
             self._table = None
 
@@ -82,6 +87,8 @@ class AddressSpace:
 
     def explain(self, address: int, size: int) -> tuple[str, str]:
         """What is wrong with an access that was refused, and where it lies."""
+        if place := self.explain_forbidden(address):
+            return "forbidden", place
         with self._lock:
             index = self._index_at(address)
             neighbours, freed = self._regions[max(index, 0) : index + 2], list(self._freed)

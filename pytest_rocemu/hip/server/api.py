@@ -91,7 +91,7 @@ def api(*aliases: str, needs_gpu: bool = True) -> Callable[[_Function], _Functio
     """
 
     def register(function: _Function) -> _Function:
-        entry = Entry(function, _annotations(function), needs_gpu)
+        entry = Entry(function, annotations_of(function), needs_gpu)
         ENTRIES.update(dict.fromkeys((function.__name__, *aliases), entry))
         return function
 
@@ -105,10 +105,10 @@ def export(
     then: type | None = None,
 ) -> None:
     """Export a function whose `*arguments` are the parameters of `rest`, and maybe one more."""
-    annotations = _annotations(function) + (_annotations(rest) if rest else [])
+    annotations = annotations_of(function) + (annotations_of(rest) if rest else [])
     ENTRIES[name] = Entry(function, [*annotations, then] if then else annotations, needs_gpu=True)
 
 
-def _annotations(function: Callable[..., Any]) -> list[Any]:
+def annotations_of(function: Callable[..., Any]) -> list[Any]:
     code = function.__code__
     return [function.__annotations__[name] for name in code.co_varnames[1 : code.co_argcount]]

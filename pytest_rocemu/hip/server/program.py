@@ -48,6 +48,10 @@ class Program:
         self.fault: Status | None = None
         self.fault_is_known = False
         """Whether the program has waited for the GPU since. From then on, calls fail."""
+        self.collective_error = ""
+        """The last message from RCCL."""
+        self.collective_error_is_pending = False
+        """Whether the next wait for the GPU is to fail because of it."""
         self._report = report
         self._constants: dict[bytes, int] = {}
         self._output: collections.deque[Printed] = collections.deque()
@@ -86,11 +90,20 @@ class Program:
         self._report(message)
         self._say(message)
 
+    def collective_failed(self, message: str, *, is_known: bool) -> None:
+        """Unlike a fault, it is told once: a program may go on with a new communicator."""
+        self.collective_error = message
+        self.collective_error_is_pending = not is_known
+        self.explain_once(f"RCCL: {message}")
+
     def check_fault(self, *, waited: bool) -> None:
         """A fault shows first where the program waits, however early it happened."""
         if self.fault and (waited or self.fault_is_known):
             self.fault_is_known = True
             raise HipError(self.fault)
+        if waited and self.collective_error_is_pending:
+            self.collective_error_is_pending = False
+            raise HipError(Status.LAUNCH_FAILURE)
 
     def explain_once(self, message: str) -> None:
         if message not in self._explained:

@@ -1,5 +1,6 @@
 """One thread of a program, and the one path by which all its calls enter and leave."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_rocemu.runtime.protocol import Disconnected
 
 GLOBAL_CAPTURE, THREAD_LOCAL_CAPTURE, RELAXED_CAPTURE = range(3)
 _OWN_STREAM_SUFFIX = "_spt"
+_RCCL_CALLS = "pytest_rocemu.rccl.calls"  # A layer above this one, loaded by its first call.
 
 
 class Thread:
@@ -86,6 +88,8 @@ class Thread:
 
     def _dispatch(self, name: str, words: Sequence[int]) -> int | None:
         self.defaults_to_own_stream = name.endswith(_OWN_STREAM_SUFFIX)
+        if name.startswith("nccl"):
+            importlib.import_module(_RCCL_CALLS)
         entry = ENTRIES.get(name.removesuffix(_OWN_STREAM_SUFFIX))
         if not entry:
             raise HipError(Status.NOT_SUPPORTED, "not supported by the emulator")

@@ -13,6 +13,7 @@ from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Event, Recording, Stream
+from pytest_rocemu.runtime.server.launcher import Finished
 from pytest_rocemu.runtime.server.modules import LoadedKernel
 from pytest_rocemu.runtime.server.plan import BadGeometry, BlockRefused, Geometry, Plan
 
@@ -103,8 +104,7 @@ class Kernel(Work):
             return
         self._merge_registered(stream, running=True)
         try:
-            finished = program.node.launcher.run(self.plan, stream.number, program.node.closed)
-            program.dispatched(finished)
+            dispatch(stream, self.plan)
         finally:
             self._merge_registered(stream, running=False)
 
@@ -113,6 +113,14 @@ class Kernel(Work):
             with stream.host() as remote:
                 stream.agent.kernel_is_running = running
                 stream.program.registry.merge(remote)
+
+
+def dispatch(stream: Stream, plan: Plan) -> Finished:
+    """Run a kernel to its end, on the stream's thread."""
+    program = stream.program
+    finished = program.node.launcher.run(plan, stream.number, program.node.closed)
+    program.dispatched(finished)
+    return finished
 
 
 def read_arguments(thread: "Thread", kernel: LoadedKernel, pointers: int, extra: int = 0) -> bytes:

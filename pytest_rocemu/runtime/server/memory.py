@@ -2,7 +2,11 @@
 
 import bisect
 import enum
+import functools
+import mmap
 import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pytest_rocemu.engine import AddressSpace, Region
@@ -16,13 +20,17 @@ class Kind(enum.Enum):
     PINNED = "pinned allocation"
     MANAGED = "managed allocation"
     REGISTERED = "registered host memory"
+    IMPORTED = "IPC memory"
     HEAP = "device heap"
     MODULE = "code object"
     RUNTIME = "runtime data"
 
 
 _SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
-_UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED)  # Large, and mostly never touched.
+# Large and mostly never touched, or charged to another process.
+_UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED)
+# Above every address that a process can have, and below the engine's own.
+_WINDOWS = range(0x8100 << 32, 0xE000 << 32, 1 << 36)
 
 
 @dataclass(eq=False)
@@ -35,6 +43,8 @@ class Allocation:
     """The bytes. Only registered memory has them at another address than its own."""
     regions: list[Region] = field(default_factory=list)
     flags: int = 0
+    guests: frozenset[int] = frozenset()
+    """GPUs that may touch it even without peer access."""
 
     def host_address(self, address: int) -> int:
         return self.block.host_address + address - self.address
@@ -51,6 +61,9 @@ class Memory:
         self._lock = threading.RLock()
         self._starts: list[int] = []
         self._allocations: dict[int, Allocation] = {}
+        self._free_windows = list(_WINDOWS)
+        for gpu, space in enumerate(self.spaces):
+            space.explain_forbidden = functools.partial(self._explain_forbidden, gpu)
 
     def available(self, gpu: int) -> int:
         return min(self._capacity - self._used[gpu], self.arena.limit - self.arena.used)
@@ -91,15 +104,21 @@ class Memory:
             for space in self._spaces_seeing(allocation):
                 space.map(region)
 
+    def conceal(self, allocation: Allocation) -> None:
+        """From now on, kernels take it for freed."""
+        with self._lock:
+            for space in self._spaces_seeing(allocation):
+                for region in allocation.regions:
+                    space.unmap(region.start)
+            allocation.regions.clear()
+
     def free(self, allocation: Allocation) -> None:
         with self._lock:
             if self._allocations.get(allocation.address) is not allocation:
                 raise RocemuError(f"The memory at {allocation.address:#x} is already freed.")
             del self._allocations[allocation.address]
             del self._starts[bisect.bisect_left(self._starts, allocation.address)]
-            for space in self._spaces_seeing(allocation):
-                for region in allocation.regions:
-                    space.unmap(region.start)
+            self.conceal(allocation)
             if allocation.kind is Kind.DEVICE:
                 self._used[allocation.gpu] -= allocation.size
         self.arena.free(allocation.block)
@@ -117,23 +136,53 @@ class Memory:
         with self._lock:
             return list(self._allocations.values())
 
+    def can_touch(self, gpu: int, allocation: Allocation) -> bool:
+        if gpu == allocation.gpu or allocation.kind in _SHARED_KINDS:
+            return True
+        return gpu in allocation.guests or (gpu, allocation.gpu) in self.peers
+
     def set_peer_access(self, gpu: int, owner: int, enabled: bool) -> None:
+        with self._lock, self._changing_access(self._allocations.values()):
+            (self.peers.add if enabled else self.peers.discard)((gpu, owner))
+
+    def set_guests(self, allocation: Allocation, gpus: Iterable[int]) -> None:
+        with self._lock, self._changing_access([allocation]):
+            allocation.guests = frozenset(gpus)
+
+    @contextmanager
+    def window(self, gpu: int, host_address: int, size: int, label: str) -> Iterator[int]:
+        """A read-only address on `gpu` for any bytes of this process. No program knows it."""
         with self._lock:
-            if enabled == ((gpu, owner) in self.peers):
-                return
-            self.peers ^= {(gpu, owner)}
-            for allocation in self._allocations.values():
-                if allocation.gpu == owner and allocation.kind not in _SHARED_KINDS:
-                    for region in allocation.regions:
-                        if enabled:
-                            self.spaces[gpu].map(region)
-                        else:
-                            self.spaces[gpu].unmap(region.start)
+            start = self._free_windows.pop()
+        address = start + host_address % mmap.PAGESIZE
+        self.spaces[gpu].map(Region(address, size, host_address, False, label))
+        try:
+            yield address
+        finally:
+            self.spaces[gpu].unmap(address, is_freed=False)
+            self._free_windows.append(start)
+
+    @contextmanager
+    def _changing_access(self, allocations: Iterable[Allocation]) -> Iterator[None]:
+        before = {allocation: self._spaces_seeing(allocation) for allocation in allocations}
+        yield
+        for allocation, spaces in before.items():
+            for space in {*spaces} ^ {*self._spaces_seeing(allocation)}:
+                for region in allocation.regions:
+                    if space in spaces:
+                        space.unmap(region.start, is_freed=False)
+                    else:
+                        space.map(region)
 
     def _spaces_seeing(self, allocation: Allocation) -> list[AddressSpace]:
-        if allocation.kind in _SHARED_KINDS:
-            return self.spaces
-        owner = allocation.gpu
-        return [
-            s for gpu, s in enumerate(self.spaces) if gpu == owner or (gpu, owner) in self.peers
-        ]
+        return [space for gpu, space in enumerate(self.spaces) if self.can_touch(gpu, allocation)]
+
+    def _explain_forbidden(self, gpu: int, address: int) -> str | None:
+        found = self.find(address)
+        if not found or self.can_touch(gpu, found):
+            return None
+        return (
+            f"It lies in the memory of GPU {found.gpu} ({found.size} bytes at {found.address:#x}), "
+            f"to which GPU {gpu} has no peer access. Enable it with hipDeviceEnablePeerAccess, or "
+            "Node.enable_peer_access."
+        )

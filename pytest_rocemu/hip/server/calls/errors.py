@@ -1,5 +1,6 @@
 """The last error, and the program's end."""
 
+from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server.api import api
 from pytest_rocemu.hip.server.status import Status
 from pytest_rocemu.hip.server.thread import Thread
@@ -35,5 +36,7 @@ def rocemu_exit(thread: Thread) -> None:
     while not node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
         progress = [tail.stream.completed for tail in tails]
         if progress == before and not node.launcher.busy:
-            return
+            break
         before = progress
+    if thread.program.collective_error_is_pending:
+        thread.program.failed(RocemuError(f"RCCL: {thread.program.collective_error}"))

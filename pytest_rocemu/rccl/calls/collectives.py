@@ -1,0 +1,221 @@
+"""Collectives, messages, and custom reductions."""
+
+import itertools
+from typing import Annotated
+
+from pytest_rocemu.hip.server.api import Decoder, Int, Pointer
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.rccl.calls.entry import Comm, rccl_api
+from pytest_rocemu.rccl.calls.groups import Request, grouped
+from pytest_rocemu.rccl.errors import RcclError
+from pytest_rocemu.rccl.operation import Element, Operation, Pattern, Reduction, Span, check_span
+
+_ELEMENTS = (
+    *(Element("int8", 1), Element("uint8", 1), Element("int32", 4), Element("uint32", 4)),
+    *(Element("int64", 8), Element("uint64", 8), Element("float16", 2), Element("float32", 4)),
+    *(Element("float64", 8), Element("bfloat16", 2)),
+    *(Element("float8_e4m3fn", 1), Element("float8_e5m2", 1)),
+)
+_FNUZ = {"float8_e4m3fn": "float8_e4m3fnuz", "float8_e5m2": "float8_e5m2fnuz"}
+_SCALAR_ON_DEVICE, _SCALAR_ON_HOST = range(2)
+
+_custom_reductions = itertools.count(256)
+
+
+def _element(thread: Thread, word: int) -> Element:
+    if (number := word & 0xFFFFFFFF) >= len(_ELEMENTS):
+        raise RcclError(f"{number} is not an ncclDataType_t.")
+    name, size = _ELEMENTS[number]
+    has_fnuz = "fp8_fnuz" in thread.program.target.features
+    return Element(_FNUZ.get(name, name) if has_fnuz else name, size)
+
+
+DataType = Annotated[Element, Decoder(_element)]
+
+
+def _issue(
+    thread: Thread, comm: Comm, stream: Stream, operation: Operation, op: int | None = None
+) -> None:
+    rank = comm.rank
+    with grouped(thread) as group:
+        rank.communicator.check()
+        if op is not None:
+            operation = _with_reduction(operation, op, comm)
+        if stream is stream.gpu.null_stream:  # That of the rank's GPU, whichever is current.
+            stream = comm.gpu.null_stream
+        if stream.gpu is not comm.gpu:
+            raise RcclError(
+                f"The stream is on GPU {stream.gpu.ordinal}, but rank {rank.number} is on GPU "
+                f"{comm.gpu.ordinal}."
+            )
+        operation.check(rank.number, rank.communicator.size, comm.program.memory, rank.gpu)
+        group.requests[stream].append(Request(comm, operation))
+
+
+def _with_reduction(operation: Operation, op: int, comm: Comm) -> Operation:
+    if op in range(Reduction.PREMULSUM):
+        return operation._replace(reduction=Reduction(op))
+    element, weight = comm.weights.get(op, (None, b""))
+    if element != operation.element:
+        raise RcclError(f"{op} is not an ncclRedOp_t of this communicator and data type.")
+    return operation._replace(reduction=Reduction.PREMULSUM, weight=weight)
+
+
+@rccl_api()
+def ncclAllReduce(
+    thread: Thread,
+    send: int,
+    receive: int,
+    count: int,
+    element: DataType,
+    op: Int,
+    comm: Comm,
+    stream: Stream,
+) -> None:
+    _issue(thread, comm, stream, Operation(Pattern.ALL_REDUCE, send, receive, count, element), op)
+
+
+@rccl_api()
+def ncclReduceScatter(
+    thread: Thread,
+    send: int,
+    receive: int,
+    count: int,
+    element: DataType,
+    op: Int,
+    comm: Comm,
+    stream: Stream,
+) -> None:
+    operation = Operation(Pattern.REDUCE_SCATTER, send, receive, count, element)
+    _issue(thread, comm, stream, operation, op)
+
+
+@rccl_api()
+def ncclReduce(
+    thread: Thread,
+    send: int,
+    receive: int,
+    count: int,
+    element: DataType,
+    op: Int,
+    root: Int,
+    comm: Comm,
+    stream: Stream,
+) -> None:
+    operation = Operation(Pattern.REDUCE, send, receive, count, element, root=root)
+    _issue(thread, comm, stream, operation, op)
+
+
+def _export_rooted(pattern: Pattern) -> None:
+    @rccl_api(f"nccl{pattern}")
+    def rooted(
+        thread: Thread,
+        send: int,
+        receive: int,
+        count: int,
+        element: DataType,
+        root: Int,
+        comm: Comm,
+        stream: Stream,
+    ) -> None:
+        _issue(thread, comm, stream, Operation(pattern, send, receive, count, element, root=root))
+
+
+def _export_symmetric(pattern: Pattern, *aliases: str) -> None:
+    @rccl_api(f"nccl{pattern}", *aliases)
+    def symmetric(
+        thread: Thread,
+        send: int,
+        receive: int,
+        count: int,
+        element: DataType,
+        comm: Comm,
+        stream: Stream,
+    ) -> None:
+        _issue(thread, comm, stream, Operation(pattern, send, receive, count, element))
+
+
+def _export_message(pattern: Pattern) -> None:
+    @rccl_api(f"nccl{pattern}")
+    def message(
+        thread: Thread,
+        buffer: int,
+        count: int,
+        element: DataType,
+        peer: Int,
+        comm: Comm,
+        stream: Stream,
+    ) -> None:
+        _issue(thread, comm, stream, Operation(pattern, buffer, buffer, count, element, peer=peer))
+
+
+_export_rooted(Pattern.BROADCAST)
+_export_rooted(Pattern.GATHER)
+_export_rooted(Pattern.SCATTER)
+_export_symmetric(Pattern.ALL_GATHER)
+_export_symmetric(Pattern.ALL_TO_ALL, "ncclAlltoAll")
+_export_message(Pattern.SEND)
+_export_message(Pattern.RECEIVE)
+
+
+@rccl_api()
+def ncclBcast(
+    thread: Thread,
+    buffer: int,
+    count: int,
+    element: DataType,
+    root: Int,
+    comm: Comm,
+    stream: Stream,
+) -> None:
+    operation = Operation(Pattern.BROADCAST, buffer, buffer, count, element, root=root)
+    _issue(thread, comm, stream, operation)
+
+
+@rccl_api("ncclAllToAllv", "ncclAlltoAllv")
+def all_to_all_with_counts(
+    thread: Thread,
+    send: int,
+    send_counts: int,
+    send_offsets: int,
+    receive: int,
+    receive_counts: int,
+    receive_offsets: int,
+    element: DataType,
+    comm: Comm,
+    stream: Stream,
+) -> None:
+    ranks = comm.rank.communicator.size
+    with grouped(thread):
+        for pattern, base, *lists in (
+            (Pattern.SEND, send, send_counts, send_offsets),
+            (Pattern.RECEIVE, receive, receive_counts, receive_offsets),
+        ):
+            counts, offsets = (thread.remote.read_words(array, ranks) for array in lists)
+            for peer in range(ranks):
+                buffer = base + offsets[peer] * element.size
+                operation = Operation(pattern, buffer, buffer, counts[peer], element, peer=peer)
+                _issue(thread, comm, stream, operation)
+
+
+@rccl_api()
+def ncclRedOpCreatePreMulSum(
+    thread: Thread, out: Pointer, scalar: Pointer, element: DataType, residence: Int, comm: Comm
+) -> None:
+    weight: bytes | int = scalar
+    if residence == _SCALAR_ON_HOST:
+        weight = thread.remote.read(scalar, element.size)
+    elif residence == _SCALAR_ON_DEVICE:
+        check_span("The scalar", Span(scalar, element.size), comm.program.memory, comm.rank.gpu)
+    else:
+        raise RcclError(f"{residence} is not an ncclScalarResidence_t.")
+    op = next(_custom_reductions)
+    comm.weights[op] = element, weight
+    thread.remote.write_int(out, op)
+
+
+@rccl_api()
+def ncclRedOpDestroy(thread: Thread, op: Int, comm: Comm) -> None:
+    if not comm.weights.pop(op, None):
+        raise RcclError(f"{op} is not a reduction that was created for this communicator.")

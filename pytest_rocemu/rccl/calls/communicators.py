@@ -1,0 +1,205 @@
+"""Making, splitting, describing and ending communicators."""
+
+import ctypes
+import math
+import os
+import struct
+from collections.abc import Hashable
+from typing import Annotated, Any
+
+from pytest_rocemu.hip.server.api import Int, Pointer, by_value, pointer_to
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api, report
+from pytest_rocemu.rccl.calls.groups import grouped
+from pytest_rocemu.rccl.communicator import (
+    DEFAULT_PATIENCE,
+    PATIENCE_VARIABLE,
+    Communicator,
+    Part,
+    Rank,
+    Task,
+    changed,
+)
+from pytest_rocemu.rccl.errors import RcclError, Result
+from pytest_rocemu.rccl.operation import Operation, Pattern
+
+_ID_BYTES = 128
+_THIS_EMULATOR = b"rocemu1\0" + os.urandom(8)
+_NO_COLOUR = -1
+_CONFIG = struct.Struct("<8xI4xi")  # Its magic number, and whether calls block.
+_CONFIG_MAGIC = 0xCAFEBEEF
+
+_forming: dict[Hashable, Communicator] = {}
+
+
+class _Id(ctypes.Structure):
+    """The start of an `ncclUniqueId`; the rest is zeros."""
+
+    _fields_ = (("emulator", ctypes.c_ubyte * 16), ("number", ctypes.c_uint64))
+
+
+UniqueId = Annotated[Any, by_value(_Id, words=3)]
+FirstUniqueId = Annotated[Any, pointer_to(_Id)]
+
+
+@rccl_api()
+def ncclGetUniqueId(thread: Thread, out: Pointer) -> None:
+    thread.remote.write(out, (_THIS_EMULATOR + os.urandom(8)).ljust(_ID_BYTES, b"\0"))
+
+
+@rccl_api()
+def ncclCommInitRank(thread: Thread, out: Pointer, size: Int, name: UniqueId, rank: Int) -> int:
+    return ncclCommInitRankConfig(thread, out, size, name, rank, 0)
+
+
+@rccl_api()
+def ncclCommInitRankScalable(
+    thread: Thread, out: Pointer, size: Int, rank: Int, ids: Int, name: FirstUniqueId, config: int
+) -> int:
+    return ncclCommInitRankConfig(thread, out, size, name, rank, config)
+
+
+@rccl_api()
+def ncclCommInitRankConfig(
+    thread: Thread, out: Pointer, size: Int, name: UniqueId, rank: Int, config: int
+) -> int:
+    with grouped(thread) as group:
+        thread.remote.write_word(out, 0)
+        if bytes(name.emulator) != _THIS_EMULATOR:
+            raise RcclError(
+                f"rank {rank} has an ncclUniqueId that this emulator did not make. Start all the "
+                "ranks under one `rocemu run`, and give them the result of one ncclGetUniqueId."
+            )
+        is_blocking = _is_blocking(thread, config)
+        comm = _join(thread, current_gpu(thread), name.number, rank, size)
+        thread.remote.write_word(out, comm.handle)
+        if is_blocking:
+            group.tasks.append(_gather(comm))
+    return Result.SUCCESS if is_blocking or comm.gathering.is_over() else Result.IN_PROGRESS
+
+
+@rccl_api()
+def ncclCommInitAll(thread: Thread, out: Pointer, size: Int, devices: int) -> None:
+    available = len(thread.program.gpus)
+    if not 1 <= size <= available:
+        raise RcclError(
+            f"{size} GPUs were asked for, of {available}. Set their number with --gpus."
+        )
+    listed = thread.remote.read(devices, 4 * size) if devices else None
+    gpus = [
+        Gpu.from_word(thread, n) for n in (memoryview(listed).cast("I") if listed else range(size))
+    ]
+    name = object()
+    comms = [_join(thread, gpu, name, rank, size) for rank, gpu in enumerate(gpus)]
+    thread.remote.write_word(out, *(comm.handle for comm in comms))
+
+
+@rccl_api()
+def ncclCommSplit(thread: Thread, comm: Comm, colour: Int, key: Int, out: Pointer) -> None:
+    with grouped(thread) as group:
+        thread.remote.write_word(out, 0)
+        part = comm.rank.issue(Operation(Pattern.SPLIT, colour_and_key=(colour, key)))
+        group.tasks.append(_split(thread, comm.gpu, part, out))
+
+
+def _split(thread: Thread, gpu: Gpu, part: Part, out: int) -> Task:
+    yield part.barrier()
+    colour, _ = part.operation.colour_and_key
+    if colour != _NO_COLOUR:
+        alike = [p for p in part.meeting.in_order() if p.operation.colour_and_key[0] == colour]
+        alike.sort(key=lambda other: other.operation.colour_and_key)
+        comm = _join(thread, gpu, (part.meeting, colour), alike.index(part), len(alike))
+        yield comm.gathering
+        thread.remote.write_word(out, comm.handle)
+
+
+def _gather(comm: Comm) -> Task:
+    yield comm.gathering
+
+
+def _join(thread: Thread, gpu: Gpu, name: Hashable, number: int, size: int) -> Comm:
+    if number not in range(size):
+        raise RcclError(f"There can be no rank {number} among {size}.")
+    patience = _patience(thread)
+    with changed:
+        communicator = _forming.setdefault(name, Communicator(size))
+        communicator.check()
+        rank = Rank(communicator, number, thread.program.node, gpu.index, patience)
+        communicator.admit(rank, size)
+        if not communicator.absent():
+            del _forming[name]
+    return Comm(gpu, rank)
+
+
+def _patience(thread: Thread) -> float:
+    (text,) = thread.remote.read_variables(PATIENCE_VARIABLE)
+    if not text:
+        return min(DEFAULT_PATIENCE, thread.program.node.settings.timeout or math.inf)
+    try:
+        if float(text) > 0:
+            return float(text)
+    except ValueError:
+        pass
+    raise RcclError(f"{PATIENCE_VARIABLE} must be a positive number of seconds: {text!r}")
+
+
+def _is_blocking(thread: Thread, config: int) -> bool:
+    if not config:
+        return True
+    magic, blocking = _CONFIG.unpack(thread.remote.read(config, _CONFIG.size))
+    if magic != _CONFIG_MAGIC:
+        raise RcclError("Start an ncclConfig_t from NCCL_CONFIG_INITIALIZER.")
+    return bool(blocking)
+
+
+@rccl_api()
+def ncclCommFinalize(thread: Thread, comm: Comm) -> None:
+    for marker in comm.outstanding:
+        marker.wait()
+    comm.rank.depart("has finalized or destroyed its communicator")
+
+
+@rccl_api()
+def ncclCommDestroy(thread: Thread, handle: int) -> None:
+    if handle:
+        comm = Comm.from_word(thread, handle)
+        ncclCommFinalize(thread, comm)
+        comm.destroy()
+
+
+@rccl_api()
+def ncclCommAbort(thread: Thread, handle: int) -> None:
+    if handle:
+        comm = Comm.from_word(thread, handle)
+        with changed:
+            comm.aborted = True
+            comm.program.collective_error_is_pending = False
+            comm.rank.depart("has aborted its communicator")
+        comm.destroy()
+
+
+@rccl_api()
+def ncclCommGetAsyncError(thread: Thread, comm: Comm, out: Pointer) -> None:
+    try:
+        comm.rank.communicator.check()
+        result = Result.SUCCESS if comm.gathering.is_over() else Result.IN_PROGRESS
+    except RcclError as error:
+        report(thread, str(error))
+        result = error.result
+    thread.remote.write_int(out, result)
+
+
+@rccl_api()
+def ncclCommCount(thread: Thread, comm: Comm, out: Pointer) -> None:
+    thread.remote.write_int(out, comm.rank.communicator.size)
+
+
+@rccl_api()
+def ncclCommUserRank(thread: Thread, comm: Comm, out: Pointer) -> None:
+    thread.remote.write_int(out, comm.rank.number)
+
+
+@rccl_api()
+def ncclCommCuDevice(thread: Thread, comm: Comm, out: Pointer) -> None:
+    thread.remote.write_int(out, comm.gpu.ordinal)

@@ -1,0 +1,77 @@
+"""What RCCL's entry points share: their errors, and the handle that `ncclComm_t` is."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pytest_rocemu.errors import OutOfMemory
+from pytest_rocemu.hip.server.api import ENTRIES, Entry, annotations_of
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.handles import Handle
+from pytest_rocemu.hip.server.status import HipError, Status
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.rccl.communicator import Rank, Wait
+from pytest_rocemu.rccl.errors import RcclError, Result
+from pytest_rocemu.rccl.operation import Element
+from pytest_rocemu.runtime.server.streams import Marker
+
+_Function = TypeVar("_Function", bound=Callable[..., int | None])
+
+_BAD_ARGUMENTS = {
+    Status.INVALID_VALUE: "A pointer is null.",
+    Status.INVALID_DEVICE: "There is no such GPU.",
+    Status.INVALID_HANDLE: "The communicator is null, destroyed or aborted.",
+    Status.CONTEXT_IS_DESTROYED: "The stream is destroyed, or never was one.",
+}
+
+
+class Comm(Handle):
+    """One rank, as its program holds it."""
+
+    def __init__(self, gpu: Gpu, rank: Rank) -> None:
+        super().__init__(gpu.program)
+        self.gpu = gpu
+        self.rank = rank
+        self.aborted = False
+        self.weights: dict[int, tuple[Element, bytes | int]] = {}
+        """Of its PreMulSum reductions, by their numbers."""
+        self.outstanding: list[Marker] = []
+        self.gathering = Wait(rank, "ncclCommInitRank", rank.communicator.absent)
+
+
+class _RcclEntry(Entry):
+    """It always gives a result, and so leaves HIP's last error alone."""
+
+    def __call__(self, thread: Thread, words: Sequence[int]) -> int:
+        try:
+            return super().__call__(thread, words) or Result.SUCCESS
+        except RcclError as error:
+            message, result = str(error), error.result
+        except OutOfMemory as error:
+            message, result = str(error), Result.HIP_ERROR
+        except HipError as error:
+            result = Result.INVALID_ARGUMENT if error.status in _BAD_ARGUMENTS else Result.HIP_ERROR
+            message = _BAD_ARGUMENTS.get(error.status, f"HIP has error {error.status.value}.")
+        report(thread, message)
+        return result
+
+
+def report(thread: Thread, message: str) -> None:
+    """For stderr, and for `ncclGetLastError`."""
+    thread.program.collective_failed(message, is_known=True)
+
+
+def rccl_api(*names: str) -> Callable[[_Function], _Function]:
+    """Export a function under `names`, or else its own. It fails by raising `RcclError`."""
+
+    def register(function: _Function) -> _Function:
+        entry = _RcclEntry(function, annotations_of(function), needs_gpu=False)
+        ENTRIES.update(dict.fromkeys(names or [function.__name__], entry))
+        return function
+
+    return register
+
+
+def current_gpu(thread: Thread) -> Gpu:
+    if not thread.program.gpus:
+        raise RcclError("No GPU is visible.", Result.HIP_ERROR)
+    return thread.gpu

@@ -1,0 +1,113 @@
+"""Groups, and the work that they put on streams. A call outside a group is a group of one."""
+
+import collections
+import functools
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from pytest_rocemu.hip.server.status import HipError
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import NodeType, Work, dispatch
+from pytest_rocemu.rccl.algorithms import perform
+from pytest_rocemu.rccl.calls.entry import Comm, rccl_api
+from pytest_rocemu.rccl.communicator import Part, Task, changed, run_together
+from pytest_rocemu.rccl.errors import RcclError, Result
+from pytest_rocemu.rccl.operation import Operation
+from pytest_rocemu.runtime.server.plan import Plan
+
+
+class Request(NamedTuple):
+    comm: Comm
+    operation: Operation
+
+
+class Group:
+    def __init__(self) -> None:
+        self.depth = 0
+        self.tasks: list[Task] = []
+        """What the calling thread waits for: communicators that are being made."""
+        self.requests: dict[Stream, list[Request]] = collections.defaultdict(list)
+        self.error: RcclError | None = None
+
+
+class Batch(Work):
+    """A group's operations on one stream. They progress together."""
+
+    TYPE = NodeType.KERNEL
+
+    def __init__(self, requests: list[Request]) -> None:
+        self._requests = requests
+        self._comms = list(dict.fromkeys(request.comm for request in requests))
+
+    def submit(self, thread: Thread, stream: Stream) -> None:
+        """Operations are matched here, so that each launch of a graph is matched anew."""
+        parts = [comm.rank.issue(operation) for comm, operation in self._requests]
+        marker = stream.queue.submit(functools.partial(self._run, stream, parts))
+        for comm in self._comms:
+            others = [earlier for earlier in comm.outstanding if earlier.stream is not stream.queue]
+            comm.outstanding = [earlier for earlier in others if not earlier.reached()] + [marker]
+
+    def _run(self, stream: Stream, parts: list[Part]) -> None:
+        program = stream.program
+
+        def run(plan: Plan) -> None:
+            if fault := dispatch(stream, plan).record.fault:
+                raise RcclError(f"A kernel faulted: {fault.splitlines()[0]}", Result.HIP_ERROR)
+
+        if program.fault:
+            return self._withdraw("has a GPU that faulted")
+        try:
+            run_together(perform(part, run) for part in parts)
+        except RcclError as error:
+            with changed:
+                if not any(comm.aborted for comm in self._comms):
+                    program.collective_failed(str(error), is_known=False)
+            self._withdraw(f"gave up after another failure ({error})")
+
+    def _withdraw(self, reason: str) -> None:
+        for comm in self._comms:
+            comm.rank.depart(reason)
+
+
+_groups: weakref.WeakKeyDictionary[Thread, Group] = weakref.WeakKeyDictionary()
+
+
+@rccl_api()
+def ncclGroupStart(thread: Thread) -> None:
+    _groups.setdefault(thread, Group()).depth += 1
+
+
+@rccl_api()
+def ncclGroupEnd(thread: Thread) -> None:
+    if not (group := _groups.get(thread)):
+        raise RcclError("ncclGroupEnd has no ncclGroupStart.", Result.INVALID_USAGE)
+    group.depth -= 1
+    if group.depth:
+        return
+    del _groups[thread]
+    if group.error:
+        raise group.error
+    run_together(group.tasks)
+    for stream, requests in group.requests.items():
+        stream.enqueue(thread, Batch(requests))
+    for requests in group.requests.values():
+        for request in requests:
+            request.comm.rank.communicator.check()
+
+
+@contextmanager
+def grouped(thread: Thread) -> Iterator[Group]:
+    """As in NCCL, one refused call refuses its whole group."""
+    ncclGroupStart(thread)
+    group = _groups[thread]
+    try:
+        yield group
+    except (RcclError, HipError) as error:
+        first = error if isinstance(error, RcclError) else RcclError("A call in the group failed.")
+        group.error = group.error or first
+        raise
+    finally:
+        ncclGroupEnd(thread)
