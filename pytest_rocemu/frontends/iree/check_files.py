@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pytest_rocemu.errors import CompileError
+from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, compile_named, read_file
-from pytest_rocemu.frontends.iree.messages import FIRST_MARKER
+from pytest_rocemu.frontends.iree.messages import FIRST_MARKER, MAX_MARKERS
 from pytest_rocemu.frontends.source import MAX_SOURCE_BYTES, normalized
 from pytest_rocemu.targets import Target
 
@@ -21,6 +21,8 @@ _NO_HOST_EVALUATION = "--iree-opt-const-eval=false"
 # Put before each check, on its line. At run time it tells which check comes next.
 _MARKER = "%rocemu.{0} = arith.constant {0} : i32 check.expect_true(%rocemu.{0}) : i32 "
 _MARKERS = re.compile(re.escape(_MARKER).replace(re.escape("{0}"), r"\d+"))
+
+MAX_FUNCTIONS = 5000
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"?')
 _SYMBOL = re.compile(r'@("[^"\n]*"|[\w$.-]+)')
@@ -49,6 +51,16 @@ class _Definition:
     mentions: frozenset[str]
 
 
+def has_checks(path: str | os.PathLike[str]) -> bool:
+    """A quick look, for a file of any size: a model's MLIR may hold its weights."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_SOURCE_BYTES)
+    except OSError:
+        return True  # `CheckFile` says what is wrong.
+    return b"check.expect_" in normalized(data)
+
+
 class CheckFile:
     """`functions` are the public ones that take no arguments and reach a check."""
 
@@ -61,6 +73,11 @@ class CheckFile:
         self._check_starts = [match.start() for match in _CHECK.finditer(self._code)]
         self.check_lines = [self._line_of(start) for start in self._check_starts]
         self._definitions = dict(self._find_definitions() if self.check_lines else ())
+        if len(self._definitions) > MAX_FUNCTIONS or len(self.check_lines) > MAX_MARKERS:
+            raise RocemuError(
+                f"{self.name} has over {MAX_FUNCTIONS} functions or {MAX_MARKERS} checks. "
+                "Split it up."
+            )
         self.functions = list(self._find_tests())
 
     def compile(

@@ -3,6 +3,8 @@
 This evaluates as much CMake as such files use: `set`, `list(APPEND)`, `if` and `return`.
 """
 
+import functools
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,6 +38,7 @@ _ENABLED = (
     "IREE_INPUT_TOSA",
     "IREE_TARGET_BACKEND_ROCM",
 )
+_DEFAULT_MODE = "--hip_use_streams=true"
 _FALSE = re.compile(r"|0|off|no?|false|ignore|(.*-)?notfound", re.IGNORECASE)
 _TOKEN = re.compile(
     r'#\[\[.*?(?:\]\]|\Z)|#[^\n]*|[()]|(?:"(?:[^"\\]|\\.)*"?|[^\s()#"])+', re.DOTALL
@@ -58,11 +61,38 @@ class Suite:
         return next((label for label in needs if label.lower() not in met), None)
 
 
-def read_suites(path: Path, target: Target) -> list[Suite] | None:
+def suites_of(source: Path, target: Target) -> list[Suite]:
+    """Each different way in which `source` is to run on `target`.
+
+    That is none if its folder declares check suites and no HIP suite lists it, and one without
+    flags if no folder says anything.
+    """
+    source = source.resolve()
+    listed: dict[tuple[object, ...], Suite] = {}
+    declared = [_suites_in(folder / FILE_NAME, target) for folder in source.parents]
+    every_suite = (
+        suite for suites in declared for suite in suites or () if source in suite.sources
+    )
+    for suite in sorted(every_suite, key=lambda suite: bool(suite.unmet_label(target))):
+        # The compiler works out the input type by itself.
+        flags = [flag for flag in suite.compiler_flags if "--iree-input-type=" not in flag]
+        listed.setdefault((tuple(flags), suite.runtime_flags), suite)
+    return list(listed.values()) or ([Suite()] if declared[0] is None else [])
+
+
+def _suites_in(path: Path, target: Target) -> list[Suite] | None:
     """The HIP suites for `target`, or None if the file declares no check suite for any driver."""
-    text = normalized(read_file(path, MAX_FILE_BYTES)).decode(errors="replace")
+    if not os.path.isfile(path):
+        return None
+    return _evaluate(path, normalized(read_file(path, MAX_FILE_BYTES)), target)
+
+
+@functools.lru_cache(maxsize=64)
+def _evaluate(path: Path, text: bytes, target: Target) -> list[Suite] | None:
+    if b"iree_check_" not in text.lower():
+        return None
     try:
-        commands = list(_commands(text))
+        commands = list(_commands(text.decode(errors="replace")))
         if not any(name in _SUITE_COMMANDS for name, _ in commands):
             return None
         script = _Script(path.parent, target)
@@ -148,7 +178,8 @@ class _Script:
     def _term(self, stack: list[str]) -> bool:
         negated = False
         while stack and stack[-1] == "NOT":
-            negated = stack.pop() and not negated
+            stack.pop()
+            negated = not negated
         word = stack.pop() if stack else ""
         if word == "(":
             return self._holds(stack) != negated
@@ -187,9 +218,9 @@ def _suite(folder: Path, words: list[str]) -> Suite | None:
     input_type = [f"--iree-input-type={name}" for name in fields.get("INPUT_TYPE", ())]
     return Suite(
         name="".join(fields.get("NAME", ())),
-        sources=tuple(folder / name for name in fields.get("SRC", ())),
+        sources=tuple((folder / name).resolve() for name in fields.get("SRC", ())),
         compiler_flags=(*input_type, *fields.get("COMPILER_FLAG", ())),
-        runtime_flags=tuple(fields.get("RUNNER_ARG", ())),
+        runtime_flags=tuple(flag for flag in fields.get("RUNNER_ARG", ()) if flag != _DEFAULT_MODE),
         labels=tuple(fields.get("LABEL", ())),
         will_fail=not _FALSE.fullmatch("".join(fields.get("WILL_FAIL", ()))),
     )

@@ -58,20 +58,27 @@ def find_tool(name: str) -> Path:
 
 
 def compile_mlir(
-    source: Mlir, target: str | Target, *, flags: str | Iterable[str] = ()
+    source: Mlir,
+    target: str | Target,
+    *,
+    flags: str | Iterable[str] = (),
+    folder: str | os.PathLike[str] = ".",
 ) -> CompiledModule:
-    """Compile a file, MLIR text or MLIR bytecode. `flags` go to `iree-compile`."""
+    """Compile a file, MLIR text or MLIR bytecode. `flags` go to `iree-compile`.
+
+    A relative path is looked for in `folder`, and then in the working directory.
+    """
     __tracebackhide__ = True
-    return compile_named(*read_mlir(source), target, flags)
+    return compile_named(*_read_mlir(source, folder), target, flags)
 
 
 def compile_named(
     mlir: bytes, name: str, target: str | Target, flags: str | Iterable[str]
 ) -> CompiledModule:
-    """Compile what `read_mlir` returned. `name` is the file's name in messages."""
+    """Compile clean text or bytecode. `name` is the file's name in messages."""
     __tracebackhide__ = True
     arch = find_target(target).arch
-    chosen = shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
+    chosen = split_flags(flags)
     arguments = [*_target_flags(arch, chosen), *chosen]
     build = functools.partial(_run_compiler, mlir, name, arch, arguments)
     if any(map(_WRITES_FILES.search, chosen)):
@@ -80,10 +87,12 @@ def compile_named(
     return CompiledModule(_cache.get_or_build(key, build), arch)
 
 
-def read_mlir(source: Mlir) -> tuple[bytes, str]:
+def _read_mlir(source: Mlir, folder: str | os.PathLike[str]) -> tuple[bytes, str]:
     """The source's contents, and its name."""
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         name = os.path.expanduser(source)
+        if os.path.exists(nearby := os.path.join(folder, name)):
+            name = os.path.normpath(nearby)
         data = read_file(name)
     elif isinstance(source, str | bytes):
         name = TEXT_NAME
@@ -91,6 +100,28 @@ def read_mlir(source: Mlir) -> tuple[bytes, str]:
     else:
         raise RocemuError(f"MLIR is a path, text or bytecode, not {type(source).__name__}.")
     return data if data.startswith(_BYTECODE_MAGIC) else normalized(data), name
+
+
+def split_flags(flags: str | Iterable[str]) -> list[str]:
+    try:
+        return shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
+    except ValueError as error:
+        raise RocemuError(f"Cannot read the flags {flags}: {error}.") from None
+
+
+def read_module(
+    module: CompiledModule | bytes | str | os.PathLike[str], target: Target
+) -> CompiledModule:
+    """A module for `target`, from a `.vmfb` file or its contents."""
+    if isinstance(module, str | os.PathLike):
+        module = read_file(module)
+    if isinstance(module, bytes):
+        return CompiledModule(module, target.arch)
+    if not isinstance(module, CompiledModule):
+        raise RocemuError(f"Expected a compiled module or a path, not {type(module).__name__}.")
+    if module.arch != target.arch:
+        raise RocemuError(f"The module is for {module.arch}; compile it for {target.arch}.")
+    return module
 
 
 def read_file(path: str | os.PathLike[str], limit: int = MAX_SOURCE_BYTES) -> bytes:

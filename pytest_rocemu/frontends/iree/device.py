@@ -1,7 +1,6 @@
 """An emulated GPU as IREE's runtime sees it, with its modules, functions and arrays."""
 
 import os
-import shlex
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +10,14 @@ import numpy as np
 import numpy.typing as npt
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_mlir, read_file
+from pytest_rocemu.frontends.iree.compiler import (
+    CompiledModule,
+    Mlir,
+    compile_mlir,
+    read_module,
+    split_flags,
+)
+from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
 from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_runner
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
@@ -28,9 +34,9 @@ class CheckFailed(RocemuError, AssertionError):
 class IreeDevice:
     """One GPU behind IREE's HIP driver. Closing it releases its modules and arrays.
 
-    `runtime_flags` are IREE's, such as `--hip_use_streams=false`. The other options are those of
-    `Device`. After a `KernelFault` the device stays usable, but its arrays are lost and its modules
-    start afresh.
+    `runtime_flags` are IREE's, such as `--hip_use_streams=false`. `folder` is where source files
+    are looked for first. The other options are those of `Device`. After a `KernelFault` the device
+    stays usable, but its arrays are lost and its modules start afresh.
     """
 
     def __init__(
@@ -38,15 +44,16 @@ class IreeDevice:
         target: str | os.PathLike[str] | Target,
         *,
         runtime_flags: str | Iterable[str] = (),
+        folder: str | os.PathLike[str] = ".",
         on_dispatch: Callable[[Dispatch], object] | None = None,
         **options: Any,
     ) -> None:
         self.target = find_target(target)
         self.dispatches: list[Dispatch] = []
         """The latest launches, oldest first. A call's are all here when it returns."""
-        flags = shlex.split(runtime_flags) if isinstance(runtime_flags, str) else runtime_flags
-        self._settings = self.target, tuple(flags), options
+        self._settings = self.target, tuple(split_flags(runtime_flags)), options
         self._on_dispatch = on_dispatch
+        self._folder = folder
         self._launches = 0
         self._lock = threading.RLock()
         self._runner: RunnerProcess | None = take_runner(*self._settings)
@@ -56,7 +63,8 @@ class IreeDevice:
     ) -> "IreeModule":
         """Compile a file, MLIR text or MLIR bytecode (cached), and load the result."""
         __tracebackhide__ = True
-        return self.load(compile_mlir(source, self.target, flags=flags), parameters=parameters)
+        compiled = compile_mlir(source, self.target, flags=flags, folder=self._folder)
+        return self.load(compiled, parameters=parameters)
 
     def load(
         self,
@@ -66,20 +74,13 @@ class IreeDevice:
     ) -> "IreeModule":
         """Load a compiled module or a `.vmfb` file, upload its weights and run its initializers."""
         __tracebackhide__ = True
-        if not isinstance(module, CompiledModule):
-            data = module if isinstance(module, bytes) else read_file(module)
-            module = CompiledModule(data, self.target.arch)
-        if module.arch != self.target.arch:
-            raise RocemuError(
-                f"The module is for {module.arch}; compile it for {self.target.arch}."
-            )
-        return IreeModule(self, module, parameters or {})
+        return IreeModule(self, read_module(module, self.target), parameters or {})
 
     def to_device(self, array: npt.ArrayLike) -> "IreeArray":
         """A copy of `array` that stays on the device, to pass to any number of calls."""
         with self._lock:
             runner = self._current()
-            return IreeArray(self, runner, self._request(runner, "upload", _host_array(array)))
+            return IreeArray(self, runner, self._request(runner, "upload", host_array(array)))
 
     def close(self) -> None:
         with self._lock:
@@ -237,25 +238,12 @@ def _argument(value: Any, runner: RunnerProcess) -> Any:
         return value._resident_on(runner)
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
-    return float(value) if isinstance(value, float | np.floating) else _host_array(value)
-
-
-def _host_array(value: npt.ArrayLike) -> np.ndarray:
-    from pytest_rocemu.frontends.iree.elements import element_type_of
-
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise RocemuError(f"Expected an array or a scalar: {error}") from None
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder("="))
-    element_type_of(array.dtype)
-    return array
+    return float(value) if isinstance(value, float | np.floating) else host_array(value)
 
 
 def _parameter_source(source: object) -> str | dict[str, np.ndarray]:
     if isinstance(source, Mapping):
-        return {name: _host_array(array) for name, array in source.items()}
+        return {name: host_array(array) for name, array in source.items()}
     if isinstance(source, str | os.PathLike):
         return os.path.abspath(source)
     raise RocemuError("parameters maps each scope to a file or a dict: {'model': {'w': array}}.")

@@ -23,6 +23,7 @@ _KINDS: dict[int, tuple[type, ...]] = {
     0x27: (ml_dtypes.float8_e4m3fnuz,),
     0x28: (ml_dtypes.float8_e8m0fnu,),
 }
+_PREFIXES = {"int": "i", "uint": "ui", "float": "f", "bfloat": "bf", "complex": "cf"}
 _PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4}
 
 
@@ -34,6 +35,26 @@ _DTYPES = {
     kind << 24 | _bits(dtype): dtype for kind in _KINDS for dtype in map(np.dtype, _KINDS[kind])
 }
 _ELEMENT_TYPES = {dtype: code for code, dtype in _DTYPES.items()}
+
+
+def host_array(value: object) -> np.ndarray:
+    """`value` as an array that IREE has a type for."""
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise RocemuError(f"Expected an array or a scalar: {error}") from None
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    element_type_of(array.dtype)
+    return array
+
+
+def name_of(dtype: np.dtype) -> str:
+    """How IREE's tools spell an element type."""
+    if dtype.kind == "b":
+        return "i1"
+    width, _, layout = dtype.name.partition("_")
+    return f"{_PREFIXES[width.rstrip('0123456789')]}{_bits(dtype)}{layout.upper()}"
 
 
 def dtype_of(element_type: int) -> np.dtype:

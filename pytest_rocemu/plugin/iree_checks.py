@@ -1,0 +1,159 @@
+"""`.mlir` files with `check.expect_*` as tests, and `--rocemu-iree-tests`."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.plugin.iree import open_device, require_iree
+from pytest_rocemu.plugin.options import option_group
+from pytest_rocemu.plugin.selection import bind_target, requested_names, selected_targets
+from pytest_rocemu.targets import Target
+
+if TYPE_CHECKING:
+    from pytest_rocemu.frontends.iree import CompiledModule
+    from pytest_rocemu.frontends.iree.check_files import CheckFunction
+    from pytest_rocemu.frontends.iree.cmake import Suite
+
+_HOSTED_SUITES = Path(__file__).parents[1] / "suites"
+_ADDED_FOLDERS = pytest.StashKey[list[Path]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = option_group(parser)
+    group.addoption(
+        "--rocemu-iree-tests",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="also run the .mlir check files of this folder, such as IREE's tests/e2e",
+    )
+    group.addoption(
+        "--rocemu-iree-flags",
+        type=shlex.split,
+        default=[],
+        metavar="FLAGS",
+        help="more iree-compile flags for .mlir check files",
+    )
+    group.addoption(
+        "--rocemu-iree-runtime-flags",
+        type=shlex.split,
+        default=[],
+        metavar="FLAGS",
+        help="flags for IREE's runtime, such as --hip_use_streams=false",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    start = config.invocation_params.dir
+    added = config.stash[_ADDED_FOLDERS] = []
+    for name in config.getoption("rocemu_iree_tests"):
+        folder = (start / Path(name).expanduser()).resolve()
+        if not folder.is_dir():
+            raise pytest.UsageError(f"--rocemu-iree-tests: {name} is not a folder")
+        if not any(folder.is_relative_to((start / arg).resolve()) for arg in config.args):
+            config.args.append(str(folder))
+            added.append(folder)
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """An added folder gives its check files only, not its Python scripts."""
+    is_added = any(map(collection_path.is_relative_to, config.stash[_ADDED_FOLDERS]))
+    return (is_added and not _is_mlir(collection_path) and collection_path.is_file()) or None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> MlirFile | None:
+    if _is_mlir(file_path) and _is_wanted(file_path, parent.session):
+        return MlirFile.from_parent(parent, path=file_path)
+    return None
+
+
+def _is_mlir(path: Path) -> bool:
+    return path.suffix.lower() == ".mlir"
+
+
+def _is_wanted(path: Path, session: pytest.Session) -> bool:
+    """A project that has never asked for rocemu may keep such files for other tools."""
+    config = session.config
+    return bool(
+        requested_names(config)
+        or config.getoption("rocemu_iree_tests")
+        or any(str(arg).startswith("--rocemu-") for arg in config.invocation_params.args)
+        or session.isinitpath(path)
+        or path.resolve().is_relative_to(_HOSTED_SUITES.resolve())
+    )
+
+
+class MlirFile(pytest.File):
+    def collect(self) -> Iterator[CheckItem]:
+        from pytest_rocemu.frontends.iree.check_files import CheckFile, has_checks
+        from pytest_rocemu.frontends.iree.cmake import Suite, suites_of
+
+        self._refused: set[tuple[str, ...]] = set()
+        try:
+            if not has_checks(self.path):
+                return
+            plans = {t: suites_of(self.path, t) for t in selected_targets(self.config)}
+            if self.session.isinitpath(self.path) and not any(plans.values()):
+                plans = {target: [Suite()] for target in plans}
+            if not any(plans.values()):
+                return
+            self.file = CheckFile(self.path)
+        except RocemuError as error:
+            raise self.CollectError(str(error)) from None
+        for target, suites in plans.items():
+            for suite in suites:
+                variant = target.name if suite is suites[0] else f"{target.name}-{suite.name}"
+                for function in self.file.functions:
+                    name = f"{function.name}[{variant}]"
+                    yield CheckItem.from_parent(self, name=name, case=(function, target, suite))
+
+    def compile(self, function: CheckFunction, target: Target, flags: list[str]) -> CompiledModule:
+        """The whole file if the compiler takes it, and otherwise this function alone."""
+        key = (target.arch, *flags)
+        if key not in self._refused and len(self.file.functions) > 1:
+            with contextlib.suppress(CompileError):
+                return self.file.compile(target, flags)
+            self._refused.add(key)
+        return self.file.compile(target, flags, only=function)
+
+
+class CheckItem(pytest.Item):
+    """One function on one target."""
+
+    parent: MlirFile
+
+    def __init__(self, *, case: tuple[CheckFunction, Target, Suite], **options: Any) -> None:
+        super().__init__(**options)
+        self._function, self._target, self._suite = case
+        bind_target(self, self._target)
+        if label := self._suite.unmet_label(self._target):
+            self.add_marker(pytest.mark.skip(f"{label} rules out {self._target.name}"))
+        if self._suite.will_fail:
+            self.add_marker(pytest.mark.xfail(reason="its suite says WILL_FAIL", strict=False))
+
+    def setup(self) -> None:
+        require_iree()
+
+    def runtest(self) -> None:
+        from pytest_rocemu.frontends.iree.check_runs import run_checks
+
+        flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
+        # The device comes first, so that it starts while the compiler works.
+        with open_device(self, self._target, self._suite.runtime_flags) as device:
+            compiled = self.parent.compile(self._function, self._target, flags)
+            run_checks(device, compiled, self.parent.file, self._function)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, RocemuError | Warning):
+            return f"{excinfo.typename}: {excinfo.value}"
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self._function.line - 1, f"{self.path.name}::{self.name}"
