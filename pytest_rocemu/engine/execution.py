@@ -38,7 +38,8 @@ def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
     """Give a wave its turn. Returns what the host must see to, if anything, and the time spent."""
     block = wave.block
     event, instructions, polls = i32(Event.SLICE_OVER), i64(0), i64(0)
-    while instructions + polls * POLL_COST < WAVE_TURN:
+    turn = WAVE_TURN - runner.wave_spent
+    while instructions + polls * POLL_COST < turn:
         if not block or not block.steps:
             event = i32(Event.UNTRANSLATED)
             break
@@ -74,7 +75,7 @@ def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
     wave.block = block
     runner.instructions += u64(instructions)
     runner.polls += u64(polls)
-    return event, instructions + polls * POLL_COST
+    return event, runner.wave_spent + instructions + polls * POLL_COST
 
 
 def _next_wave(cluster: Cluster, stride: u64) -> Wave:
@@ -95,9 +96,9 @@ def _pass_turn(runner: Runner, cluster: Cluster) -> None:
 
 
 @routine
-def run_slice(runner: Runner, budget: i64) -> i32:
+def run_slice(runner: Runner) -> i32:
     grid = runner.launch
-    while budget > 0:
+    while runner.slice_left > 0:
         cluster = runner.cluster
         if cluster.live_waves == 0:
             number = grid.cluster_total
@@ -117,9 +118,11 @@ def run_slice(runner: Runner, budget: i64) -> i32:
         runner.wave = wave
         event, spent = _run_wave(wave, runner)
         if event != Event.SLICE_OVER:
+            runner.wave_spent = spent
             return event
+        runner.wave_spent = i64(0)
         cluster.turn += 1
-        budget -= spent
+        runner.slice_left -= spent
         runner.turn_left -= spent
         if cluster.live_waves == 0:
             runner.running -= 1

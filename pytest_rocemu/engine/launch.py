@@ -1,5 +1,6 @@
 """What the engine is asked to run, and what it answers."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -32,6 +33,22 @@ class Launch:
     on_interrupt: Callable[[], object] | None = None
     watches: Sequence[Watch] = ()
     cancelled: bool = field(default=False, init=False)
+
+    @property
+    def waves_per_workgroup(self) -> int:
+        return -(-math.prod(self.block) // self.kernel.descriptor.wave_size)
+
+    @property
+    def workgroups_per_cu(self) -> int:
+        """How many the real product would keep resident."""
+        descriptor = self.kernel.descriptor
+        per_unit = self.program.target.resident_workgroups_per_cu(
+            threads=math.prod(self.block),
+            wave_size=descriptor.wave_size,
+            vgprs=descriptor.vgprs,
+            lds_bytes=self.lds_bytes,
+        )
+        return max(per_unit, 1)
 
     def cancel(self) -> None:
         """Stop at the end of the time slice. Any thread may call this."""

@@ -1,7 +1,8 @@
 """Runs launches on host threads, a time slice at a time.
 
 Python sees a launch only between slices, and when native code needs something: a block
-translated, a fault reported, or room for more workgroups.
+translated, a fault reported, or room for more workgroups. Slices are counted in instructions and
+survive such calls, so one thread runs waves in the same order every time.
 """
 
 import ctypes
@@ -23,8 +24,8 @@ from pytest_rocemu.engine.state import Event, Wave
 
 _FIRST_SLICE = 1 << 13  # a launch that outlasts it is worth waking other threads for
 _SLICE = 2 * RING_TURN
-# A wave may also wait in a way that looks like work. Take it for that after so long per workgroup.
-_PATIENCE_SECONDS = 0.1
+# A wave may also wait in a way that looks like work. Take it for that after so many slices a slot.
+_PATIENCE = 32
 _MOST_HELPER_THREADS = 1024
 
 
@@ -96,17 +97,17 @@ class _Execution:
     def _run_slices(self, ring: Ring, after_first_slice: Callable[[], None] | None) -> Fault | None:
         launch, runner, run = self._launch, ring.runner, _native_slice()
         address = ctypes.addressof(runner)
-        table, seconds, last_progress = None, 0.0, 0.0
+        table, seconds, idle_slices = None, 0.0, 0
+        runner.slice_left = _FIRST_SLICE
         while self.fault is None:
             if launch.cancelled:
                 return Fault("cancelled", f"kernel {launch.kernel.display_name} was cancelled")
             if table is not launch.memory.table:
                 table = launch.memory.table
                 table.install(runner)
-            runner.polls = runner.clusters_finished = 0
             with self._cores:
                 started = time.thread_time()
-                event = run(address, _FIRST_SLICE if after_first_slice else _SLICE)
+                event = run(address)
                 seconds += time.thread_time() - started
             self.seconds = max(self.seconds, seconds)
             if event == Event.DONE:
@@ -117,14 +118,15 @@ class _Execution:
                 return faults.describe_timeout(launch, self._code, runner)
             if event != Event.SLICE_OVER:
                 self._serve(event, Wave.at(runner.wave))
-            elif after_first_slice:
+                continue
+            idle_slices = 0 if runner.clusters_finished else idle_slices + 1
+            if after_first_slice:
                 after_first_slice()
                 after_first_slice = None
-            elif runner.clusters_finished:
-                last_progress = seconds
-            elif runner.polls or seconds - last_progress > _PATIENCE_SECONDS * runner.slots:
-                last_progress = seconds
+            elif idle_slices and (runner.polls or idle_slices > _PATIENCE * runner.slots):
+                idle_slices = 0
                 self._admit_more(ring)
+            runner.slice_left, runner.polls, runner.clusters_finished = _SLICE, 0, 0
         return None
 
     def _serve(self, event: int, wave: Any) -> None:
@@ -150,11 +152,5 @@ class _Execution:
 
     @functools.cached_property
     def _residency(self) -> int:
-        launch, target = self._launch, self._launch.program.target
-        per_unit = target.resident_workgroups_per_cu(
-            threads=math.prod(launch.block),
-            wave_size=self.grid.wave_size,
-            vgprs=launch.kernel.descriptor.vgprs,
-            lds_bytes=launch.lds_bytes,
-        )
-        return math.ceil(max(per_unit, 1) * target.compute_units / self.grid.groups_per_cluster)
+        groups = self._launch.workgroups_per_cu * self._launch.program.target.compute_units
+        return math.ceil(groups / int(self.grid.groups_per_cluster))

@@ -207,7 +207,9 @@ class Runner(Record):
     wave: Wave  # that the last event is about
     slots: u32  # clusters in the ring
     running: u32  # those of them with live waves
-    turn_left: i64
+    slice_left: i64
+    turn_left: i64  # of the cluster
+    wave_spent: i64  # of its turn, when an event interrupted it
     instructions: u64
     polls: u64
     clusters_finished: u64

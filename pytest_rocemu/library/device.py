@@ -42,10 +42,8 @@ class Device:
     ) -> None:
         if sanitize:
             raise RocemuError("This version has no sanitizers. Leave sanitize out.")
-        if counters:
-            raise RocemuError("This version has no counters. Leave counters out.")
         self.target = find_target(target)
-        settings = Settings.checked(self.target, 1, threads, timeout, memory_limit)
+        settings = Settings.checked(self.target, 1, threads, timeout, memory_limit, counters)
         self.threads = settings.threads
         self.timeout = settings.timeout
         self.dispatches: list[Dispatch] = []

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_rocemu.plugin.counters import wants_counters
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
 from pytest_rocemu.plugin.options import option_group, positive_count, positive_seconds
 from pytest_rocemu.targets import Target
@@ -20,6 +21,7 @@ def device_options(item: pytest.Item) -> dict[str, Any]:
     options = {
         "threads": item.config.getoption("rocemu_threads"),
         "timeout": item.config.getoption("rocemu_timeout"),
+        "counters": wants_counters(item) or None,
         "on_dispatch": kernel_log_of(item).record,
     }
     return {name: value for name, value in options.items() if value is not None}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
 import pytest
 
@@ -18,12 +18,15 @@ class KernelLog:
     """The dispatches of one test, as lines of text."""
 
     def __init__(self, *, keep_all: bool) -> None:
+        self.listeners: list[Callable[[object], None]] = []
         self._count = 0
         self._recent: deque[str] = deque(maxlen=SHOWN_ON_FAILURE)
         self._keep_all = keep_all
         self._unreported: list[str] = []
 
     def record(self, dispatch: object) -> None:
+        for listener in self.listeners:
+            listener(dispatch)
         self._count += 1
         line = f"#{self._count} {dispatch}"
         self._recent.append(line)

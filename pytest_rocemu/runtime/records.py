@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from pytest_rocemu.errors import RocemuError
+
 Dim3 = tuple[int, int, int]
 
 KEPT_DISPATCHES = 10_000
@@ -19,6 +21,25 @@ class Resources(NamedTuple):
     lds_bytes: int
     scratch_bytes: int
     wave_size: int
+
+
+class UnknownCounter(RocemuError, KeyError):
+    __str__ = RocemuError.__str__  # without KeyError's quotes
+
+
+class Counters(dict[str, int]):
+    """By AMD's names, without `_sum`. It is empty unless counters were asked for."""
+
+    def __missing__(self, name: str) -> int:
+        if not self:
+            raise UnknownCounter(
+                "This dispatch has no counters. Use Device(counters=True), mark the test "
+                "rocemu_counters, or pass --rocemu-counters."
+            )
+        import difflib
+
+        similar = ", ".join(difflib.get_close_matches(str(name).upper(), self, cutoff=0.5))
+        raise UnknownCounter(f"There is no counter {name}. Similar ones: {similar or 'none'}.")
 
 
 @dataclass(slots=True)
@@ -48,7 +69,9 @@ class Dispatch:
     """What the kernel printed."""
     pid: int = 0
     """The process that launched it, in a program's records."""
-    counters: Mapping[str, int] = field(default_factory=dict)
+    occupancy: int = 0
+    """How many of its waves one CU can hold."""
+    counters: Mapping[str, int] = field(default_factory=Counters)
 
     def to_message(self) -> list[Any]:
         return [getattr(self, name) for name in self.__slots__]
@@ -56,7 +79,9 @@ class Dispatch:
     @classmethod
     def from_message(cls, message: tuple[Any, ...]) -> "Dispatch":
         kernel, symbol, resources, *rest = message
-        return cls(kernel, symbol, Resources(*resources), *rest)
+        dispatch = cls(kernel, symbol, Resources(*resources), *rest)
+        dispatch.counters = Counters(dispatch.counters)
+        return dispatch
 
     def __str__(self) -> str:
         used = self.resources

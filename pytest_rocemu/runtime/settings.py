@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -21,6 +21,7 @@ class Settings:
     threads: int
     timeout: float | None
     memory_limit: int | None
+    counters: bool
 
     @classmethod
     def checked(
@@ -30,6 +31,7 @@ class Settings:
         threads: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         memory_limit: int | None = None,
+        counters: bool = False,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
         if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
@@ -40,10 +42,11 @@ class Settings:
             _default_threads() if threads is None else _count("threads", threads, MAX_THREADS),
             None if timeout in (None, math.inf) else float(timeout or 0),
             None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
+            bool(counters),
         )
 
     def to_message(self) -> tuple[Any, ...]:
-        return self.target.to_dict(), self.gpus, self.threads, self.timeout, self.memory_limit
+        return self.target.to_dict(), *(getattr(self, field.name) for field in fields(self)[1:])
 
     @classmethod
     def from_message(cls, message: tuple[Any, ...]) -> "Settings":

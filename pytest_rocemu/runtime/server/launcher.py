@@ -6,6 +6,7 @@ import os
 import threading
 from typing import NamedTuple
 
+from pytest_rocemu.counters.counting import Counting
 from pytest_rocemu.engine import Launch, Scheduler
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.records import Dispatch
@@ -77,6 +78,8 @@ class Launcher:
             cluster=plan.cluster,
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
+        counting = Counting(settings.target) if settings.counters else None
+        launch.watches = [counting] if counting else []
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:
@@ -105,6 +108,8 @@ class Launcher:
             instructions=outcome.instructions,
             fault=fault,
             output=output.text(),
+            occupancy=launch.workgroups_per_cu * launch.waves_per_workgroup,
+            counters=counting.counters(launch.workgroups_per_cu) if counting else {},
         )
         return Finished(record, kind, output.printed)
 

@@ -56,14 +56,14 @@ def _lower(atomic: Atomic, code: Emitter, instruction: Instruction) -> None:
     elif data1 := instruction.operand("data1"):
         second = code.address_of(data1)
     results, mask = update(addresses, atomic, code.address_of(data), second)
-    if register := _result_register(instruction):
+    if register := result_register(instruction):
         took_part = code.spread_mask(mask)
         for dword in range(atomic.dwords):
             old = code.load_lanes(results + dword * code.wave_size)
             code.write(register, select(took_part, old, u32(0)), dword)
 
 
-def _result_register(instruction: Instruction) -> Operand | None:
+def result_register(instruction: Instruction) -> Operand | None:
     modifiers = instruction.modifiers
     if instruction.encoding != "MUBUF":
         return present(instruction, "vdst")

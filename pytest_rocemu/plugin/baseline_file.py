@@ -1,0 +1,108 @@
+"""The baseline file: each test's counters and resource use, by kernel."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.files import read_text
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 256 << 20
+
+Figures = dict[str, dict[str, int]]  # by kernel, then by name; zeros are left out
+
+_MORE_IS_BETTER = {"occupancy"}
+_NEITHER_IS_BETTER = {"TCC_HIT", "SQC_DCACHE_HITS"}  # their misses tell
+
+
+class Change(NamedTuple):
+    kernel: str
+    figure: str
+    old: float
+    new: float
+    is_regression: bool
+
+
+def add_dispatch(figures: Figures, dispatch: Any) -> None:
+    """Counters add up over a kernel's dispatches, and of its resources the worst counts."""
+    own, used = figures.setdefault(dispatch.kernel, {}), dispatch.resources
+    for name, count in (("dispatches", 1), *dispatch.counters.items()):
+        if count:
+            own[name] = own.get(name, 0) + count
+    resources = {name: getattr(used, name) for name in ("vgprs", "agprs", "sgprs", "scratch_bytes")}
+    for name, size in (*resources.items(), ("lds_bytes", used.lds_bytes + dispatch.shared)):
+        if size:
+            own[name] = max(own.get(name, 0), size)
+    own["occupancy"] = min(own.get("occupancy", dispatch.occupancy), dispatch.occupancy)
+
+
+def changes(old: Figures, new: Figures, tolerance: float) -> Iterator[Change]:
+    """What moved by more than `tolerance`, a fraction of the old figure."""
+    for kernel in sorted({*old, *new}):
+        if kernel not in old or kernel not in new:
+            counts = (side.get(kernel, {}).get("dispatches", 0) for side in (old, new))
+            yield Change(kernel, "dispatches", next(counts), next(counts), kernel in new)
+            continue
+        for figure in sorted({*old[kernel], *new[kernel]}):
+            before, after = old[kernel].get(figure, 0), new[kernel].get(figure, 0)
+            if abs(after - before) > tolerance * before:
+                is_worse = (after > before) != (figure in _MORE_IS_BETTER)
+                is_regression = is_worse and figure not in _NEITHER_IS_BETTER
+                yield Change(kernel, figure, before, after, is_regression)
+
+
+def change_table(moved: list[Change]) -> str:
+    rows = [("kernel", "figure", "baseline", "now", "change", "")]
+    for kernel, figure, old, new, is_regression in moved:
+        change = f"{(new - old) / old:+.1%}" if old else "new"
+        rows.append((kernel[:60], figure, f"{old:,}", f"{new:,}", change, "WORSE" * is_regression))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = (zip(row, "<<>>><", widths, strict=True) for row in rows)
+    return "\n".join("  ".join(f"{c:{a}{w}}" for c, a, w in row).rstrip() for row in aligned)
+
+
+def read_baseline(path: Path) -> dict[str, Figures]:
+    text = read_text(path, "baseline", MAX_FILE_BYTES)
+    remedy = "Restore it from version control, or delete it and use --rocemu-baseline-update."
+    try:
+        document = json.loads(text) if text.strip() else {"version": FORMAT_VERSION, "tests": {}}
+    except (ValueError, RecursionError) as error:
+        raise RocemuError(f"The baseline {path} is not valid JSON: {error}. {remedy}") from None
+    if not isinstance(document, dict) or not _is_nested(document.get("tests"), depth=3):
+        raise RocemuError(f"{path} does not hold tests, kernels and figures. {remedy}")
+    if document.get("version") != FORMAT_VERSION:
+        raise RocemuError(
+            f"The baseline {path} has version {document.get('version')!r}, and this release reads "
+            f"version {FORMAT_VERSION}. Upgrade pytest-rocemu."
+        )
+    return dict(document["tests"])
+
+
+def _is_nested(thing: Any, depth: int) -> bool:
+    if depth == 0:
+        return isinstance(thing, int | float) and 0 <= thing < 2**64
+    return isinstance(thing, dict) and all(_is_nested(part, depth - 1) for part in thing.values())
+
+
+def update_baseline(path: Path, measured: Mapping[str, Figures]) -> None:
+    """Replace these tests' entries and keep the rest, even if another run is doing the same."""
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        folder = os.open(path.parent, os.O_RDONLY)  # locking the folder leaves no file behind
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            tests = (read_baseline(path) if path.exists() else {}) | dict(measured)
+            document = {"version": FORMAT_VERSION, "tests": tests}
+            partial.write_text(json.dumps(document, indent=1, sort_keys=True) + "\n")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+            os.close(folder)
+    except OSError as error:
+        raise RocemuError(f"Cannot write the baseline {path}: {error.strerror}.") from None
