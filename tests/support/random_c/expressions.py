@@ -28,7 +28,8 @@ _INTEGER = (
     "{T}_div({x}, {k})",
     "{T}_rem({x}, {k})",
     "(unsigned __int128){x} * (unsigned __int128){x} >> {bits}",
-    "(({W}){x} & 0xffffff) * (({W}){x} & 0xffffff)",
+    # In 64 bits, LLVM 22 drops these masks when it also folds the product into v_mad_u64_u32.
+    "((u32){x} & 0xffffff) * ((u32){x} & 0xffffff)",
     *(
         f"__builtin_elementwise_{name}({{x}}, {{x}})"
         for name in ("min", "max", "add_sat", "sub_sat")
