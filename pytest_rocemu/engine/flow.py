@@ -7,10 +7,10 @@ from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.isa.instruction import Instruction
 
 MODE_REGISTER = 1
-_RELATIVE = re.compile(r"s_branch|s_cbranch_.*|s_call_[bi]64")
+_RELATIVE = re.compile(r"s_branch|s_cbranch_(?!g_fork|join).*|s_call_[bi]64|s_subvector_loop_.*")
 _LEAVES_BLOCK = re.compile(
     rf"{_RELATIVE.pattern}|s_(set|swap|add)_?pc_[bi]64|s_endpgm.*|s_barrier(_wait)?|s_sleep.*"
-    r"|s_monitor_sleep|s_sendmsg|s_trap|s_setreg_b32"
+    r"|s_monitor_sleep|s_sendmsg|s_trap|s_setreg_b32|s_cbranch_.*|s_setvskip"
 )
 _POLLING_HINTS = ("glc", "sc0", "sc1", "scope", "th")
 

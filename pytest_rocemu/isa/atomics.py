@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Callable
-from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from pytest_rocemu.isa.semantics.floats import flush_denormal, is_signalling, quieted
@@ -136,7 +135,8 @@ def _sum(old: F, a: F, _: F, rules: FloatRules) -> F:
         return flush_denormal(total) if rules.flushes_results else total
     if is_nan(a) and (rules.prefers_new_nan or not is_nan(old)):
         return quieted(a)
-    return quieted(old if is_nan(old) else type(old)(-inf))
+    negative_nan = bitcast(~old.unsigned(0) << old.mantissa_bits - 1, type(old))
+    return quieted(old) if is_nan(old) else negative_nan
 
 
 def _number_or_nan(old: F, a: F, prefers_new: boolean, rules: FloatRules) -> F:

@@ -25,8 +25,8 @@ def dpp_source(control: int, lane: int, wave_size: int) -> int | None:
         0x13C: (lane - 1) % wave_size,  # wave_ror
         0x140: lane ^ 15,  # row_mirror
         0x141: lane ^ 7,  # row_half_mirror
-        0x142: row - 1,  # row_bcast:15
-        0x143: (lane & ~31) - 1,  # row_bcast:31
+        0x142: row - 1 if row else lane,  # row_bcast:15
+        0x143: 31 if lane > 31 else lane,  # row_bcast:31
     }[control]
     return source if 0 <= source < wave_size else None
 

@@ -2,6 +2,7 @@
 
 from string import digits
 
+from pytest_rocemu.isa.buffer_formats import LAYOUTS, NUMBERS, UNIFIED
 from pytest_rocemu.isa.encodings.architectures import GFX11, GFX12, GFX90A, GFX942, GFX1250
 from pytest_rocemu.isa.encodings.fields import Field, fields
 
@@ -199,37 +200,14 @@ def temporal_hint(value: int, scope: int, mnemonic: str) -> str:
     return f"TH_{'STORE' if store else 'LOAD'}_{hint}"
 
 
-_LAYOUTS = (
-    *("INVALID", "8", "16", "8_8", "32", "16_16", "10_11_11", "11_11_10", "10_10_10_2"),
-    *("2_10_10_10", "8_8_8_8", "32_32", "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15"),
-)
-_NUMBERS = ("UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT")
-
-
-def _numbers_of(layout: str) -> tuple[str, ...]:
-    """The kinds of number that GFX11 and later have in a layout."""
-    if "11" in layout:
-        return ("FLOAT",)
-    if layout == "10_10_10_2":
-        return ("UNORM", "SNORM", "UINT", "SINT")
-    if layout.startswith("32"):
-        return ("UINT", "SINT", "FLOAT")
-    return _NUMBERS[:6] + ("FLOAT",) * layout.startswith("16")
-
-
-# By the number that GFX11 and later give them; GFX9 has a field for each part.
-_UNIFIED_FORMATS = (
-    "INVALID",
-    *(f"{layout}_{number}" for layout in _LAYOUTS[1:-1] for number in _numbers_of(layout)),
-)
-
-
 def buffer_format(value: int, version: int) -> str:
     if value == 1:
         return ""
     if version >= GFX11:
-        known = value < len(_UNIFIED_FORMATS)
-        return f"format:[BUF_FMT_{_UNIFIED_FORMATS[value]}]" if known else f"format:{value}"
-    parts = [f"BUF_DATA_FORMAT_{_LAYOUTS[value & 15]}"] * (value & 15 != 1)
-    parts += [f"BUF_NUM_FORMAT_{_NUMBERS[value >> 4]}"] * (value > 15)
+        if value >= len(UNIFIED):
+            return f"format:{value}"
+        number, layout = divmod(UNIFIED[value], 16)
+        return f"format:[BUF_FMT_{LAYOUTS[layout]}{f'_{NUMBERS[number]}' * bool(value)}]"
+    parts = [f"BUF_DATA_FORMAT_{LAYOUTS[value & 15]}"] * (value & 15 != 1)
+    parts += [f"BUF_NUM_FORMAT_{NUMBERS[value >> 4]}"] * (value > 15)
     return f"format:[{','.join(parts)}]"

@@ -76,7 +76,7 @@ class Case:
     exec: int = PARTIAL_EXEC
     prepare: Callable[[State], None] | None = None  # sets up memory; its state has no registers
     directives: dict = field(default_factory=dict)
-    setup: str = ""  # code that runs first, and may use s16 to s19
+    setup: str = ""  # code that runs first, and may change v1 and s16 to s19
 
     @property
     def opcode(self) -> str:
@@ -111,6 +111,8 @@ def _check_case(machine, case: Case, program) -> None:
     before, active = after.before, np.flatnonzero(after.active[0]).tolist()
     expected = state_of(image, before.vgprs[0].copy(), before.sgprs[0, :16].copy(), active)
     case.expect(expected)
+    if case.setup:
+        expected.v[:, 1] = after.vgprs[0, :, 1]
     actual = state_of(buffer.numpy(), after.vgprs[0], after.sgprs[0, :16])
     for part in ("v", "s", "memory", "lds", "scratch"):
         message = f"{part} after {case.code}"

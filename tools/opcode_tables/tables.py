@@ -14,7 +14,9 @@ from tools.opcode_tables.seeds import seeds
 
 FAMILIES = tuple(dict.fromkeys(map(family_of, ARCHITECTURES)))
 _HEADER = "# Version 1. Written by `python -m tools.opcode_tables`; opcodes.py explains the layout."
-_GRAPHICS = re.compile(r"image_|exp$|export$|v_interp_|l?ds_(param|direct)_load|ds_bvh_")
+_GRAPHICS = re.compile(
+    r"image_|exp$|export$|v_interp_|l?ds_(param|direct)_load|ds_bvh_|ds_(add|sub)_gs_reg"
+)
 
 Row = tuple[str, tuple[str, ...], tuple[str, ...]]  # name, numbers, the lines of its forms
 

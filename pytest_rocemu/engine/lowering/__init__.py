@@ -11,7 +11,7 @@ from pytest_rocemu.engine.lowering import (  # noqa: F401
     memory,
 )
 from pytest_rocemu.engine.lowering.dpp import apply_dpp
-from pytest_rocemu.engine.lowering.indexing import apply_indexing_mode
+from pytest_rocemu.engine.lowering.indexing import apply_indexing
 from pytest_rocemu.engine.lowering.registry import lowering_for
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.overreads import follow_marks
@@ -28,15 +28,16 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     lowering = lowering_for(instruction.name, code.machine.arch)
     if lowering is None:
         raise Unsupported(f"{instruction.name} is not implemented")
+    skips_vectors = code.machine.generation == 9 and code.mode.has(Mode.SKIPS_VECTORS)
+    if skips_vectors and not instruction.name.startswith("s_"):
+        return
     code.instruction = instruction
     for observer, notes in code.observers:
         code.close_loop()
         observer.on_instruction(code, notes, instruction._replace(modifiers=peek(instruction)))
     if code.mode.has(Mode.TRACKS_OVERREADS):
         follow_marks(code, instruction)
-    is_indexed = code.machine.generation == 9 and code.mode.has(Mode.GPR_INDEXING)
-    if is_indexed and instruction.encoding.startswith("VOP"):
-        apply_indexing_mode(code, instruction)
+    apply_indexing(code, instruction)
     if "dpp_ctrl" in instruction.modifiers or "dpp8" in instruction.modifiers:
         apply_dpp(code, instruction)
     lowering(code, instruction)

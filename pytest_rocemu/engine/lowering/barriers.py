@@ -9,22 +9,25 @@ from pytest_rocemu.engine.state import Cause, Exit
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.native import i16, i32, select, u32
 
-_WORKGROUP_ID, _CLUSTER_ID = -1, -3
+_WORKGROUP_ID, _CLUSTER_ID, _LOWEST_ID = -1, -3, -4  # the two others are the trap handler's
 
 
-def _scope_of(identifier: i32) -> u32:
-    unnamed: u32 = select(identifier == _CLUSTER_ID, u32(CLUSTER), WORKGROUP)
-    return select(identifier >= 0, u32(NAMED), unnamed)
+def _scope_of(code: Emitter, identifier: i32) -> u32:
+    """0 for a barrier that the wave is no part of. Signals and waits there do nothing."""
+    is_clustered = (identifier == _CLUSTER_ID) & (code.wave.launch.has_clusters != 0)
+    unnamed = u32(identifier == _WORKGROUP_ID) * WORKGROUP | u32(is_clustered) * CLUSTER
+    return select(identifier >= 0, NAMED, unnamed)
 
 
 def _barrier_named_by(code: Emitter, operand: Operand) -> tuple[u32, u32, u32]:
     """Its scope, its name (0 if it has none), and the number of members that M0 may give."""
     bits = read_source(code, operand, u32)
     identifier = i32(bits << 26) >> 26
-    is_known = (identifier == _WORKGROUP_ID) | (identifier == _CLUSTER_ID) | (identifier >= 0)
-    code.fault(Cause.BAD_OPERAND, bits, when=~is_known | (identifier > LAST_NAMED_BARRIER))
-    members = bits >> 16 & 0x3F if operand.kind is Kind.SGPR else u32(0)
-    return _scope_of(identifier), select(identifier > 0, u32(identifier), 0), members
+    is_unknown = (identifier < _LOWEST_ID) | (identifier > LAST_NAMED_BARRIER)
+    code.fault(Cause.BAD_OPERAND, bits, when=is_unknown)
+    members = bits >> 16 & 0x7F if operand.kind is Kind.SGPR else u32(0)
+    scope = select(identifier == 0, 0, _scope_of(code, identifier))
+    return scope, select(identifier > 0, u32(identifier), 0), members
 
 
 def _wait(code: Emitter, scope: u32) -> None:
@@ -45,7 +48,7 @@ def signal(code: Emitter, instruction: Instruction) -> None:
         code.wave.group.barriers[name].members = members
     was_first = code.rows(1)
     was_first[0] = 0
-    with code.only_if((scope != NAMED) | (name != 0)):  # barrier 0 does nothing
+    with code.only_if((scope != 0) & (code.wave.group.barriers[name].members != 0)):
         was_first[0] = u32(barriers.signal(code.wave, scope, name))
     if instruction.name.endswith("isfirst"):
         code.scc = was_first[0] != 0
@@ -54,7 +57,7 @@ def signal(code: Emitter, instruction: Instruction) -> None:
 @lowers("s_barrier_wait")
 def wait(code: Emitter, instruction: Instruction) -> None:
     """Any name means the barrier that the wave has joined."""
-    scope = _scope_of(i32(code.number(instruction.operands[0].value, i16)))
+    scope = _scope_of(code, i32(code.number(instruction.operands[0].value, i16)))
     _wait(code, select((scope == NAMED) & (code.wave.joined == 0), u32(0), scope))
 
 
@@ -78,9 +81,10 @@ def leave(code: Emitter, instruction: Instruction) -> None:
     barrier = wave.group.barriers[name]
     with code.only_if((name != 0) & (barrier.members != 0)):
         wave.joined = u32(0)
+        wave.completed &= ~NAMED
         barrier.members -= 1
         barriers.settle(wave, u32(NAMED), name)
-    code.scc = barrier.members == 0
+    code.scc = (name == 0) | (barrier.members == 0)
 
 
 @lowers("s_get_barrier_state")
@@ -91,7 +95,7 @@ def get_state(code: Emitter, instruction: Instruction) -> None:
     own, shared = group.barriers[name], group.cluster.barrier
     members: u32 = select(scope == CLUSTER, shared.members, own.members)
     arrived: u32 = select(scope == CLUSTER, shared.arrived, own.arrived)
-    code.write(result, 1 | members << 4 | arrived << 16)
+    code.write(result, select(scope != 0, 1 | members << 4 | arrived << 16, 0))
 
 
 @lowers("s_wakeup_barrier")

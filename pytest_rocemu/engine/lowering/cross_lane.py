@@ -4,10 +4,13 @@ from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.dpp import readable_lanes
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
-from pytest_rocemu.isa.instruction import Instruction, Operand
+from pytest_rocemu.engine.machine import Unsupported
+from pytest_rocemu.engine.state import Cause
+from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.lane_patterns import swizzle_source
 from pytest_rocemu.native import (
     Pointer,
+    count_ones,
     load,
     routine,
     select,
@@ -74,6 +77,8 @@ def _write_whole(code: Emitter, *results: tuple[Operand, u32]) -> None:
 @lowers(r"v_read(first)?lane_b32")
 def read_lane(code: Emitter, instruction: Instruction) -> None:
     result, source, *selector = instruction.operands
+    if source.kind is not Kind.VGPR:
+        raise Unsupported("the source lds_direct belongs to graphics")
     code.close_loop()
     lane = (
         read_source(code, selector[0], u32) if selector else u32(trailing_zeros(code.mask_bits()))
@@ -124,6 +129,39 @@ def permute_rows(code: Emitter, instruction: Instruction) -> None:
     column = words[0] if len(words) == 1 else select(lane & 8 == 0, *words) >> 4 * (lane & 7)
     row = lane & ~15 ^ (16 if "x16" in instruction.name else 0)
     gather_lanes(code, result, values, row | column & 15, readable, keep=not flags & 2)
+
+
+def _group_mask(code: Emitter, width: Operand) -> u32:
+    """The bits that number a lane within its group."""
+    lanes = read_source(code, width, u32)
+    code.fault(Cause.BAD_OPERAND, lanes, when=count_ones(lanes) != 1)
+    return lanes - 1 & code.wave_size - 1
+
+
+@lowers(r"v_permlane_(bcast|up|down|xor)_b32")
+def permute_groups(code: Emitter, instruction: Instruction) -> None:
+    """A lane whose source would lie beyond its group keeps its own value."""
+    result, values, selector, width = instruction.operands
+    last, amount = _group_mask(code, width), read_source(code, selector, u32)
+    lane = code.lane_ids()
+    match instruction.name.split("_")[2]:
+        case "bcast":
+            source = lane & ~last | amount & last
+        case "up":
+            source = select(lane & last >= amount, lane - amount, lane)
+        case "down":
+            source = select(~lane & last >= amount, lane + amount, lane)
+        case _:
+            source = select(lane ^ amount <= lane | last, lane ^ amount, lane)
+    gather_lanes(code, result, values, source, u64(_ALL_LANES))
+
+
+@lowers("v_permlane_idx_gen_b32")
+def address_group_member(code: Emitter, instruction: Instruction) -> None:
+    """The address that `ds_bpermute_b32` takes."""
+    result, member, width = instruction.operands
+    last = _group_mask(code, width)
+    code.write(result, 4 * (code.lane_ids() & ~last | code.read(member) & last))
 
 
 @lowers("v_permlane64_b32")

@@ -1,20 +1,22 @@
 """The MODE register, the few other hardware registers that kernels read, and the clocks."""
 
-from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.emitter import VCC_OPERAND, Emitter
 from pytest_rocemu.engine.flow import MODE_REGISTER, RegisterField
 from pytest_rocemu.engine.lowering.operands import read_source, write_result
 from pytest_rocemu.engine.lowering.registry import lowers
-from pytest_rocemu.engine.machine import Unsupported
+from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE, Unsupported
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.native import Pointer, call_address, i32, select, u32, u64
 
 _CLOCK_MONOTONIC = 1
-_REAL_TIME_MESSAGE = 131
-_STATUS, _IB_STS2, _SHADER_CYCLES_LO, _SHADER_CYCLES_HI = 2, 28, 29, 30
+_REAL_TIME_MESSAGE, _LOCATION_MESSAGE = 131, 135
+_STATUS, _STATE_PRIV, _APERTURES = 2, 4, 15
+_IB_STS2, _SHADER_CYCLES_LO, _SHADER_CYCLES_HI = 28, 29, 30
 _FLAT_SCRATCH = (20, 21)
 _SCHEDULING_MODE = 26
-# Where a wave runs, and which exceptions it has seen. All waves run in one place, and see none.
-_READ_AS_ZERO = {9: (3, 4, 20), 11: (3, 23, 24), 12: (17, 18, 23, 24)}
+# Which exceptions a wave has seen, what it has in flight, and where it runs: none, nothing, and all
+# in one place.
+_READ_AS_ZERO = {9: (3, 7, 4, 20), 11: (3, 7, 23, 24), 12: (17, 18, 19, 7, 23, 24)}
 
 
 @lowers(r"s_(round_mode|denorm_mode|set_vgpr_msb|set_gpr_idx_off)")
@@ -49,8 +51,13 @@ def _register(code: Emitter, register: int) -> u32:
         return u32(code.whole_mode())
     if register in _READ_AS_ZERO[generation]:
         return u32(0)
-    if register == _STATUS and generation < 12:
-        return u32(code.scc) | u32(code.mask_bits() == 0) << 9 | 1 << 16
+    if register == _STATUS:
+        flags = u32(code.mask_bits() == 0) << 9 | u32(code.mask_bits(VCC_OPERAND) == 0) << 10
+        return flags | 1 << 16 | (u32(code.scc) if generation < 12 else 0)
+    if register == _STATE_PRIV and generation == 12:
+        return u32(code.scc) << 9
+    if register == _APERTURES and generation < 12:
+        return u32(SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48)
     if register == _SHADER_CYCLES_LO and generation > 9:
         return u32(_ticks(code, grid.clock_mhz)) & (0xFFFFF if generation == 11 else 0xFFFFFFFF)
     if register == _SHADER_CYCLES_HI and generation == 12:
@@ -78,8 +85,10 @@ def read_shader_clock(code: Emitter, instruction: Instruction) -> None:
 @lowers(r"s_memrealtime|s_sendmsg_rtn_b\d+")
 def read_wall_clock(code: Emitter, instruction: Instruction) -> None:
     result, *message = instruction.operands
-    if message and code.reveal(message[0].value) != _REAL_TIME_MESSAGE:
-        raise Unsupported("only the message for the real time has an answer")
+    asked = code.reveal(message[0].value) if message else _REAL_TIME_MESSAGE
+    if asked not in (_REAL_TIME_MESSAGE, _LOCATION_MESSAGE):
+        raise Unsupported(f"message {asked} is for graphics or for the trap handler")
     code.close_loop()
-    ticks = _ticks(code, code.wave.launch.wall_clock_mhz)
-    write_result(code, result, ticks if result.dwords == 2 else u32(ticks))
+    is_time = asked == _REAL_TIME_MESSAGE
+    answer = _ticks(code, code.wave.launch.wall_clock_mhz) if is_time else u64(0)
+    write_result(code, result, answer if result.dwords == 2 else u32(answer))

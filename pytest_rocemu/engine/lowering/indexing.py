@@ -1,5 +1,7 @@
 """Registers chosen at run time by M0: the movrel instructions, and GFX9's indexing mode."""
 
+import re
+
 from pytest_rocemu.engine.emitter import M0_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
@@ -8,10 +10,23 @@ from pytest_rocemu.isa.instruction import VCC, Instruction, Kind, Operand
 from pytest_rocemu.native import Pointer, select, u32, u64
 
 _INDEXABLE_ROLES = ("src0", "src1", "src2", "vdst")
+_RELATIVE_MOVES = r"v_(movrel(s|d|sd|sd_2)|swaprel)_b32"
 
 
-def apply_indexing_mode(code: Emitter, instruction: Instruction) -> None:
-    roles = code.mode >> Mode.INDEXED_OPERANDS_SHIFT
+def apply_indexing(code: Emitter, instruction: Instruction) -> None:
+    """Displace the VGPR operands that M0 applies to. DPP then reads the displaced source."""
+    if re.fullmatch(_RELATIVE_MOVES, instruction.name):
+        result, source = instruction.operands
+        distances = _distances(code, instruction.name)
+        for operand, distance in zip((source, result), distances, strict=True):
+            if distance is not None:
+                code.displace(operand, distance)
+    elif code.machine.generation == 9 and code.mode.has(Mode.GPR_INDEXING):
+        _apply_indexing_mode(code, instruction)
+
+
+def _apply_indexing_mode(code: Emitter, instruction: Instruction) -> None:
+    roles = code.mode >> Mode.INDEXED_OPERANDS_SHIFT if instruction.name.startswith("v_") else 0
     for bit, role in enumerate(_INDEXABLE_ROLES):
         operand = instruction.operand(role)
         if roles >> bit & 1 and operand and operand.kind is Kind.VGPR:
@@ -38,12 +53,9 @@ def _distances(code: Emitter, name: str) -> tuple[u32 | None, u32 | None]:
     return m0 if "s" in sides else None, m0 if "d" in sides else None
 
 
-@lowers(r"v_(movrel(s|d|sd|sd_2)|swaprel)_b32")
+@lowers(_RELATIVE_MOVES)
 def move_vector(code: Emitter, instruction: Instruction) -> None:
     result, source = instruction.operands
-    for operand, distance in zip((source, result), _distances(code, instruction.name), strict=True):
-        if distance is not None:
-            code.displace(operand, distance)
     value = read_source(code, source, u32)
     if "swap" in instruction.name:
         code.write(source, code.read(result))

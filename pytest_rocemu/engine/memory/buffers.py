@@ -1,6 +1,6 @@
 """Buffer instructions' addressing. Out of its range, a buffer reads 0 and ignores writes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.machine import Machine
 from pytest_rocemu.engine.memory.moves import Transfer
@@ -12,6 +12,7 @@ from pytest_rocemu.native import (
     iota,
     lanes_to_mask,
     load,
+    maximum,
     minimum,
     primitive,
     routine,
@@ -22,120 +23,176 @@ from pytest_rocemu.native import (
     u64,
 )
 
+INDEXED, FORMATTED = 1, 2  # what an instruction's `form` may be
 _ALL = ~0
 
 
-@primitive
-def buffer_base(descriptor: Pointer[u32], machine: Machine) -> u64:
-    return Pointer[u64](descriptor)[0] & (1 << (57 if machine.is_gfx1250 else 48)) - 1
+class Family(NamedTuple):
+    """What decides how descriptors are read. Machines that agree in it share compiled code."""
+
+    lanes: int
+    is_gfx9: bool
+    is_gfx1250: bool
+    checks_scalar_offset: bool
+
+    @classmethod
+    def of(cls, machine: Machine) -> "Family":
+        is_gfx9 = machine.generation == 9
+        return cls(machine.wave_size, is_gfx9, machine.is_gfx1250, machine.arch != "gfx908")
 
 
 @primitive
-def buffer_records(descriptor: Pointer[u32], machine: Machine) -> u64:
-    if machine.is_gfx1250:
+def buffer_base(descriptor: Pointer[u32], family: Family) -> u64:
+    return Pointer[u64](descriptor)[0] & (1 << (57 if family.is_gfx1250 else 48)) - 1
+
+
+@primitive
+def _records(descriptor: Pointer[u32], family: Family) -> u64:
+    if family.is_gfx1250:
         return (u64(descriptor[1] >> 25) | Pointer[u64](descriptor)[1] << 7) & (1 << 45) - 1
     return u64(descriptor[2])
 
 
-@primitive
-def buffer_stride(descriptor: Pointer[u32], machine: Machine) -> u32:
-    if machine.is_gfx1250:
-        scale = descriptor[3] >> 26 & 3
-        return (descriptor[3] >> 12 & 0x3FFF) << (0x5320 >> 4 * scale & 7)
-    return descriptor[1] >> 16 & 0x3FFF
+def _stride_field(descriptor: Pointer[u32], family: Family) -> u32:
+    return (descriptor[3] >> 12 if family.is_gfx1250 else descriptor[1] >> 16) & 0x3FFF
+
+
+def scalar_limit(descriptor: Pointer[u32], family: Family) -> u64:
+    """The size in bytes, as scalar instructions see it."""
+    return _records(descriptor, family) * u64(maximum(_stride_field(descriptor, family), 1))
+
+
+def format_field(descriptor: Pointer[u32], family: Family) -> u32:
+    """0 unbinds the buffer. On GFX9 this is only the layout, and the kind of number is apart."""
+    return descriptor[3] >> 15 & 15 if family.is_gfx9 else descriptor[3] >> 12 & 63
 
 
 @primitive
-def _swizzle_bytes(descriptor: Pointer[u32], machine: Machine) -> u32:
+def _adds_lane(descriptor: Pointer[u32], form: u32, family: Family) -> boolean:
+    if family.is_gfx1250:
+        return boolean(False)
+    asks, has_no_index = boolean(descriptor[3] >> 23 & 1), form & INDEXED == 0
+    return asks & (has_no_index | boolean(descriptor[1] >> 31) if family.is_gfx9 else has_no_index)
+
+
+@primitive
+def _stride(descriptor: Pointer[u32], form: u32, family: Family) -> u32:
+    stride = _stride_field(descriptor, family)
+    if family.is_gfx1250:  # it is scaled by 1, 4, 8 or 32
+        return stride << (0x5320 >> 4 * (descriptor[3] >> 26 & 3) & 7)
+    if family.is_gfx9:  # a format that is not needed extends it
+        is_extended = _adds_lane(descriptor, form, family) & (form & FORMATTED == 0)
+        return stride | u32(is_extended) * format_field(descriptor, family) << 14
+    return stride
+
+
+@primitive
+def _swizzle_bytes(descriptor: Pointer[u32], form: u32, family: Family) -> u32:
     """How many consecutive bytes belong to one index, or 0 if the buffer is not swizzled."""
-    if machine.is_gfx1250:
+    if family.is_gfx1250:
         return (descriptor[3] >> 28 & 1) * 16
-    if machine.generation == 9:
-        return (descriptor[1] >> 31) * 4
-    return select(descriptor[1] >> 30 == 0, u32(0), 2 << (descriptor[1] >> 30))
+    has_index = _adds_lane(descriptor, form, family) | boolean(form & INDEXED)
+    if family.is_gfx9:
+        return (descriptor[1] >> 31) * 4 * u32(has_index)
+    setting = descriptor[1] >> 30
+    return select(setting == 3, 16, u32(setting != 0) * 4) * u32(has_index)
 
 
 @primitive
-def _adds_lane(descriptor: Pointer[u32], machine: Machine) -> boolean:
-    return boolean(False) if machine.is_gfx1250 else boolean(descriptor[3] >> 23 & 1)
-
-
-@primitive
-def _range_rule(descriptor: Pointer[u32], indexed: boolean, machine: Machine) -> tuple[Any, ...]:
-    """Whether to check the index, the offset within a record, and the offset within the buffer."""
-    has_stride = buffer_stride(descriptor, machine) != 0
-    structured = has_stride & (_swizzle_bytes(descriptor, machine) != 0)
-    if machine.generation == 9:
-        checked = ~_adds_lane(descriptor, machine) | indexed
-        return checked & indexed & has_stride, boolean(False), checked & ~(indexed & has_stride)
-    if machine.is_gfx1250:
-        return boolean(False), has_stride & boolean(descriptor[3] >> 29 & 1), boolean(True)
+def _range_rule(descriptor: Pointer[u32], form: u32, family: Family) -> tuple[Any, ...]:
+    """Whether the buffer is bound; and whether to check the index, the offset within a record,
+    and the offset within the buffer."""
+    has_stride = _stride_field(descriptor, family) != 0
+    is_swizzled = _swizzle_bytes(descriptor, form, family) != 0
+    if family.is_gfx1250:
+        by_record = ~is_swizzled & boolean(descriptor[3] >> 29 & 1)
+        return boolean(True), boolean(False), by_record, ~is_swizzled
+    is_bound, indexed = format_field(descriptor, family) != 0, boolean(form & INDEXED)
+    if family.is_gfx9:
+        is_private = boolean(descriptor[3] >> 23 & 1)
+        is_bound |= is_private & (form & FORMATTED == 0)
+        by_index = indexed & has_stride
+        return is_bound, by_index, boolean(False), ~by_index & (indexed | ~is_private)
     rule = descriptor[3] >> 28 & 3
-    whole_record = (rule == 0) | (rule == 3) & structured
-    return whole_record | (rule == 1), whole_record, (rule == 3) & ~structured
+    by_record = (rule == 0) | (rule == 3) & has_stride & is_swizzled
+    is_bound &= descriptor[2] != 0
+    return is_bound, by_record | (rule == 1), by_record, (rule == 3) & ~by_record
 
 
 @routine
 def buffer_offsets(
     descriptor: Pointer[u32],
+    form: u32,
     indices: Pointer[u32],
-    indexed: boolean,
     offsets: Pointer[u32],
-    extra: u32,
-    size: u32,
+    scalar_offset: u32,
+    first: u32,
+    end: u32,
     places: Pointer[u32],
-    machine: Machine,
+    family: Family,
 ) -> u64:
-    """Write each lane's distance from the base to `places`, and return the lanes in range."""
-    lanes = machine.wave_size
-    stride, records = buffer_stride(descriptor, machine), buffer_records(descriptor, machine)
-    limit = u32(minimum(records, 0xFFFFFFFF))
-    by_index, by_record, by_offset = _range_rule(descriptor, indexed, machine)
-    offset = load(offsets, lanes) + extra
-    place, in_range = offset, u64(_ALL if records else 0)
-    if indexed or _adds_lane(descriptor, machine) or _swizzle_bytes(descriptor, machine):
-        index = load(indices, lanes) + iota(u32, lanes) * u32(_adds_lane(descriptor, machine))
-        place = index * stride + offset
-        element = _swizzle_bytes(descriptor, machine)
+    """Locate bytes `first` to `end` of each lane's access, and return the lanes in range.
+
+    `places` gets their distances from the base plus the scalar offset.
+    """
+    lanes, stride = family.lanes, _stride(descriptor, form, family)
+    element = _swizzle_bytes(descriptor, form, family)
+    is_bound, by_index, by_record, by_offset = _range_rule(descriptor, form, family)
+    adds_lane, records = _adds_lane(descriptor, form, family), _records(descriptor, family)
+    start = offset = load(offsets, lanes)
+    place, in_range = offset + first, u64(_ALL if is_bound else 0)
+    # gfx1250 treats the scalar offset like the others. Elsewhere it only shortens the buffer.
+    inner = scalar_offset * u32(family.is_gfx1250)
+    if form & INDEXED or adds_lane or element or by_index:
+        index = load(indices, lanes) + iota(u32, lanes) * u32(adds_lane)
         if element:
-            group = u32(32) if machine.is_gfx1250 else 8 << (descriptor[3] >> 21 & 3)
-            outer = (index & -group) * stride + (offset & -element) * group
-            place = outer + (index & group - 1) * element + (offset & element - 1)
+            group = u32(32) if family.is_gfx1250 else 8 << (descriptor[3] >> 21 & 3)
+            byte = place + inner
+            outer = (index & -group) * stride + (byte & -element) * group
+            place = outer + (index & group - 1) * element + (byte & element - 1) - inner
+        else:
+            place += index * stride
+        if family.is_gfx1250:
+            start = place - first
         if by_index:
-            in_range &= lanes_to_mask(index < limit, u64)
+            in_range &= lanes_to_mask(index < u32(records), u64)
     if by_record:
-        in_range &= _lanes_ending_by(offset, size, stride)
+        in_range &= _lanes_ending_by(offset, u64(end) + u64(inner), u64(stride))
     if by_offset:
-        in_range &= _lanes_ending_by(place, size, limit)
+        beyond = u64(scalar_offset) * u64(family.checks_scalar_offset)
+        in_range &= _lanes_ending_by(start, u64(end) + beyond, records)
     store(places, place)
     return in_range
 
 
 @primitive
-def _lanes_ending_by(offset: u32, size: u32, limit: u32) -> u64:
-    return select(limit >= size, lanes_to_mask(offset <= limit - size, u64), 0)
+def _lanes_ending_by(offset: u32, size: u64, limit: u64) -> u64:
+    last = u32(minimum(limit - size, 0xFFFFFFFF))
+    return select(limit >= size, lanes_to_mask(offset <= last, u64), 0)
 
 
 @routine
 def access_buffer(
     wave: Wave,
     descriptor: Pointer[u32],
+    form: u32,
     indices: Pointer[u32],
-    indexed: boolean,
     offsets: Pointer[u32],
     scalar_offset: u32,
     data: Pointer[u32],
     mask: u64,
     transfer: Transfer,
-    machine: Machine,
+    family: Family,
 ) -> boolean:
     """`data` must not overlap the indices or offsets."""
     lanes, zeros, piece = transfer.lanes, wave.runner.zeros, transfer.first_dword
-    base = buffer_base(descriptor, machine) + u64(scalar_offset)
+    base = buffer_base(descriptor, family) + u64(scalar_offset)
     places = stack_array(u32, lanes)
-    if transfer.dwords > 1 and not _swizzle_bytes(descriptor, machine):
-        size = u32(transfer.size)
-        whole = buffer_offsets(descriptor, indices, indexed, offsets, u32(0), size, places, machine)
+    if transfer.dwords > 1 and not _swizzle_bytes(descriptor, form, family):
+        first, end = u32(0), u32(transfer.size)
+        whole = buffer_offsets(
+            descriptor, form, indices, offsets, scalar_offset, first, end, places, family
+        )
         if not access_global(wave, base, places, zeros, data, mask & whole, transfer):
             return boolean(False)
         mask &= ~whole
@@ -143,9 +200,9 @@ def access_buffer(
             return boolean(True)
     # Each dword has its own range check, and in a swizzled buffer its own place.
     for dword in range(transfer.dwords):
-        row, extra = data + dword * lanes, u32(4 * dword)
+        row, first, end = data + dword * lanes, u32(4 * dword), u32(4 * dword + piece.size)
         inside = buffer_offsets(
-            descriptor, indices, indexed, offsets, extra, u32(piece.size), places, machine
+            descriptor, form, indices, offsets, scalar_offset, first, end, places, family
         )
         if not access_global(wave, base, places, zeros, row, mask & inside, piece):
             return boolean(False)

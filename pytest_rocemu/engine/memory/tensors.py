@@ -87,10 +87,8 @@ def start(walk: Walk) -> boolean:
     """Read the descriptor, and say whether it is valid."""
     _read_shape(walk)
     count, gathers = _field(walk, _COUNT), _field(walk, _GATHER)
-    walk.arrives, walk.barrier = (
-        u32(count & _field(walk, _ARRIVES)),
-        u32(_field(walk, _BARRIER) * 8),
-    )
+    walk.arrives = u32(count & _field(walk, _ARRIVES))
+    walk.barrier = u32(_field(walk, _BARRIER) * 8)
     walk.row = walk.column = walk.rows = u64(0)
     if count == 0 or walk.tile[0] == 0 or (gathers and walk.tile[1] == 0):
         return count < 2

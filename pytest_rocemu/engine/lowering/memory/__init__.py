@@ -2,6 +2,7 @@
 
 from pytest_rocemu.engine.lowering.memory import (  # noqa: F401
     atomics,
+    formatted,
     lds,
     lds_copies,
     scalar,

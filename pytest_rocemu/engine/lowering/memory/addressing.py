@@ -11,7 +11,7 @@ from pytest_rocemu.engine.memory.atomics import locate_lanes
 from pytest_rocemu.engine.memory.moves import Transfer
 from pytest_rocemu.engine.observers import Access, Use
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
-from pytest_rocemu.native import Pointer, boolean, i32, u32, u64
+from pytest_rocemu.native import Pointer, i32, u32, u64
 
 Rows = Pointer[u32]
 
@@ -118,25 +118,24 @@ class LdsAddresses(Addresses):
 @dataclass
 class BufferAddresses(Addresses):
     descriptor: Rows
-    indices: Rows | None
+    form: int
+    indices: Rows
     offsets: Rows
     scalar_offset: u32
 
     @property
-    def _request(self) -> tuple[Rows, Rows, boolean, Rows]:
-        indexed = self.indices is not None
-        indices = self.zeros if self.indices is None else self.indices
-        return self.descriptor, indices, boolean(indexed), self.offsets
+    def _request(self) -> tuple[Rows, u32, Rows, Rows, u32]:
+        return self.descriptor, u32(self.form), self.indices, self.offsets, self.scalar_offset
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
-        code = self.code
-        request = *self._request, self.scalar_offset, data, self.mask, transfer, code.machine
+        code, family = self.code, buffers.Family.of(self.code.machine)
+        request = *self._request, data, self.mask, transfer, family
         code.check(buffers.access_buffer(code.wave, *request))
 
-    def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
-        code, places = self.code, self.code.rows(1)
-        in_range = buffers.buffer_offsets(*self._request, u32(0), u32(size), places, code.machine)
-        base = buffers.buffer_base(self.descriptor, code.machine) + u64(self.scalar_offset)
+    def flat(self, size: int | u32) -> tuple[u64, Rows, Rows, u64]:
+        places, family = self.code.rows(1), buffers.Family.of(self.code.machine)
+        in_range = buffers.buffer_offsets(*self._request, u32(0), u32(size), places, family)
+        base = buffers.buffer_base(self.descriptor, family) + u64(self.scalar_offset)
         return base, places, self.zeros, self.mask & in_range
 
 
@@ -156,8 +155,8 @@ def addresses_of(
             return lds_addresses(code, instruction, u32(offset))
         case "SCRATCH":
             return _scratch_addresses(code, instruction, u32(offset), scale)
-        case "MUBUF" | "MTBUF":
-            return _buffer_addresses(code, instruction, u32(offset))
+        case "MUBUF":
+            return buffer_addresses(code, instruction, u32(offset))
     return _flat_addresses(code, instruction, offset, scale)
 
 
@@ -193,12 +192,17 @@ def _scratch_addresses(
     return ScratchAddresses(code, code.stage(offset))
 
 
-def _buffer_addresses(code: Emitter, instruction: Instruction, offset: u32) -> Addresses:
+def buffer_addresses(
+    code: Emitter, instruction: Instruction, offset: u32, form: int = 0
+) -> BufferAddresses:
     scalar_offset = read_source(code, required(instruction, "soffset"), u32)
-    indexed, indices = "idxen" in instruction.modifiers, None
+    indexed, indices = "idxen" in instruction.modifiers, code.wave.runner.zeros
     if indexed:
-        indices = code.stage(code.read(required(instruction, "vaddr")))
+        form, indices = (
+            form | buffers.INDEXED,
+            code.stage(code.read(required(instruction, "vaddr"))),
+        )
     if "offen" in instruction.modifiers:
         offset += code.read(required(instruction, "vaddr"), int(indexed))
     descriptor = code.address_of(required(instruction, "srsrc"))
-    return BufferAddresses(code, descriptor, indices, code.stage(offset), scalar_offset)
+    return BufferAddresses(code, descriptor, form, indices, code.stage(offset), scalar_offset)

@@ -1,59 +1,103 @@
-"""Scalar loads, and the instructions that manage caches."""
+"""Scalar loads, stores and atomics, and the instructions that manage caches."""
+
+import functools
+import re
 
 from pytest_rocemu.engine.emitter import Emitter
-from pytest_rocemu.engine.lowering.memory.addressing import required
+from pytest_rocemu.engine.lowering.memory.addressing import GlobalAddresses, Rows, required
+from pytest_rocemu.engine.lowering.memory.atomics import update
 from pytest_rocemu.engine.lowering.memory.elements import Element
 from pytest_rocemu.engine.lowering.operands import read_source
-from pytest_rocemu.engine.lowering.registry import lowers
-from pytest_rocemu.engine.memory.buffers import buffer_base, buffer_records, buffer_stride
+from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings, lowers
+from pytest_rocemu.engine.memory.buffers import Family, buffer_base, scalar_limit
+from pytest_rocemu.engine.memory.moves import Transfer
 from pytest_rocemu.engine.memory.spaces import load_scalars
 from pytest_rocemu.engine.observers import Access, Use
-from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.native import Pointer, fence, maximum, u32, u64
+from pytest_rocemu.isa.atomics import Atomic, atomic_named
+from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
+from pytest_rocemu.native import fence, minimum, select, u32, u64
 
 _WIDTH = r"(dword(x\d+)?|[biu]\d+)"
 
 
-def scalar_offset(code: Emitter, instruction: Instruction, size: int) -> u64:
-    scale = size if instruction.modifiers.get("scale_offset") else 1
-    register = u64(read_source(code, required(instruction, "soffset"), u32))
-    return code.number(instruction.modifiers["offset"], u64) + register * scale
+def _locate(code: Emitter, instruction: Instruction, size: int) -> tuple[u64, u64]:
+    """The address, and how many bytes from there on are in range."""
+    name, sbase, alignment = instruction.name, required(instruction, "sbase"), -min(size, 4)
+    is_scaled = instruction.modifiers.get("scale_offset") and "buffer" not in name
+    scale = size if is_scaled else code.wave_size if "scratch" in name else 1
+    register = u64(read_source(code, required(instruction, "soffset"), u32)) * scale
+    offset = register + code.number(instruction.modifiers["offset"], u64)
+    if "buffer" not in name:
+        return read_source(code, sbase, u64) + offset & alignment, u64(size)
+    descriptor, family = code.address_of(sbase), Family.of(code.machine)
+    limit, offset = scalar_limit(descriptor, family), offset & alignment
+    return (buffer_base(descriptor, family) & alignment) + offset, limit - minimum(offset, limit)
 
 
-def _load(code: Emitter, address: u64, data: Pointer[u32], size: int) -> None:
+def _load(code: Emitter, address: u64, data: Rows, size: int) -> None:
     zeros = code.wave.runner.zeros
     code.observe(lambda: Access(Use.READ, size, address, zeros, zeros, u64(1)))
     code.check(load_scalars(code.wave, address, data, size))
 
 
-@lowers(f"s_load_{_WIDTH}")
+@lowers(f"s_(scratch_)?load_{_WIDTH}")
 def load(code: Emitter, instruction: Instruction) -> None:
     element, register = Element.of(instruction.name), required(instruction, "sdata")
-    address = read_source(code, required(instruction, "sbase"), u64)
-    address += scalar_offset(code, instruction, element.size)
+    address, _ = _locate(code, instruction, element.size)
     data = code.address_of(register) if register.kind is Kind.SGPR else code.rows(1)
-    _load(code, address & -min(element.size, 4), data, element.size)
+    _load(code, address, data, element.size)
     if element.signed:
         code.write(register, element.extended(code.read(register)))
 
 
 @lowers(f"s_buffer_load_{_WIDTH}")
 def load_from_buffer(code: Emitter, instruction: Instruction) -> None:
-    element, machine = Element.of(instruction.name), code.machine
+    element, loaded = Element.of(instruction.name), code.rows(1)
+    address, left = _locate(code, instruction, element.size)
     piece = min(element.size, 4)
-    descriptor = code.address_of(required(instruction, "sbase"))
-    base = buffer_base(descriptor, machine) & -piece
-    stride = u64(buffer_stride(descriptor, machine))
-    limit = buffer_records(descriptor, machine) * maximum(stride, 1)
-    offset = scalar_offset(code, instruction, element.size) & -piece
-    loaded = code.rows(1)
     dwords = range(element.size // piece)
     for dword in dwords:
         loaded[dword] = 0
-        with code.only_if((offset < limit) & (offset + 4 * dword < limit)):
-            _load(code, base + offset + 4 * dword, loaded + dword, piece)
+        with code.only_if(left >= 4 * dword + piece):
+            _load(code, address + 4 * dword, loaded + dword, piece)
     for dword in dwords:
         code.write(required(instruction, "sdata"), element.extended(loaded[dword]), dword)
+
+
+def _as_first_lane(code: Emitter, address: u64, in_range: u64) -> GlobalAddresses:
+    zeros = code.wave.runner.zeros
+    return GlobalAddresses(code, address, zeros, zeros, lanes=in_range)
+
+
+def _staged(code: Emitter, register: Operand) -> Rows:
+    return code.stage(*(code.read(register, dword) for dword in range(register.dwords)))
+
+
+@lowers(f"s_(buffer_|scratch_)?store_{_WIDTH}")
+def store(code: Emitter, instruction: Instruction) -> None:
+    register, lanes = required(instruction, "sdata"), code.wave_size
+    address, left = _locate(code, instruction, 4 * register.dwords)
+    data = _staged(code, register)
+    for dword in range(register.dwords):
+        place = _as_first_lane(code, address + 4 * dword, u64(left >= 4 * dword + 4))
+        place.transfer(data + dword * lanes, Transfer(4, True, lanes))
+
+
+@finds_lowerings
+def _find_atomic(name: str, arch: str) -> Lowering | None:
+    match = re.fullmatch(r"s_(?:buffer_)?atomic_(\w+)", name)
+    atomic = atomic_named(match[1]) if match else None
+    return atomic and functools.partial(_lower_atomic, atomic)
+
+
+def _lower_atomic(atomic: Atomic, code: Emitter, instruction: Instruction) -> None:
+    register, lanes = required(instruction, "sdata"), code.wave_size
+    address, left = _locate(code, instruction, 4 * atomic.dwords)
+    place = _as_first_lane(code, address, u64(left >= 4 * atomic.dwords))
+    data = _staged(code, register)
+    old, mask = update(place, atomic, data, data + (register.dwords - atomic.dwords) * lanes)
+    for dword in range(atomic.dwords if "glc" in instruction.modifiers else 0):
+        code.write(register, select(mask != 0, old[dword * lanes], 0), dword)
 
 
 @lowers(r"buffer_(wbl2|inv|invl2|wbinvl1(_vol)?|gl[01]_inv)", r"global_(wb|inv|wbinv)")
