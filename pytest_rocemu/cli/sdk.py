@@ -12,7 +12,12 @@ from pytest_rocemu.cli.rocjitsu_config import STANDARD_FILES, rocjitsu_config_te
 from pytest_rocemu.cli.sdk_tools import TOOLS
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.hipcc import write_new_file
-from pytest_rocemu.frontends.hipcc_compilers import SDK_MARKER, find_clang, hip_headers
+from pytest_rocemu.frontends.hipcc_compilers import (
+    EXTRA_HEADERS,
+    SDK_MARKER,
+    find_clang,
+    hip_headers,
+)
 from pytest_rocemu.hip import library_folder
 from pytest_rocemu.hip.build import INCLUDE_FOLDER, RCCL_TESTS
 from pytest_rocemu.library.machine import VARIABLE, Machine
@@ -53,6 +58,8 @@ def write_sdk(root: Path, machine: Machine) -> None:
             _replace(root / f"share/rocjitsu/configs/{name}.json", text.encode())
         if headers := hip_headers():
             shutil.copytree(headers / "hip", root / "include/hip", dirs_exist_ok=True)
+            for header in (EXTRA_HEADERS / "hip").iterdir():
+                _replace(root / "include/hip" / header.name, os.fsencode(f'#include "{header}"\n'))
         if clang := find_clang():
             architectures = [target.arch for target in all_architectures()]
             clang.write_device_libraries(root / "amdgcn/bitcode", architectures)

@@ -48,6 +48,8 @@ def build_program(
 
 def run_hipcc(line: CommandLine, hipcc: str | os.PathLike[str] | None = None) -> str:
     """Carry out a command line that names its architectures. Returns the compiler's warnings."""
+    if line.output and os.path.realpath(line.output) in map(os.path.realpath, line.inputs):
+        raise RocemuError(f"The output would overwrite the source {line.output}. Change -o.")
     processors = sorted({name.partition(":")[0] for name in line.architectures})
     compilers = find_compilers(processors, hipcc)
     if not compilers:
@@ -85,8 +87,6 @@ class _Build:
 
     def _run_cached(self, scratch: Path, output: str) -> str:
         source = self._line.sources[0]
-        if os.path.exists(output) and os.path.samefile(source, output):
-            raise RocemuError(f"The output would overwrite the source {source}. Change -o.")
         text = Path(source).read_bytes()
         key = self._key(text)
         line, _, data = (_CACHE.get(key) or b"{}").partition(b"\n")

@@ -20,7 +20,7 @@ _STOP_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", *_DEVICE
 # Options that read no file but headers, and write none but the output.
 _CACHEABLE = (
     *("-I", "-D", "-U", "-O", "-W", "-w", "-g", "-m", "-f", "-std=", "-pthread", "-pedantic"),
-    *("-include", "-isystem", "-iquote", "-idirafter", "-shared", "-c", "-x"),
+    *("-include", "-isystem", "-iquote", "-idirafter", "-shared", "-c", "-nogpu"),
     *("--offload-compress", "--no-gpu-bundle-output", *_DEVICE_ONLY),
 )
 _UNCACHEABLE = (
@@ -96,4 +96,4 @@ class CommandLine:
             language = "hip"
         self.inputs.append(path)
         self.sources += [path] * (language == "hip")
-        self.words += [path] if language == "none" else ["-x", language, path, "-x", "none"]
+        self.words += ["-x", language, path]

@@ -17,6 +17,9 @@ HEADERS_REMEDY = "pip install 'pytest-rocemu[triton]'"
 SDK_MARKER = "share/rocemu"
 """A folder that holds this is ours, however much it looks like ROCm."""
 
+EXTRA_HEADERS = Path(__file__).with_name("hipcc_include")
+"""Our versions of the commonest headers that Triton's wheel leaves out."""
+
 _CLANG_VERSION = 22
 _CURRENT_HIP = (6, 0)
 # Before HIP 6, a compiler could know the name of a GPU that the headers did not support.
@@ -117,6 +120,7 @@ class Clang(HipCompiler):
             *(str(self.program), "--driver-mode=g++", "-O3", "-Wno-unused-command-line-argument"),
             *(f"--rocm-path={scratch}", f"--hip-version={self.release}", "--hip-link"),
             *("-no-hip-rt", "-isystem", str(self.include_folder), "-D__HIP_PLATFORM_AMD__"),
+            *("-isystem", str(EXTRA_HEADERS)),
             f"-idirafter{INCLUDE_FOLDER}",
         ]
 

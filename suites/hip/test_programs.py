@@ -10,15 +10,23 @@ from pytest_rocemu.workloads.programs import PROGRAMS, source
 
 TIMEOUT = 600
 
+# Compiling is slow, so `presubmit` has these cases only, each on one family.
+SAMPLE = {
+    "capture": "cdna1",
+    "symbols": "cdna2",
+    "misbehaving": "cdna3",
+    "memory": "cdna4",
+    "printf_hostcall": "rdna3",
+    "cooperative": "rdna4",
+    "streams": "gfx1250",
+}
 
-def tiers(name, turn):
-    """Compiling is slow, so a case is `presubmit` on one family and `postsubmit` on the others."""
-    platforms = [getattr(pytest.mark, f"plat_{family}_rocm") for family in FAMILIES]
-    sample = platforms.pop(turn % len(platforms))
-    return [
-        pytest.param(name, id=f"{name}-sample", marks=[pytest.mark.presubmit, sample]),
-        pytest.param(name, id=name, marks=[pytest.mark.postsubmit, *platforms]),
-    ]
+
+def tiers(name):
+    platforms = {family: getattr(pytest.mark, f"plat_{family}_rocm") for family in FAMILIES}
+    if sample := platforms.pop(SAMPLE.get(name), None):
+        yield pytest.param(name, id=f"{name}-sample", marks=[pytest.mark.presubmit, sample])
+    yield pytest.param(name, id=name, marks=[pytest.mark.postsubmit, *platforms.values()])
 
 
 @pytest.fixture
@@ -29,14 +37,12 @@ def build(request, rocemu_hipcc):
     return lambda path, *flags: rocemu_hipcc(path, targets=targets, flags=flags)
 
 
-@pytest.fixture(params=tiers("misbehaving", turn=2))
+@pytest.fixture(params=[*tiers("misbehaving")])
 def misbehaving(request, build):
     return build(source(request.param))
 
 
-@pytest.mark.parametrize(
-    "name", [case for turn, name in enumerate(PROGRAMS) for case in tiers(name, turn)]
-)
+@pytest.mark.parametrize("name", [case for name in PROGRAMS for case in tiers(name)])
 def test_program(rocemu_run, build, name):
     program = PROGRAMS[name]
     arguments = [build(program.module, "--genco")] if program.module else []
@@ -46,7 +52,7 @@ def test_program(rocemu_run, build, name):
     assert len(result.dispatches) == program.dispatches
 
 
-@pytest.mark.parametrize("name", tiers("devices", turn=1))
+@pytest.mark.parametrize("name", [*tiers("devices")])
 def test_visible_devices(rocemu_run, rocemu_target, build, name):
     result = rocemu_run(build(source(name)), gpus=4, env={"HIP_VISIBLE_DEVICES": "3,1"})
     description = f"{rocemu_target.target_id} wave{rocemu_target.wave_size}"

@@ -34,6 +34,7 @@ _DISPATCHES = {
     "occupancy": 1,
     "threads": 180,
     "errors": 1,
+    "halves": 1,
 }
 
 PROGRAMS = {

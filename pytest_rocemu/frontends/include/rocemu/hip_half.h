@@ -1,9 +1,11 @@
 // __half, __hip_bfloat16 and their pairs. One template of each operation serves both formats.
 #pragma once
 
+#ifndef __ROCEMU_AMD_HEADERS  // Whole programs have AMD's own versions of these.
 #include "hip_atomics.h"
 #include "hip_math.h"
 #include "hip_vectors.h"
+#endif
 
 #define __ROCEMU_16_BIT_FLOAT(Scalar, Pair, Number)                                          \
   struct Scalar##_raw { unsigned short x; };                                                 \

@@ -1,0 +1,118 @@
+"""`rocemu hipcc`: its command line, its cache and its choice of compiler."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_rocemu.cli import main
+from pytest_rocemu.frontends.hipcc_arguments import CommandLine
+from pytest_rocemu.frontends.hipcc_compilers import Clang, InstalledRocm, find_compilers
+from pytest_rocemu.library.programs import run_program
+from tests.support.commands import run
+from tests.support.projects import ARCHITECTURES
+
+# Without HIP's headers, which take most of a build's time to read.
+QUICKLY = ["hipcc", "--target", "MI300X", "-nogpuinc"]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ROCEMU_HIPCC", raising=False)
+
+
+def test_a_build_is_reused_until_something_that_it_read_changes(monkeypatch, capsys):
+    Path("near").mkdir(), Path("far").mkdir()
+    Path("far/status.h").write_text("#warning careful\n#define STATUS 3\n")
+    Path("main.cpp").write_text("#include <status.h>\nint main() { return STATUS + MORE; }\n")
+
+    def status(more=0):
+        assert main([*QUICKLY, "-Inear", "-I", "far", f"-DMORE={more}", "main.cpp"]) == 0
+        return subprocess.call("./a.out")
+
+    assert status() == 3
+    capsys.readouterr()
+    with monkeypatch.context() as patch:
+        patch.delattr(subprocess, "run")
+        Path("a.out").unlink()
+        assert status() == 3
+    assert "warning: careful" in capsys.readouterr().err
+    assert status(more=10) == 13
+    Path("far/status.h").write_text("#define STATUS 4\n")
+    assert status() == 4
+    Path("near/status.h").write_text("#define STATUS 5\n")
+    assert status() == 5
+
+
+def test_objects_are_compiled_and_linked_apart():
+    Path("part.cu").write_text("int part() { return 6; }\n")
+    Path("main.cc").write_text("int part();\nint main() { return part(); }\n")
+    assert main([*QUICKLY, "-c", "part.cu"]) == 0
+    assert main([*QUICKLY, "main.cc", "part.o", "-o", "whole"]) == 0
+    assert run("./whole").returncode == 6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("broken.hip", "broken.hip:1:14: error: use of undeclared identifier 'oops'"),
+        ("absent.hip", "no such file or directory: 'absent.hip'"),
+        ("broken.hip -o broken.hip", "would overwrite the source"),
+        ("broken.hip --offload-arch=sm_90", "Unknown architecture 'sm_90'"),
+        ("broken.hip -o", "-o needs a value"),
+    ],
+)
+def test_mistakes_are_explained(arguments, message, capsys):
+    Path("broken.hip").write_text("int main() { oops; }\n")
+    assert main([*QUICKLY, *arguments.split()]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["a.hip b.o", "a.hip -lmine", "a.hip -MD", "a.hip -c", "a.hip -Wl,-Map=m", "a.hip @more"],
+)
+def test_builds_with_other_inputs_or_outputs_are_not_cached(words):
+    Path("a.hip").touch()
+    assert CommandLine.parse(["a.hip", "-O2", "-I", "b.cpp", "-lm"]).is_cacheable
+    assert not CommandLine.parse(words.split()).is_cacheable
+
+
+def fake_rocm(monkeypatch, major, refuses):
+    root = Path(f"rocm-{major}").absolute()
+    (root / "include/hip").mkdir(parents=True), (root / "bin").mkdir()
+    version = f"#define HIP_VERSION_MAJOR {major}\n#define HIP_VERSION_MINOR 2\n"
+    (root / "include/hip/hip_version.h").write_text(version)
+    (root / "bin/hipcc").write_text(f'#!/bin/sh\n[ "$1" != --offload-arch={refuses} ]\n')
+    (root / "bin/hipcc").chmod(0o755)
+    monkeypatch.setenv("ROCM_PATH", str(root))
+    return InstalledRocm(root / "bin/hipcc", root / "include")
+
+
+def test_rocm_is_used_for_the_targets_that_it_knows(monkeypatch):
+    rocm = fake_rocm(monkeypatch, 6, refuses="gfx950")
+    assert find_compilers(["gfx942"]) == [rocm]
+    assert rocm not in find_compilers(["gfx942", "gfx950"])
+
+
+def test_an_old_rocm_is_the_last_resort_and_for_old_targets_only(monkeypatch):
+    rocm = fake_rocm(monkeypatch, 5, refuses="nothing")
+    first, last = find_compilers(["gfx90a"])
+    assert isinstance(first, Clang) and last == rocm
+    assert find_compilers(["gfx1100"]) == [first]
+
+
+@pytest.mark.postsubmit
+def test_the_default_is_every_target_and_options_reach_the_device_libraries():
+    Path("wave.hip").write_text("""\
+#include <hip/hip_runtime.h>
+__global__ void last_lane() { if (threadIdx.x == 63) printf("%d %.1f", __lane_id(), expf(0)); }
+int main() { last_lane<<<1, 64>>>(); return hipDeviceSynchronize(); }
+""")
+    assert main(["hipcc", "wave.hip"]) == 0
+    lanes = [run_program("./a.out", name).stdout for name in ARCHITECTURES]
+    assert lanes == ["63 1.0"] * 4 + ["31 1.0"] * 4
+    options = ["--offload-arch=gfx11-generic", "-mwavefrontsize64", "-ffast-math"]
+    assert main(["hipcc", *options, "-mcode-object-version=6", "wave.hip"]) == 0
+    assert run_program("./a.out", "gfx1151").stdout == "63 1.0"

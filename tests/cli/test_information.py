@@ -1,0 +1,51 @@
+"""The command itself, `rocemu targets` and `rocemu doctor`."""
+
+import json
+import sys
+from importlib import metadata
+
+from pytest_rocemu.cli import COMMANDS, main
+from tests.support.commands import output
+from tests.support.projects import ARCHITECTURES
+
+
+def test_an_unknown_command_gets_the_list(capsys):
+    assert main(["walk"]) == 2
+    printed = capsys.readouterr().err
+    assert all(name in printed for name in ("walk", *COMMANDS))
+
+
+def test_a_command_imports_neither_the_others_nor_heavy_packages():
+    script = "import sys, pytest_rocemu.cli.run; print(*sys.modules)"
+    imported = set(output(sys.executable, "-c", script).split())
+    assert not imported & {"numpy", "numba", "pytest", "pytest_rocemu.cli.sdk"}
+
+
+def test_targets_lists_products_and_features(capsys):
+    assert main(["targets"]) == 0
+    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "MI300X * gfx942 cdna3 304 64 64 KiB 192 GiB" in rows
+    features = {row.split()[0]: row for row in rows if row.startswith("gfx")}
+    assert list(features) == ARCHITECTURES
+    assert "mfma" in features["gfx908"] and "wmma" in features["gfx1100"]
+
+    assert main(["targets", "--json", "w7900"]) == 0
+    (facts,) = json.loads(capsys.readouterr().out)
+    assert (facts["arch"], facts["compute_units"]) == ("gfx1100", 96)
+
+
+def test_doctor_says_what_a_missing_piece_would_enable(capsys, monkeypatch):
+    installed = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: installed(name.replace("iree", "no")))
+    monkeypatch.setenv("PATH", "")
+    assert main(["doctor"]) == 0
+    printed = capsys.readouterr().out
+    assert "ok       emulator: ran a trial kernel" in printed
+    assert "pip install 'pytest-rocemu[iree]'\n         It would enable IREE" in printed
+    assert "apt-get install clang-22" in printed
+
+
+def test_doctor_fails_without_a_compiler(capsys, monkeypatch):
+    monkeypatch.setenv("ROCEMU_CLANG", "no-such-clang")
+    assert main(["doctor"]) == 1
+    assert "BROKEN   kernel compiler: Cannot find the compiler" in capsys.readouterr().out
