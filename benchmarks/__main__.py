@@ -12,7 +12,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from benchmarks.report import plot, table
 
 # Each is a module with `measure(target)`, which yields figures.
-GROUPS = ["against_host", "triton_kernels", "scaling", "startup", "hip_startup"]
+GROUPS = ["against_host", "triton_kernels", "scaling", "startup", "hip_startup", "collectives"]
 
 
 def main() -> int:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pytest_rocemu.library.buffer import Buffer
     from pytest_rocemu.library.device import Device
     from pytest_rocemu.library.module import Kernel, Module
+    from pytest_rocemu.library.node import Node
     from pytest_rocemu.runtime.records import Dispatch
     from pytest_rocemu.targets import Target
 
@@ -20,6 +21,7 @@ __all__ = [
     "Kernel",
     "KernelFault",
     "Module",
+    "Node",
     "OutOfMemory",
     "RocemuError",
     "Target",
@@ -32,6 +34,7 @@ _HOMES = {
     "Dispatch": "runtime.records",
     "Kernel": "library.module",
     "Module": "library.module",
+    "Node": "library.node",
     "Target": "targets",
 }
 

@@ -119,8 +119,8 @@ typedef struct {
     REDUCE(name, Stored, Wide, (Wide), (Stored), __builtin_elementwise_max,                      \
            __builtin_elementwise_min, (Stored))
 #define REDUCE_FLOAT(name, Stored, Wide, widen, narrow)                                          \
-    REDUCE(name, Stored, Wide, widen, narrow, __builtin_elementwise_maxnum,                      \
-           __builtin_elementwise_minnum, (Wide))
+    REDUCE(name, Stored, Wide, widen, narrow, __builtin_elementwise_maximumnum,                  \
+           __builtin_elementwise_minimumnum, (Wide))
 #define REDUCE_ENCODED(name, Stored) REDUCE_FLOAT(name, Stored, float, from_##name, to_##name)
 
 REDUCE_INTEGER(int8, signed char, int)

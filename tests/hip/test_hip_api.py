@@ -1,58 +1,26 @@
 """libamdhip64.so, through a C program that is compiled against AMD's own headers."""
 
-import importlib.util
 import os
-import re
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from pytest_rocemu.frontends.clang import compile_source
-from pytest_rocemu.hip import ProgramSession, build, library_folder
+from pytest_rocemu.hip import ProgramSession, build
 from pytest_rocemu.hip.server import service  # noqa: F401  # It fills ENTRIES.
 from pytest_rocemu.hip.server.api import ENTRIES
+from tests.support.hip_programs import PROGRAMS, build_cases, cases_in, cc, run, run_in
 
-PROGRAMS = Path(__file__).parent / "programs"
 SOURCES = sorted(PROGRAMS.glob("*.c"))
-SELF_CHECKING = [
-    name
-    for source in SOURCES
-    if source.name != "observed.c"
-    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
-]
-
-
-def cc(*arguments):
-    headers = Path(importlib.util.find_spec("triton").origin).parent / "backends/amd/include"
-    options = ["-w", "-D_GNU_SOURCE", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"]
-    subprocess.run(["clang-22", *options, *arguments], check=True)
+SELF_CHECKING = cases_in(*(source for source in SOURCES if source.name != "observed.c"))
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hip")
-    for name, target in (("kernels", "gfx950"), ("gfx1100", "gfx1100")):
-        (folder / f"{name}.hsaco").write_bytes(
-            compile_source(PROGRAMS / "kernels.hip", target).data
-        )
-    cc(*SOURCES, "-rdynamic", f"-L{library_folder()}", "-lamdhip64", "-o", folder / "cases")
+    (folder / "gfx1100.hsaco").write_bytes(compile_source(PROGRAMS / "kernels.hip", "gfx1100").data)
+    build_cases(folder, *SOURCES)
     return folder
-
-
-def run_in(session, folder, *command, **variables):
-    environment = session.environment() | variables
-    return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300
-    )
-
-
-def run(folder, case, **variables):
-    with ProgramSession("gfx950", gpus=2) as session:
-        result = run_in(session, folder, "./cases", case, **variables)
-    assert result.returncode == 0, result.stderr
-    return session, result
 
 
 @pytest.mark.parametrize("case", SELF_CHECKING)
@@ -79,6 +47,12 @@ def test_an_ignored_fault_counts_and_spares_other_programs(folder):
     assert heard == session.dispatches
     assert sorted((record.kernel, record.gpu) for record in heard) == [("append", 1), ("say", 0)]
     assert heard[0].pid != heard[1].pid
+
+
+def test_access_to_a_pool_opens_no_other_memory(folder):
+    session, _ = run(folder, "touch_a_pool_then_its_gpu")
+    (report,) = session.faults
+    assert "GPU 1 has no peer access" in report
 
 
 def test_a_missing_call_says_so_once(folder):

@@ -65,6 +65,8 @@ class Pool(Handle):
         self.gpu = gpu
         self.max_size = max_size
         self.used = 0
+        self.guests: dict[int, int] = {}
+        """The access flags of other GPUs, by index."""
         self.attributes: dict[int, int] = {}
         self.peaks = [0, 0]
         """Of reserved and of used memory, which are reset separately."""

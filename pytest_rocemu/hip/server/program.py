@@ -43,6 +43,8 @@ class Program:
         self.functions: dict[int, Function] = {}
         self.variables: dict[int, Variable] = {}
         self.pooled: dict[int, Pool] = {}
+        self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
+        """What graphs allocate, and the work that does. It keeps its address while that lives."""
         self.being_freed: weakref.WeakSet[Allocation] = weakref.WeakSet()
         self.registry = Registry(node.memory)
         self.fault: Status | None = None

@@ -145,12 +145,22 @@ class Recording:
 
 
 class Event(Handle):
-    def __init__(self, thread: "Thread", flags: int) -> None:
+    def __init__(self, thread: "Thread", flags: int, original: "Event | None" = None) -> None:
+        """With `original`, it is this process's handle on another's event."""
         super().__init__(thread.program)
         self.gpu = thread.gpu
         self.flags = flags
-        self.recording: Recording | None = None
+        self._original: Event = original._original if original else self
+        self._recording: Recording | None = None
         self.captured: tuple[Capture, list[GraphNode]] | None = None
+
+    @property
+    def recording(self) -> Recording | None:
+        return self._original._recording
+
+    @recording.setter
+    def recording(self, recording: Recording) -> None:
+        self._original._recording = recording
 
     def check_not_captured(self) -> None:
         if self.captured and self.captured[0].active:

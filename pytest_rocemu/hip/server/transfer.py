@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
@@ -65,6 +66,13 @@ def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
             return None
         raise HipError(Status.INVALID_VALUE, f"the range overruns its {allocation.kind.value}")
     return allocation
+
+
+def check_not_freed(*allocations: Allocation | None) -> None:
+    """For when work runs: a graph may have freed its memory since, or not yet allocated it."""
+    for allocation in filter(None, allocations):
+        if allocation.kind is Kind.DEVICE and not allocation.regions:
+            raise RocemuError(f"The device memory at {allocation.address:#x} is freed.")
 
 
 def _in_emulator(allocation: Allocation | None) -> Allocation | None:
@@ -130,10 +138,12 @@ class Copy(Transfer):
         return bytes(structs.Copy3D(**sides, extent=structs.Extent(*self.box), kind=self.kind))
 
     def on_host(self, remote: Remote) -> None:
+        check_not_freed(self.to, self.origin)
         for destination, source in self._rows():
             remote.copy(destination, source, self.box.width)
 
     def in_emulator(self) -> None:
+        check_not_freed(self.to, self.origin)
         for destination, source in self._rows():
             assert self.to and self.origin
             to, origin = self.to.host_address(destination), self.origin.host_address(source)
@@ -167,6 +177,7 @@ class Fill(Transfer):
 
     def in_emulator(self) -> None:
         allocation = self._allocation
+        check_not_freed(allocation)
         if allocation and not self._pattern.lstrip(self._pattern[:1]):
             for row in self._place.rows(self._box):
                 ctypes.memset(allocation.host_address(row), self._pattern[0], self._box.width)

@@ -235,13 +235,3 @@ class WaitUntil(Work):
     def run(self, stream: Stream) -> None:
         while not self._condition() and not stream.program.node.closed.is_set():
             time.sleep(_POLL_SECONDS)
-
-
-class GraphAllocation(Work):
-    """Its memory is allocated when the node is made, and stays until it is freed outside."""
-
-    TYPE = NodeType.ALLOCATE
-
-
-class GraphFree(Work):
-    TYPE = NodeType.FREE

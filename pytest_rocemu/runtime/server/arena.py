@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
@@ -17,6 +18,8 @@ MIN_GUARD = 64 << 10
 MAX_GUARD = 256 << 20
 # Addresses advance this far, beyond what is in use, before freed ones are handed out again.
 QUARANTINE = 16 << 30
+
+_MAP_FIXED = 0x10
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,10 @@ class Arena:
         self._lock = threading.Lock()
         self._taken: list[tuple[int, int]] = []  # Sorted offsets, guard gaps included.
         self._cursor = 0
+        self._live: set[Block] = set()
+        self._lent: list[Block] = []
+        self._borrowed: dict[Block, tuple[Arena, Block]] = {}
+        self._closed = False
 
     def allocate(self, size: int, *, charged: bool) -> Block:
         guard, charge = _guard(size), _whole_pages(size) if charged else 0
@@ -62,15 +69,35 @@ class Arena:
                     f"{self.limit:,} in use. Free some buffers, or raise ROCEMU_MEMORY_LIMIT."
                 )
             self.used += charge
-        return Block(self.base + start + guard, self._host_base + start + guard, size, charge)
+            block = Block(self.base + start + guard, self._host_base + start + guard, size, charge)
+            self._live.add(block)
+        return block
+
+    def borrow(self, block: Block, lender: "Arena", original: Block) -> bool:
+        """Make `block` show another arena's, which then lasts until this one is freed too."""
+        with lender._lock:
+            if lender._closed or original not in lender._live:
+                return False
+            lender._lent.append(original)
+        self._borrowed[block] = lender, original
+        _map_over(block, *lender.place_in_file(original))
+        return True
+
+    def place_in_file(self, block: Block) -> tuple[int, int]:
+        """The descriptor, and the offset."""
+        return self.descriptor, block.host_address - self._host_base
 
     def free(self, block: Block) -> None:
-        offset = block.host_address - self._host_base
-        if block.size:
-            self._mapping.madvise(mmap.MADV_REMOVE, offset, _whole_pages(block.size))
+        if block in self._borrowed:
+            _map_over(block, *self.place_in_file(block))
+            lender, original = self._borrowed.pop(block)
+            with lender._lock:
+                lender._lent.remove(original)
+                lender._reclaim(original)
+                lender._unmap_if_done()
         with self._lock:
-            del self._taken[bisect.bisect_left(self._taken, (offset - _guard(block.size),))]
-            self.used -= block.charge
+            self._live.remove(block)
+            self._reclaim(block)
 
     def read(self, address: int, size: int) -> bytes:
         return self._mapping[address - self.base : address - self.base + size]
@@ -79,6 +106,24 @@ class Arena:
         self._mapping[address - self.base : address - self.base + len(data)] = data
 
     def close(self) -> None:
+        for block in list(self._borrowed):
+            self.free(block)
+        with self._lock:
+            self._closed = True
+            self._unmap_if_done()
+
+    def _reclaim(self, block: Block) -> None:
+        if block in self._live or block in self._lent:
+            return
+        _, offset = self.place_in_file(block)
+        if block.size:
+            self._mapping.madvise(mmap.MADV_REMOVE, offset, _whole_pages(block.size))
+        del self._taken[bisect.bisect_left(self._taken, (offset - _guard(block.size),))]
+        self.used -= block.charge
+
+    def _unmap_if_done(self) -> None:
+        if not self._closed or self._lent:
+            return
         # The pages go now, even if the client or a fork of it keeps the file mapped.
         self._mapping.madvise(mmap.MADV_REMOVE)
         self._mapping.close()
@@ -112,6 +157,13 @@ def default_limit() -> int:
         with contextlib.suppress(OSError, ValueError):
             available = min(available, int(Path("/sys/fs/cgroup", cgroup_file).read_text()))
     return available * 3 // 4
+
+
+def _map_over(block: Block, descriptor: int, offset: int) -> None:
+    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | _MAP_FIXED
+    arguments = (block.host_address, block.size, access, flags, descriptor, offset)
+    if ctypes.CDLL(None).mmap(*map(ctypes.c_long, arguments)) == -1:
+        raise OutOfMemory("Cannot map another process's device memory.")
 
 
 def _whole_pages(size: int) -> int:

@@ -1,5 +1,6 @@
 """What Python clients can ask for. `runtime.client.Client` is the other end."""
 
+import importlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -132,6 +133,16 @@ class Commands:
         geometry = Geometry(work_items, block, shared, cluster)
         plan = Plan(self._client.kernels[kernel], self._node.target, geometry, arguments)
         return self._node.launcher.run(plan, 0, self._abandoned).record.to_message()
+
+    @_command
+    def set_peer_access(self, pairs: Sequence[tuple[int, int]], enabled: bool) -> None:
+        for gpu, owner in pairs:
+            self._node.memory.set_peer_access(self._checked(gpu), self._checked(owner), enabled)
+
+    @_command
+    def communicate(self, gpus: Sequence[int], calls: Sequence[Any]) -> list[Any]:
+        collectives = importlib.import_module("pytest_rocemu.rccl.commands")  # A layer above.
+        return collectives.communicate(self._node, self._abandoned, gpus, calls)
 
     def _checked(self, gpu: int) -> int:
         if gpu not in range(self._node.settings.gpus):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.protocol import Disconnected
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 Work = Callable[[], object]
 
 _LINGER_SECONDS = 1.0
+_FOREIGN_POLL_SECONDS = 0.001
 
 
 class Stream:
@@ -50,7 +52,7 @@ class Stream:
     def wait_for(self, marker: "Marker") -> None:
         """Hold later work back until `marker` is reached."""
         if marker.stream is not self and not marker.reached():
-            self.submit(marker.wait)
+            self.submit(lambda: marker.wait(self.node))
 
     def _drain(self) -> None:
         try:
@@ -86,6 +88,15 @@ class Marker(NamedTuple):
     def reached(self) -> bool:
         return self.stream.completed >= self.position
 
-    def wait(self) -> None:
-        if not self.reached():
-            self.stream.node.wait_until(self.reached)
+    def wait(self, waiter: "Node | None" = None) -> None:
+        """`waiter` may be another client. It is then told if the stream's client has gone."""
+        owner = self.stream.node
+        if waiter is None or waiter is owner:
+            if not self.reached():
+                owner.wait_until(self.reached)
+            return
+        while not waiter.wait_until(self.reached, _FOREIGN_POLL_SECONDS):
+            if owner.closed.is_set() and not self.reached():
+                raise RocemuError(
+                    "The process that recorded an IPC event ended before reaching it."
+                )

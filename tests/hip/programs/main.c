@@ -10,7 +10,9 @@ void expect(hipError_t wanted, hipError_t got, const char *file, int line) {
 
 hipModule_t module(void) {
     static hipModule_t loaded;
-    if (!loaded) OK(hipModuleLoad(&loaded, "kernels.hsaco"));
+    static pid_t loader; /* A forked child has GPUs of its own. */
+    if (loader != getpid()) OK(hipModuleLoad(&loaded, "kernels.hsaco"));
+    loader = getpid();
     return loaded;
 }
 

@@ -51,3 +51,20 @@ CASE(every_soname) {
         OK(release(device_ints(1)));
     }
 }
+
+CASE(touch_a_pool_then_its_gpu) {
+    int *pooled, *plain = device_ints(1);
+    hipMemPool_t pool;
+    hipMemAccessDesc access = {{hipMemLocationTypeDevice, 1}, hipMemAccessFlagsProtReadWrite};
+    OK(hipMallocAsync((void **)&pooled, sizeof(int), 0));
+    OK(hipDeviceGetDefaultMemPool(&pool, 0));
+    OK(hipMemPoolSetAccess(pool, &access, 1));
+    access.flags = hipMemAccessFlagsProtNone;
+    OK(hipMemPoolGetAccess(&access.flags, pool, &access.location));
+    TRUE(access.flags == hipMemAccessFlagsProtReadWrite);
+    OK(hipSetDevice(1));
+    append(0, pooled, 1);
+    OK(hipDeviceSynchronize());
+    append(0, plain, 1);
+    FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
+}

@@ -17,7 +17,7 @@ _VERSION, _ROCM_5_VERSION = 7_01_00000, 5_07_00000
 _STACK_LIMIT = 0
 _DEFAULT_LIMITS = {_STACK_LIMIT: 1024, 1: PRINTF_BUFFER_BYTES, 2: 8 << 20}
 _MAX_STACK_BYTES = 128 << 10
-_DEVICE_FLAGS = 0x1F
+_DEVICE_FLAGS, _SCHEDULE_FLAGS = 0x1F, 0x7
 _FOUR_BYTE_BANKS = 1
 _PCIE_LINK, _XGMI_LINK = 2, 4
 
@@ -149,7 +149,7 @@ def hipDevicePrimaryCtxReset(thread: Thread, gpu: Gpu) -> None:
 
 @api()
 def hipSetDeviceFlags(thread: Thread, flags: Unsigned) -> None:
-    require(not flags & ~_DEVICE_FLAGS)
+    require(not flags & ~_DEVICE_FLAGS and (flags & _SCHEDULE_FLAGS).bit_count() <= 1)
     thread.gpu.flags = flags
 
 

@@ -8,7 +8,7 @@ from pytest_rocemu.hip.server.stream import Event, Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.work import RecordEvent, WaitEvent
 
-_NO_TIMING, _INTERPROCESS = 2, 4
+_NO_TIMING, INTERPROCESS = 2, 4
 _KNOWN_FLAGS = 0xE000_0007
 _EXTERNAL = 1  # During capture, make a node of it instead of an edge.
 
@@ -20,13 +20,14 @@ def hipEventCreate(thread: Thread, out: Pointer) -> None:
 
 @api()
 def hipEventCreateWithFlags(thread: Thread, out: Pointer, flags: Unsigned) -> None:
-    require(not flags & ~_KNOWN_FLAGS and (flags & _NO_TIMING or not flags & _INTERPROCESS))
+    require(not flags & ~_KNOWN_FLAGS and (flags & _NO_TIMING or not flags & INTERPROCESS))
     thread.remote.write_word(out, Event(thread, flags).handle)
 
 
 @api()
-def hipEventDestroy(thread: Thread, event: Event) -> None:
-    event.destroy()
+def hipEventDestroy(thread: Thread, handle: int) -> None:
+    require(not handle or handle in thread.program.handles, Status.CONTEXT_IS_DESTROYED)
+    Event.from_word(thread, handle).destroy()
 
 
 @api()
@@ -63,7 +64,10 @@ def hipStreamWaitEvent(thread: Thread, stream: Stream, event: Event, flags: Unsi
 @api()
 def hipEventQuery(thread: Thread, event: Event) -> None:
     event.check_not_captured()
-    require(not event.recording or event.recording.marker.reached(), Status.NOT_READY)
+    if recording := event.recording:
+        if recording.marker.stream.node.closed.is_set():  # Another process's: waiting says so.
+            recording.marker.wait(thread.program.node)
+        require(recording.marker.reached(), Status.NOT_READY)
     thread.program.check_fault(waited=True)
 
 
@@ -71,14 +75,19 @@ def hipEventQuery(thread: Thread, event: Event) -> None:
 def hipEventSynchronize(thread: Thread, event: Event) -> None:
     event.check_not_captured()
     if event.recording:
-        event.recording.marker.wait()
+        event.recording.marker.wait(thread.program.node)
     thread.program.check_fault(waited=True)
 
 
 @api()
 def hipEventElapsedTime(thread: Thread, milliseconds: Pointer, start: Event, stop: Event) -> None:
     first, last = start.recording, stop.recording
-    if not first or not last or (start.flags | stop.flags) & _NO_TIMING:
+    if (
+        not first
+        or not last
+        or start.gpu is not stop.gpu
+        or (start.flags | stop.flags) & _NO_TIMING
+    ):
         raise HipError(Status.INVALID_HANDLE)
     require(first.marker.reached() and last.marker.reached(), Status.NOT_READY)
     thread.remote.write(milliseconds, struct.pack("<f", (last.time - first.time) * 1000))

@@ -7,7 +7,7 @@ from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Pointer, export, pointer_to
 from pytest_rocemu.hip.server.calls import copies
 from pytest_rocemu.hip.server.calls.graphs import read_nodes
-from pytest_rocemu.hip.server.calls.memory import allocation_at
+from pytest_rocemu.hip.server.calls.pools import GraphAllocation, graph_free
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.graph import ChildGraph, Executable, Graph, GraphNode, frozen
@@ -16,8 +16,6 @@ from pytest_rocemu.hip.server.stream import Event
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.transfer import Box, Place, fill
 from pytest_rocemu.hip.server.work import (
-    GraphAllocation,
-    GraphFree,
     HostCall,
     Kernel,
     NodeType,
@@ -27,7 +25,6 @@ from pytest_rocemu.hip.server.work import (
     geometry_of,
     read_arguments,
 )
-from pytest_rocemu.runtime.server.memory import Kind
 
 KernelParameters = Annotated[Any, pointer_to(structs.KernelParameters)]
 FillParameters = Annotated[Any, pointer_to(structs.FillParameters)]
@@ -132,16 +129,15 @@ def _allocate(thread: Thread, parameters: Pointer) -> Work:
         thread, thread.remote.read_struct(structs.PoolProperties, parameters).location
     )
     (size,) = thread.remote.read_words(parameters + _ALLOCATION_SIZE_OFFSET, 1)
-    allocation = thread.program.memory.allocate(size, Kind.DEVICE, gpu.index)
-    thread.remote.write_word(parameters + _ALLOCATION_SIZE_OFFSET, size, allocation.address)
-    return GraphAllocation()
+    work = GraphAllocation(thread.program, size, gpu)
+    thread.remote.write_word(parameters + _ALLOCATION_SIZE_OFFSET, size, work.allocation.address)
+    return work
 
 
 @node_kind("hipDrvGraphAddMemFreeNode")
 @node_kind("hipGraphAddMemFreeNode")
 def _free(thread: Thread, address: int) -> Work:
-    allocation_at(thread.program, address, Kind.DEVICE)
-    return GraphFree()
+    return graph_free(thread.program, address)
 
 
 for _suffix, _describe in {

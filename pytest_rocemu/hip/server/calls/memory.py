@@ -9,6 +9,7 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.transfer import check_not_freed
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
 
 Extent = Annotated[Any, by_value(structs.Extent, words=3)]
@@ -41,6 +42,8 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
 
 
 def release(program: Program, allocation: Allocation) -> None:
+    if allocation in program.graph_memory:  # Its graph may allocate it again.
+        return program.memory.conceal(allocation)
     program.registry.forget(allocation)
     program.memory.free(allocation)
     if pool := program.pooled.pop(allocation.address, None):
@@ -119,9 +122,10 @@ def _free(thread: Thread, address: int, *kinds: Kind) -> None:
     allocation = allocation_at(program, address, *kinds)
     owner = program.gpu_at(allocation.gpu)
     for gpu in program.gpus:
-        may_use_it = allocation.kind is not Kind.DEVICE or program.memory.peers
+        may_use_it = allocation.kind is not Kind.DEVICE or program.memory.peers or allocation.guests
         if gpu is owner or may_use_it:
             gpu.wait()
+    check_not_freed(allocation)
     release(program, allocation)
 
 
@@ -190,7 +194,7 @@ def hipPointerGetAttributes(thread: Thread, out: Pointer, address: int) -> None:
     if thread.program.rocm_5 or thread.program.memory.find(address):
         thread.remote.write(out, _describe(thread, address))
     else:
-        thread.remote.write(out, structs.PointerAttributes(device=-2, host_pointer=address))
+        thread.remote.write(out, structs.PointerAttributes(device=-2))
 
 
 @api()

@@ -1,16 +1,18 @@
 """Memory that is allocated and freed in stream order."""
 
 import ctypes
+import weakref
 from typing import Annotated, Any
 
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Int, Pointer, api, pointer_to
 from pytest_rocemu.hip.server.calls.memory import allocation_at, release
 from pytest_rocemu.hip.server.gpu import Gpu, Pool
-from pytest_rocemu.hip.server.status import Status, require
+from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import GraphAllocation, GraphFree, Work
+from pytest_rocemu.hip.server.work import NodeType, Work
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
 
 PoolProperties = Annotated[Any, pointer_to(structs.PoolProperties)]
@@ -21,12 +23,39 @@ _PINNED_TYPE = _ON_DEVICE = 1
 _READ_WRITE = 3
 
 
-class _Free(Work):
+class GraphAllocation(Work):
+    """It has its address from the start, and kernels can use it from each run until it is freed."""
+
+    TYPE = NodeType.ALLOCATE
+
+    def __init__(self, program: Program, size: int, gpu: Gpu) -> None:
+        for orphan, work in program.graph_memory.copy().items():
+            if not work() and not orphan.regions and program.graph_memory.pop(orphan, None):
+                program.memory.free(orphan)
+        self.allocation = program.memory.reserve(size, Kind.DEVICE, gpu.index)
+        program.graph_memory[self.allocation] = weakref.ref(self)
+
+    def run(self, stream: Stream) -> None:
+        allocation, memory = self.allocation, stream.program.memory
+        if not allocation.regions:
+            memory.expose(allocation, 0, allocation.size, writable=True, label="graph allocation")
+
+
+class Free(Work):
+    TYPE = NodeType.FREE
+
     def __init__(self, allocation: Allocation) -> None:
         self._allocation = allocation
 
     def run(self, stream: Stream) -> None:
         release(stream.program, self._allocation)
+
+
+def graph_free(program: Program, address: int) -> Free:
+    allocation = allocation_at(program, address, Kind.DEVICE)
+    if allocation not in program.graph_memory:
+        raise HipError(Status.INVALID_VALUE, "a graph frees only memory that a graph allocates")
+    return Free(allocation)
 
 
 @api()
@@ -43,20 +72,25 @@ def hipMallocFromPoolAsync(
         return
     require(not pool.max_size or pool.used + size <= pool.max_size, Status.OUT_OF_MEMORY)
     if stream.capture:
-        stream.enqueue(thread, GraphAllocation())
-    allocation = thread.program.memory.allocate(size, Kind.DEVICE, pool.gpu.index)
-    thread.program.pooled[allocation.address] = pool.account(size)
+        work = GraphAllocation(thread.program, size, pool.gpu)
+        stream.enqueue(thread, work)
+        allocation = work.allocation
+    else:
+        allocation = thread.program.memory.allocate(size, Kind.DEVICE, pool.gpu.index)
+        thread.program.pooled[allocation.address] = pool.account(size)
+    thread.program.memory.set_guests(allocation, pool.guests)
     thread.remote.write_word(out, allocation.address)
 
 
 @api()
 def hipFreeAsync(thread: Thread, address: Pointer, stream: Stream) -> None:
     program = thread.program
-    allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED)
     if stream.capture:
-        return stream.enqueue(thread, GraphFree())
-    stream.enqueue(thread, _Free(allocation))
-    program.being_freed.add(allocation)
+        return stream.enqueue(thread, graph_free(program, address))
+    allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED)
+    stream.enqueue(thread, Free(allocation))
+    if allocation not in program.graph_memory:
+        program.being_freed.add(allocation)
 
 
 @api()
@@ -123,11 +157,25 @@ def hipMemPoolGetAttribute(thread: Thread, pool: Pool, attribute: Int, value: Po
 
 @api()
 def hipMemPoolSetAccess(thread: Thread, pool: Pool, descriptions: Pointer, count: int) -> None:
-    """Access is granted to all of the owner's memory, as by `hipDeviceEnablePeerAccess`."""
+    program = thread.program
+    require(count <= len(program.gpus), Status.INVALID_DEVICE)
     for index in range(count):
         address = descriptions + index * ctypes.sizeof(structs.AccessDescription)
         wanted = thread.remote.read_struct(structs.AccessDescription, address)
         gpu = Gpu.from_word(thread, wanted.location)
-        require(wanted.flags in (0, _READ_WRITE) and (wanted.flags or gpu is not pool.gpu))
-        if gpu is not pool.gpu:
-            thread.program.memory.set_peer_access(gpu.index, pool.gpu.index, bool(wanted.flags))
+        require(wanted.flags, Status.INVALID_DEVICE)  # As in ROCm, access cannot be taken back.
+        require(wanted.flags <= _READ_WRITE)
+        pool.guests[gpu.index] = wanted.flags
+    for address, home in program.pooled.copy().items():
+        if home is pool and (allocation := program.memory.find(address)):
+            program.memory.set_guests(allocation, pool.guests)
+
+
+@api()
+def hipMemPoolGetAccess(thread: Thread, flags: Pointer, pool: Pool, location: Pointer) -> None:
+    kind, ordinal = memoryview(thread.remote.read(location, 8)).cast("I")
+    require(kind == _ON_DEVICE and ordinal < len(thread.program.gpus))
+    gpu = thread.program.gpus[ordinal]
+    thread.remote.write_int(
+        flags, _READ_WRITE if gpu is pool.gpu else pool.guests.get(gpu.index, 0)
+    )

@@ -1,0 +1,1 @@
+"""Collectives on several GPUs, and their traces."""
