@@ -17,14 +17,14 @@ class AddressMode(NamedTuple):
     s: dict
     setup: str = ""
 
-    def case(self, name, expect, *, result="", data="", flags="", v={}, **options) -> Case:
+    def case(self, name, expect, *, result="", data="", flags="", v=None, **options) -> Case:
         if name.startswith("buffer"):  # one operand is both
             result, data = "", data or result
         operands = (
             self.operands.format(data=data) if data else self.operands.replace(", {data}", "")
         )
         code = f"{name} {f'{result}, ' * bool(result)}{operands} {flags}"
-        registers = {"v": lambda base: self.v(base) | v, "s": self.s, "setup": self.setup}
+        registers = {"v": lambda base: self.v(base) | (v or {}), "s": self.s, "setup": self.setup}
         return Case(code, expect, **registers, **options)
 
 
@@ -34,8 +34,8 @@ def address_modes(machine, name, size, places) -> Iterator[AddressMode]:
     space = {"ds": "lds", "scratch": "scratch"}.get(kind, "global")
     offsets = places(space).astype(np.uint32)
 
-    def mode(operands, v, s={}):
-        return AddressMode(space, operands, v if callable(v) else lambda base: {0: v}, s)
+    def mode(operands, v, s=None):
+        return AddressMode(space, operands, v if callable(v) else lambda base: {0: v}, s or {})
 
     def pointers(less):
         return lambda base: {0: offsets.astype(np.uint64) + np.uint64(base - less)}

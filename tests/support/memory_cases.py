@@ -9,6 +9,7 @@ describes it as a raw buffer. A case owns v0 to v39 and s0 to s15.
 """
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -79,22 +80,26 @@ class Case:
     setup: str = ""  # code that runs first, and may change v1 and s16 to s19
 
     @property
-    def opcode(self) -> str:
-        return self.code.split()[0]
+    def opcodes(self) -> set[str]:
+        return {line.split()[0] for line in self.code.splitlines()}
 
 
 def check(machine, cases) -> None:
     cases = list(cases)
     assert cases, "nothing to check"
-    programs = assemble(machine, [_snippet(machine, case) for case in cases])
-    for case, program in zip(cases, programs, strict=True):
-        _check_case(machine, case, program)
-        program.record(only=[case.opcode])
+    by_kernel = defaultdict(list)
+    for case in cases:
+        by_kernel[case.setup, case.code, *case.directives.items()].append(case)
+    programs = assemble(machine, [_snippet(machine, alike[0]) for alike in by_kernel.values()])
+    for alike, program in zip(by_kernel.values(), programs, strict=True):
+        for case in alike:
+            _check_case(machine, case, program)
+        program.record(only=alike[0].opcodes)
 
 
 def _check_case(machine, case: Case, program) -> None:
     sizes = GLOBAL_BYTES, LDS_BYTES, SCRATCH_BYTES * machine.lanes
-    image = random_for(case.code).integers(0, 256, sum(sizes), np.uint8)
+    image = np.frombuffer(random_for(case.code).bytes(sum(sizes)), np.uint8).copy()
 
     def state_of(image, v=None, s=None, active=()):
         memory, lds, scratch = np.split(image, np.cumsum(sizes)[:-1])
@@ -115,8 +120,7 @@ def _check_case(machine, case: Case, program) -> None:
         expected.v[:, 1] = after.vgprs[0, :, 1]
     actual = state_of(buffer.numpy(), after.vgprs[0], after.sgprs[0, :16])
     for part in ("v", "s", "memory", "lds", "scratch"):
-        message = f"{part} after {case.code}"
-        assert_array_equal(getattr(actual, part), getattr(expected, part), message)
+        assert_array_equal(getattr(actual, part), getattr(expected, part), f"{part}: {case.code}")
 
 
 def _snippet(machine, case: Case) -> Snippet:
