@@ -1,0 +1,103 @@
+"""The mode in which each operator is compiled and dispatched by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch._ops import OpOverload
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from pytest_rocemu.frontends.torch.tensors import describe
+from pytest_rocemu.frontends.torch.tracing import Unsupported
+
+if TYPE_CHECKING:
+    from pytest_rocemu.frontends.torch.device import TorchDevice
+
+aten = torch.ops.aten
+
+# These allocate, move bytes or read a tensor's description. A GPU computes nothing for them either.
+_NO_ARITHMETIC = {
+    aten._local_scalar_dense,
+    aten._unsafe_view,
+    aten.clone,
+    aten.empty,
+    aten.empty_like,
+    aten.empty_permuted,
+    aten.empty_strided,
+    aten.is_pinned,
+    aten.is_same_size,
+    aten.is_set_to,
+    aten.lift_fresh_copy,
+    aten.new_empty,
+    aten.new_empty_strided,
+    aten.resize_,
+    aten.set_,
+    aten.unsafe_split,
+    aten.unsafe_split_with_sizes,
+}
+
+
+class EagerMode(TorchDispatchMode):
+    """Sends operators to `device`, at the times when `applies` says so."""
+
+    def __init__(self, device: TorchDevice, applies: Callable[[], bool] = lambda: True) -> None:
+        super().__init__()
+        self._device = device
+        self._applies = applies
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Otherwise `torch.compile` compiles nothing while this mode is on."""
+        return True
+
+    def __torch_dispatch__(
+        self, func: OpOverload, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        __tracebackhide__ = True
+        kwargs = kwargs or {}
+        if not self._applies():
+            return func(*args, **kwargs)
+        with self:
+            # In inference mode, composites such as `to` get here whole, and pose as views.
+            if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
+                return result
+            if func is aten.equal.default:
+                return args[0].shape == args[1].shape and (args[0] == args[1]).all().item()
+        if _computes_nothing(func, args, kwargs):
+            return func(*args, **kwargs)
+        name = func._schema.name
+        with self._device.operator_range(name):
+            try:
+                return _run(self._device, func, args, kwargs)
+            except Unsupported as error:
+                call = f"{name}({', '.join(map(describe, pytree.tree_leaves(args)))})"
+                self._device.fall_back(name, f"{call} cannot run on the GPU: {error}")
+            return func(*args, **kwargs)
+
+
+def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    if func is aten.copy_.default:
+        return args[0].dtype == getattr(args[1], "dtype", None)
+    if func is aten._to_copy.default:
+        return kwargs.get("dtype") in (None, args[0].dtype)
+    return (
+        func.is_view
+        or torch.Tag.inplace_view in func.tags
+        or func.overloadpacket in _NO_ARITHMETIC
+        or func.namespace in ("prim", "profiler")
+    )
+
+
+def _run(device: TorchDevice, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    __tracebackhide__ = True
+    result = device.run(func, args, kwargs, name=func.overloadpacket.__name__)
+    schema = func._schema
+    given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
+    written = [given[argument.name] for argument in schema.arguments if argument.is_write]
+    # `add_` and `add(out=...)` return the very tensors that they write.
+    if schema.returns and all(returned.alias_info for returned in schema.returns):
+        return written[0] if len(schema.returns) == 1 else tuple(written)
+    return result

@@ -1,0 +1,87 @@
+"""Which operator launched which kernels, and from where: what a profiler's operator trace needs."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import NamedTuple
+
+import torch
+
+from pytest_rocemu.runtime.records import Dispatch
+
+_MODULE_CALL = torch.nn.Module._call_impl.__code__
+_LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends")
+
+
+class Scope(NamedTuple):
+    """A call that an operator ran inside."""
+
+    name: str
+    """Such as `nn.Module.Linear.forward`, `torch.nn.functional.relu` or `torch.Tensor.backward`."""
+    file: str
+    line: int
+    """Where the user's code made the call, directly or through PyTorch."""
+    call: int
+    """Equal for the operators of one call, and never for two calls."""
+
+
+@dataclass
+class OperatorRange:
+    """One eager operator, compiled region or call of an exported module."""
+
+    name: str
+    """Such as `aten::relu` or `Torch-Compiled Region: 0/0`."""
+    scopes: tuple[Scope, ...]
+    """Outermost first."""
+    file: str
+    line: int
+    """The innermost line of the user's code."""
+    dispatches: list[Dispatch] = field(default_factory=list)
+
+
+class CallStack:
+    """Reads scopes off Python's stack, so that PyTorch needs no hooks."""
+
+    def __init__(self) -> None:
+        self._calls: dict[FrameType, int] = {}
+        self._numbers = itertools.count(1)
+
+    def open_range(self, name: str) -> OperatorRange:
+        scopes, calls, site = [], {}, ("", 0)
+        for frame in reversed(list(callers())):
+            if scope_name := _scope_name(frame):
+                calls[frame] = self._calls.get(frame) or next(self._numbers)
+                scopes.append(Scope(scope_name, *site, calls[frame]))
+            elif _is_the_users(frame):
+                site = frame.f_code.co_filename, frame.f_lineno
+        self._calls = calls
+        return OperatorRange(name, tuple(scopes), *site)
+
+
+def callers() -> Iterator[FrameType]:
+    """Innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_the_users(frame: FrameType) -> bool:
+    module = f"{frame.f_globals.get('__name__')}."
+    generated = frame.f_code.co_filename.startswith("<") and module != "__main__."
+    return not generated and not module.startswith(tuple(f"{name}." for name in _LIBRARIES))
+
+
+def _scope_name(frame: FrameType) -> str | None:
+    module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
+    if frame.f_code is _MODULE_CALL:
+        return f"nn.Module.{type(frame.f_locals['self']).__name__}.forward"
+    if module == "torch.nn.functional" and not function.startswith(("_", "<")):
+        return f"{module}.{function}"
+    if (module, function) == ("torch._tensor", "backward"):
+        return "torch.Tensor.backward"
+    if function == "step" and str(module).startswith("torch.optim."):
+        return f"optimizer.{type(frame.f_locals['self']).__name__}.step"
+    return None

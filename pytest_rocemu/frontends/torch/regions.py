@@ -1,0 +1,73 @@
+"""The graphs that `torch.compile` finds, forward and backward."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from functorch.compile import make_boxed_func
+from torch import fx
+from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.eval_frame import OptimizeContext, innermost_backend
+from torch._guards import CompileContext
+
+from pytest_rocemu.frontends.torch.ranges import callers
+from pytest_rocemu.frontends.torch.tracing import Unsupported
+
+if TYPE_CHECKING:
+    from pytest_rocemu.frontends.torch.device import TorchDevice
+
+
+def compile_region(
+    graph: fx.GraphModule, examples: Sequence[Any], find_device: Callable[[], TorchDevice]
+) -> Callable[..., Any]:
+    """Dynamo keeps the result across tests, so each call asks for its device, and compiles for it."""
+    name = f"Torch-Compiled Region: {CompileContext.current_compile_id()}"
+    ending = getattr(graph, "compile_subgraph_reason", None)
+    graph_break = ending.reason if ending and ending.graph_break else None
+
+    def compiler(name: str) -> Callable[..., Any]:
+        def prepare(module: fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
+            return make_boxed_func(
+                lambda *args: _run(find_device(), module, args, name, graph_break)
+            )
+
+        return prepare
+
+    backend = aot_autograd(fw_compiler=compiler(name), bw_compiler=compiler(f"{name} backward"))
+    return backend(graph, examples)
+
+
+def _run(
+    device: TorchDevice,
+    module: fx.GraphModule,
+    args: Sequence[Any],
+    name: str,
+    graph_break: str | None,
+) -> Any:
+    __tracebackhide__ = True
+    if graph_break and not device.is_active:
+        device.fall_back(
+            "graph break",
+            f"What follows {name} would run on the CPU, unless the call is inside "
+            f"`with device.activate()`: {graph_break}",
+        )
+    with device.operator_range(name):
+        try:
+            return device.run(module, args, {}, name="region")
+        except Unsupported:
+            pass
+    # One operator at a time, which names the culprit, and leaves only that one to the CPU.
+    with device.eager():
+        return module(*args)
+
+
+def inside_compiled_function() -> bool:
+    """Whether the innermost running `torch.compile` function has our backend."""
+    for frame in callers():
+        if frame.f_code.co_name == "compile_wrapper":
+            context = frame.f_locals.get("self")
+            if isinstance(context, OptimizeContext):
+                backend = getattr(innermost_backend(context.callback), "compiler_fn", None)
+                return getattr(backend, "__module__", "").startswith("pytest_rocemu.")
+    return False
