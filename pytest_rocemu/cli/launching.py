@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from pytest_rocemu.checks import CHECKS, checks_named
 from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machine
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip import ProgramSession
@@ -23,7 +24,7 @@ from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import CannotStart, start_program
 from pytest_rocemu.runtime.records import Dispatch
 
-PLUGINS = ("logging",)
+PLUGINS = ("logging", "race")
 
 _FORWARDED = {
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
@@ -45,6 +46,8 @@ def launch_parser(program: str, description: str) -> argparse.ArgumentParser:
     add("--plugin", **_repeatable("NAME", "'logging' prints every kernel dispatch on stderr"))
     add("--threads", "--cpu-thread-budget", type=int, metavar="N", help="host threads for kernels")
     add("--timeout", type=float, metavar="SECONDS", help="limit on each kernel's execution")
+    add("--sanitize", **_repeatable("CHECKS", f"any of {', '.join(CHECKS)}, or all"))
+    add("--schedule-seed", type=int, metavar="N", help="vary the order of waves and workgroups")
     add("--allow-faults", action="store_true", help="let CMD exit with 0 after a kernel fault")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -93,6 +96,9 @@ class Launch:
             if name in _ESSENTIAL_VARIABLES or not options.clear_env_vars
         }
         limits = {"threads": options.threads or None, "timeout": options.timeout}
+        # rocjitsu has its race detector as a plugin.
+        limits["sanitize"] = checks_named([*options.sanitize, *plugins & {"race"}])
+        limits["schedule_seed"] = options.schedule_seed
         return cls(
             command,
             machine,

@@ -1,7 +1,6 @@
 """The observer that tallies, and its state during one launch."""
 
 import ctypes
-import mmap
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,7 @@ from pytest_rocemu.counters.state import Caches, Placement, Tally
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.memory.atomics import result_register
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use, Watch
-from pytest_rocemu.engine.shapes import peek
+from pytest_rocemu.engine.pages import Pages
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.native import count_ones, u32, u64
 from pytest_rocemu.targets import Target
@@ -41,6 +40,7 @@ class CountingObserver(Observer):
 
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         tally, counts = Tally(notes.of_thread), mix_of(instruction, code.machine.arch)
+        code.close_loop()  # so that nothing is counted twice by an instruction lowered again
         for name, amount in counts.items():
             add(tally, name, amount)
         if cycles := counts["SQ_ACTIVE_INST_VALU"]:
@@ -55,7 +55,7 @@ class CountingObserver(Observer):
             return
         use = memory_model.WRITE if access.use is Use.WRITE else memory_model.READ
         if access.use is Use.ATOMIC:
-            returns = result_register(instruction._replace(modifiers=peek(instruction)))
+            returns = result_register(instruction)
             use = memory_model.ATOMIC_WITH_RET if returns else memory_model.ATOMIC_WITHOUT_RET
         lanes = access.base, access.low, access.high, access.mask, u32(access.size), u32(use)
         memory_model.count_vector_access(*(*place, *lanes))
@@ -80,9 +80,9 @@ class Counting(Watch):
 
     def _caches(self, count: int, size: int, line: int, ways: int = _L1_WAYS) -> int:
         sets = max(1, size // line // ways)
-        tags = mmap.mmap(-1, 8 * count * sets * ways, mmap.MAP_PRIVATE)  # zeros, paid when touched
+        tags = Pages(8 * count * sets * ways)
         caches = Caches.new(count=count, sets=sets, ways=ways, line_shift=line.bit_length() - 1)
-        caches.tags = ctypes.addressof(ctypes.c_char.from_buffer(tags))
+        caches.tags = tags.address
         self._kept += [tags, caches]
         return ctypes.addressof(caches)
 

@@ -28,6 +28,7 @@ def _complete_if_full(barrier: Barrier, waves: Wave, count: u32, scope: u32, nam
         wave = waves.plus_bytes(index * waves.launch.wave_stride)
         if scope != NAMED or wave.joined == name:
             wave.completed |= scope
+            wave.completed_at = wave.runner.ticks
             wave.signalled &= ~scope
 
 
@@ -74,6 +75,8 @@ def may_run(wave: Wave) -> boolean:
     """Whether the wave has nothing to wait for. If its barrier has completed, it stops waiting."""
     if wave.ended or wave.awaited & ~wave.completed:
         return boolean(False)
+    if wave.awaited:
+        wave.horizon = wave.completed_at
     wave.completed &= ~wave.awaited
     wave.awaited = u32(0)
     return boolean(True)

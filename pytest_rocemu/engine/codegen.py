@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pytest_rocemu.engine.emitter import Emitter, LoopMustClose, Transform
+from pytest_rocemu.engine.emitter import Emitter, Transform
 from pytest_rocemu.engine.lowering import lower
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.observers import Observer
@@ -100,14 +100,9 @@ def _lowering_mode(mode: Mode, machine: Machine) -> Mode:
 def _emit(run: Sequence[Placed], flavour: Flavour, *, fused: bool) -> Emitter:
     with Emitter(*flavour, fused=fused) as code:
         for placed in run:
-            start = placed.numbers, _lowering_mode(placed.mode, code.machine), placed.pc - run[0].pc
-            try:
-                code.begin(*start)
-                lower(code, instruction_of(placed.shape))
-            except LoopMustClose:
-                code.close_loop()
-                code.begin(*start)
-                lower(code, instruction_of(placed.shape))
+            mode = _lowering_mode(placed.mode, code.machine)
+            code.begin(placed.numbers, mode, placed.pc - run[0].pc)
+            lower(code, instruction_of(placed.shape))
         code.close_loop()
     return code
 

@@ -38,7 +38,7 @@ class Emitter(LaneLoops):
         super().__init__(machine.wave_size)
         self.machine, self.fused = machine, fused
         self.observers = [(each, Notes(self, slot)) for slot, each in enumerate(observers)]
-        self.instruction: Instruction  # being lowered
+        self.instruction: Instruction  # being lowered, as observers see it
         self.wave, self._step = Wave.named("%wave"), Step.named("%step")
         self.slots: list[tuple[int, Transform]] = []  # what a handler expects after its step
         self.revealed: list[int] = []  # the numbers that a handler has compiled in

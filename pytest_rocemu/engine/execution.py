@@ -6,13 +6,23 @@ instructions. A block that may be polling counts as many, so that its wave soon 
 
 from pytest_rocemu.engine.barriers import may_run, retire
 from pytest_rocemu.engine.startup import start_cluster
-from pytest_rocemu.engine.state import BLOCK_BUCKETS, Block, Cluster, Event, Exit, Runner, Wave
+from pytest_rocemu.engine.state import (
+    BLOCK_BUCKETS,
+    Block,
+    Cluster,
+    Event,
+    Exit,
+    Grid,
+    Runner,
+    Wave,
+)
 from pytest_rocemu.native import (
     atomic_add,
     call_address,
     field_address,
     i32,
     i64,
+    minimum,
     routine,
     u32,
     u64,
@@ -21,6 +31,8 @@ from pytest_rocemu.native import (
 WAVE_TURN = 1 << 13
 RING_TURN = 1 << 18  # shared by the clusters of a ring
 POLL_COST = 1 << 10
+_SEEDED_TURN = 64  # at most
+_LARGE_PRIME = 2**31 - 1
 
 
 def bucket_of(pc: u64) -> u64:
@@ -90,6 +102,19 @@ def _next_wave(cluster: Cluster, stride: u64) -> Wave:
     return Wave(0)
 
 
+def _below(runner: Runner, limit: u32) -> u32:
+    """The schedule's next random number."""
+    runner.random = runner.random * 6364136223846793005 + 1442695040888963407 | 1
+    return u32((runner.random >> 32) * u64(limit) >> 32)
+
+
+def _shuffled(grid: Grid, number: u64) -> u64:
+    """Only clusters that the GPU could hold together trade places, so none waits for room."""
+    first = number - number % grid.shuffle_window
+    count = minimum(grid.shuffle_window, grid.cluster_total - first)
+    return first + ((number - first) * _LARGE_PRIME + grid.shuffle_offset) % count
+
+
 def _pass_turn(runner: Runner, cluster: Cluster) -> None:
     runner.cluster = cluster
     runner.turn_left = i64(RING_TURN // runner.slots)
@@ -109,9 +134,13 @@ def run_slice(runner: Runner) -> i32:
                     return i32(Event.DONE)
                 _pass_turn(runner, cluster.following)
                 continue
-            start_cluster(runner, cluster, number)
+            start_cluster(runner, cluster, _shuffled(grid, number) if runner.random else number)
             runner.running += 1
             _pass_turn(runner, cluster)
+        if runner.random and not runner.wave_spent:
+            cluster.turn = _below(runner, cluster.wave_count)
+            runner.wave_spent = WAVE_TURN - 1 - i64(_below(runner, u32(_SEEDED_TURN)))
+            runner.turn_left -= i64(_below(runner, u32(RING_TURN // 64)))
         wave = _next_wave(cluster, grid.wave_stride)
         if not wave:
             return i32(Event.DEADLOCK)

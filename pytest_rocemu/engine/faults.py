@@ -1,16 +1,12 @@
-"""Words a stopped wave's state as a report: what happened, where in the code, and to whom."""
+"""Says what stopped a launch, and what to do about it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from pytest_rocemu.engine.barriers import Scope
 from pytest_rocemu.engine.launch import Fault, FaultKind, Launch
-from pytest_rocemu.engine.machine import SCRATCH_WINDOW
 from pytest_rocemu.engine.program import KernelCode
-from pytest_rocemu.engine.state import NO_LANE, Block, Cause, Cluster, Event, Grid, Group, Wave
-from pytest_rocemu.isa.decoder import DecodeError
-from pytest_rocemu.isa.disassembly import disassemble
-from pytest_rocemu.isa.instruction import EXEC
+from pytest_rocemu.engine.scenes import WaveScene
+from pytest_rocemu.engine.state import Block, Cause, Cluster, Event, Grid, Wave
 
 _KINDS: dict[Cause, FaultKind] = {
     Cause.TRAP: "trap",
@@ -28,8 +24,9 @@ def describe(event: Event, launch: Launch, code: KernelCode, runner: Any) -> Fau
     if event is Event.DEADLOCK:
         return _describe_deadlock(launch, code, runner)
     wave, cause = Wave.at(runner.wave), Cause(min(runner.fault_cause, Cause.OBSERVED))
-    headline, *details = _explain(cause, launch, code, runner, wave)
-    report = _report(headline, details, launch, code, wave, wave.pc, runner.fault_lane)
+    scene = WaveScene(launch, code, runner, wave)
+    headline, *details = _explain(cause, scene)
+    report = scene.report(headline, details, wave.pc, runner.fault_lane)
     return Fault(_KINDS.get(cause, "memory"), report)
 
 
@@ -38,7 +35,7 @@ def describe_timeout(launch: Launch, code: KernelCode, runner: Any) -> Fault:
     headline = f"timeout: still running after {launch.timeout:g} s"
     remedy = "If it is slow and not stuck, raise --rocemu-timeout, or Device's timeout."
     pc = Block.at(wave.block).pc if wave.block else wave.pc
-    return Fault("timeout", _report(headline, [remedy], launch, code, wave, pc, NO_LANE))
+    return Fault("timeout", WaveScene(launch, code, runner, wave).report(headline, [remedy], pc))
 
 
 def _describe_deadlock(launch: Launch, code: KernelCode, runner: Any) -> Fault:
@@ -49,14 +46,17 @@ def _describe_deadlock(launch: Launch, code: KernelCode, runner: Any) -> Fault:
     headline = f"deadlock: a {scope} barrier can never complete"
     details = [f"All {len(waiting)} live waves are waiting. Check that each wait has its signals."]
     pc = Block.at(waiting[0].block).pc - 4
-    return Fault("deadlock", _report(headline, details, launch, code, waiting[0], pc, NO_LANE))
+    return Fault(
+        "deadlock", WaveScene(launch, code, runner, waiting[0]).report(headline, details, pc)
+    )
 
 
-def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: Any) -> list[str]:
+def _explain(cause: Cause, scene: WaveScene) -> list[str]:
+    launch, code, runner, wave = scene.launch, scene.code, scene.runner, scene.wave
     address, grid = runner.fault_address, Grid.at(runner.launch)
     access = f"{'write' if runner.fault_writes else 'read'} of {runner.fault_bytes} bytes"
-    if cause is Cause.GLOBAL and address >> 32 == SCRATCH_WINDOW >> 32:
-        cause, address = Cause.SCRATCH, (address - SCRATCH_WINDOW) // (4 * grid.wave_size) * 4
+    if cause is Cause.GLOBAL and (offset := scene.scratch_offset(address)) is not None:
+        cause, address = Cause.SCRATCH, offset
     match cause:
         case Cause.GLOBAL:
             problem, place = launch.memory.explain(address, runner.fault_bytes)
@@ -65,8 +65,8 @@ def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: 
             limit = f"The workgroup has {wave.lds_bytes} bytes of LDS; `shared=` gives it more."
             if cause is Cause.LDS:
                 return [f"out-of-bounds LDS {access} at offset {address}", limit]
-            source = f"It was read at offset {address & 0xFFFFFFFF} by"
-            read_at = _instruction_at(address >> 32, launch, code)
+            source = f"It was read at offset {address} by"
+            read_at = scene.instruction_at(wave.marked_at)
             return ["use of an out-of-bounds LDS read", f"{source} {read_at}.", limit]
         case Cause.SCRATCH:
             limit = f"Each lane has {grid.scratch_bytes} bytes of scratch."
@@ -78,7 +78,7 @@ def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: 
         case Cause.UNSUPPORTED:
             return [f"unsupported instruction: {code.translation.refusals[wave.pc]}"]
         case Cause.OBSERVED:
-            return launch.watches[runner.fault_cause - Cause.OBSERVED].explain(runner)
+            return launch.watches[runner.fault_cause - Cause.OBSERVED].explain(scene)
         case Cause.BAD_TENSOR:
             return [
                 "invalid tensor descriptor",
@@ -93,42 +93,3 @@ def _explain(cause: Cause, launch: Launch, code: KernelCode, runner: Any, wave: 
             return ["the wave halted itself, and no debugger will resume it"]
         case Cause.BAD_OPERAND:
             return [f"unsupported or invalid operand value {address:#x}"]
-
-
-def _report(
-    headline: str,
-    details: list[str],
-    launch: Launch,
-    code: KernelCode,
-    wave: Any,
-    pc: int,
-    lane: int,
-) -> str:
-    def lines() -> Iterator[str]:
-        yield f"kernel {launch.kernel.display_name} on {launch.program.target.name}: {headline}"
-        yield f"instruction: {_instruction_at(pc, launch, code)}"
-        if source := launch.program.code_object.source_line(pc):
-            yield f"source: {source}"
-        yield _who(wave, lane, code.machine.wave_size)
-        yield from details
-
-    return "\n  ".join(lines())
-
-
-def _instruction_at(pc: int, launch: Launch, code: KernelCode) -> str:
-    place = launch.program.code_object.symbol_at(pc) or f"offset {pc:#x}"
-    try:
-        text = disassemble(code.translation.decode(pc), code.machine.arch, code.machine.wave_size)
-    except DecodeError:
-        text = "(undecodable)"
-    return f"{text}  at {place}"
-
-
-def _who(wave: Any, lane: int, wave_size: int) -> str:
-    if lane == NO_LANE:  # the whole wave: name its first active lane
-        active = wave.sgprs[EXEC] | wave.sgprs[EXEC + 1] << 32
-        lane = max((active & -active).bit_length() - 1, 0) % wave_size
-    group = Group.at(wave.group)
-    above, x = divmod(wave.index * wave_size + lane, group.sizes[0])
-    z, y = divmod(above, group.sizes[1])
-    return f"workgroup {tuple(group.ids)}, wave {wave.index}, lane {lane}, thread {(x, y, z)}"

@@ -78,8 +78,8 @@ def _lay_out_cluster(grid: Any, waves_per_group: int, observers: tuple[Observer,
     groups, rows = grid.groups_per_cluster, grid.vgpr_count + _SPARE_ROWS
     waves = groups * waves_per_group
     grid.waves_offset = _round_up(Cluster.aligned_size() + groups * Group.size(), 64)
-    grid.overreads_offset = Wave.aligned_size() + 4 * grid.wave_size * rows
-    grid.wave_stride = _round_up(grid.overreads_offset + 8 * (SCALAR_REGISTERS + rows), 64)
+    grid.marks_offset = Wave.aligned_size() + 4 * grid.wave_size * rows
+    grid.wave_stride = _round_up(grid.marks_offset + 8 * (SCALAR_REGISTERS + rows), 64)
     grid.lds_stride = _round_up(grid.lds_bytes, 64)
     for slot, observer in enumerate(observers):
         grid.wave_notes[slot], grid.group_notes[slot] = grid.wave_stride, grid.lds_stride

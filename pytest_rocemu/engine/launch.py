@@ -31,6 +31,7 @@ class Launch:
     cluster: Triple = (1, 1, 1)  # in workgroups
     stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
     on_interrupt: Callable[[], object] | None = None
+    schedule_seed: int | None = None  # varies the order of waves, on one thread
     watches: Sequence[Watch] = ()
     cancelled: bool = field(default=False, init=False)
 

@@ -10,6 +10,10 @@ PRIVATE_APERTURE = 0x2000 << 48
 # The scratch buffer descriptor has 48 bits for its base. Each wave finds its own scratch here.
 SCRATCH_WINDOW = 0xF000 << 32
 
+# What unwritten memory holds under the `init` check: a NaN as f32 and as either f16, and no likely
+# integer or pointer.
+POISON = 0x7FD9_FEA7
+
 
 class Unsupported(Exception):
     """An instruction cannot be emulated. The wave that reaches it faults with this message."""
@@ -53,7 +57,7 @@ class Mode(int):
     SKIPS_VECTORS = 1 << 28
     FORK_DEPTH_SHIFT = 29
     INDEXED_OPERANDS_SHIFT = 32  # one bit each for src0, src1, src2 and dst
-    TRACKS_OVERREADS = 1 << 36
+    FOLLOWS_MARKS = 1 << 36
     STARTING = 1 << 37  # the block in which observers meet a new wave
 
     def rounding(self, bits: int) -> Rounding:

@@ -5,13 +5,17 @@ observers, so those that are off cost nothing.
 """
 
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from pytest_rocemu.engine.state import Cause
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.native import Address, Pointer, u32, u64
 
 if TYPE_CHECKING:
     from pytest_rocemu.engine.emitter import Emitter
+
+
+Space = Literal["global", "lds", "scratch", "flat"]
 
 
 class Use(Enum):
@@ -29,11 +33,13 @@ class Access(NamedTuple):
     """
 
     use: Use
+    space: Space  # as far as the instruction tells
     size: int  # bytes a lane
     base: u64
     low: Pointer[u32]
     high: Pointer[u32]
     mask: u64
+    data: Pointer[u32] | None = None  # the rows that a write stores
 
 
 class Notes(NamedTuple):
@@ -41,6 +47,11 @@ class Notes(NamedTuple):
 
     code: "Emitter"
     slot: int
+
+    @property
+    def cause(self) -> u32:
+        """What to give `state.fail`, for the observer's `Watch` to explain the fault."""
+        return u32(Cause.OBSERVED + self.slot)
 
     @property
     def of_wave(self) -> Address:
@@ -73,12 +84,27 @@ class Observer:
         """A workgroup's wave 0 is the first to start."""
 
     def on_instruction(self, code: "Emitter", notes: Notes, instruction: Instruction) -> None:
-        """Before it runs, with no lane loop open."""
+        """Before it runs. Only an observer that closes the lane loop may read lane masks."""
 
     def on_access(
         self, code: "Emitter", notes: Notes, instruction: Instruction, access: Access
     ) -> None:
         """One instruction may make several."""
+
+    def after_instruction(self, code: "Emitter", notes: Notes, instruction: Instruction) -> None:
+        """May emit code only for instructions that do not end a block."""
+
+
+class Scene(Protocol):
+    """A launch at the moment of a fault."""
+
+    runner: Any
+    generation: int
+    workgroup: tuple[int, ...]
+
+    def instruction_at(self, pc: int) -> str: ...
+
+    def place_of(self, address: int) -> str: ...
 
 
 class Watch:
@@ -91,6 +117,6 @@ class Watch:
         """The address of the notes for one more of the launch's threads."""
         return 0
 
-    def explain(self, runner: Any) -> list[str]:
-        """The headline and details of a fault whose cause is `Cause.OBSERVED` plus our slot."""
+    def explain(self, scene: Scene) -> list[str]:
+        """The headline and the details of a fault that the observer has found."""
         return []

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from pytest_rocemu.cache import digest
 from pytest_rocemu.engine import faults
 from pytest_rocemu.engine.cores import Cores
 from pytest_rocemu.engine.execution import RING_TURN, run_slice
@@ -51,7 +52,7 @@ class Scheduler:
         helpers: list[Future[None]] = []
 
         def call_for_help() -> None:
-            if any(watch.is_serial for watch in launch.watches):
+            if launch.schedule_seed is not None or any(w.is_serial for w in launch.watches):
                 return
             unstarted = execution.grid.cluster_total - execution.grid.clusters_started
             for _ in range(min(min(launch.threads, self._threads) - 1, unstarted)):
@@ -84,6 +85,8 @@ class _Execution:
         ring = Ring(self.grid, self._cluster_bytes)
         for slot, watch in enumerate(self._launch.watches):
             ring.runner.notes[slot] = watch.thread_notes()
+        if self._launch.schedule_seed is not None:
+            self._shuffle(ring, self._launch.schedule_seed)
         try:
             fault = self._run_slices(ring, after_first_slice)
         except BaseException:
@@ -128,6 +131,13 @@ class _Execution:
                 self._admit_more(ring)
             runner.slice_left, runner.polls, runner.clusters_finished = _SLICE, 0, 0
         return None
+
+    def _shuffle(self, ring: Ring, seed: int) -> None:
+        state = int(digest(str(seed)), 16)
+        ring.runner.random, self.grid.shuffle_offset = state & (1 << 64) - 1 | 1, state >> 96
+        self.grid.shuffle_window = self._residency
+        for _ in range(2):  # so that four workgroups take turns
+            self._admit_more(ring)
 
     def _serve(self, event: int, wave: Any) -> None:
         translation = self._code.translation

@@ -54,8 +54,8 @@ def _start_wave(wave: Wave, group: Group, grid: Grid, index: u32, items: u32) ->
     Pointer[u64](sgprs + EXEC)[0] = ~u64(0) >> 64 - lanes
     wave.index, wave.group, wave.launch, wave.block = index, group, grid, grid.entry
     wave.scc = wave.ended = wave.awaited = wave.signalled = wave.completed = wave.joined = u32(0)
-    wave.overread_origin = u64(0)
-    wave.overreads = Pointer[u64](wave.plus_bytes(grid.overreads_offset))
+    wave.mark_cause = u32(0)
+    wave.marks = Pointer[u64](wave.plus_bytes(grid.marks_offset))
 
 
 def _place_scratch(wave: Wave, scratch: Pointer[u8], size: u64) -> None:

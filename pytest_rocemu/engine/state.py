@@ -113,9 +113,14 @@ class Wave(Record):
     lds: Pointer[u8]
     scratch: Pointer[u8]  # dword by dword, with the lanes interleaved
     scratch_span: Pointer[u64] = array(4)  # a `Span`, for buffer instructions
-    # See `overreads.py`.
-    overreads: Pointer[u64]
-    overread_origin: u64  # the last one's program counter and offset, or 0
+    # `runner.ticks` when its last barrier completed, and the last that it has waited for.
+    completed_at: u32
+    horizon: u32
+    # See `marks.py`. The rest describes the last load that left any.
+    marks: Pointer[u64]
+    mark_cause: u32  # 0 if none has
+    marked_at: u64
+    marked_address: u64
     group: Group
     runner: Runner
     launch: Grid
@@ -186,10 +191,13 @@ class Grid(Record):
     packs_item_ids: u32
     ids_in_ttmps: u32
     has_clusters: u32
+    # Clusters start in a shuffled order within runs of this many: see `execution._shuffled`.
+    shuffle_window: u64
+    shuffle_offset: u64
     # Offsets in the memory of one cluster.
     waves_offset: u64
     wave_stride: u64
-    overreads_offset: u64  # in a wave
+    marks_offset: u64  # in a wave
     lds_offset: u64
     lds_stride: u64
     scratch_offset: u64
@@ -212,6 +220,8 @@ class Runner(Record):
     wave_spent: i64  # of its turn, when an event interrupted it
     instructions: u64
     polls: u64
+    ticks: u32  # a clock that an observer may advance
+    random: u64  # the state of the schedule's generator, or 0 for the plain order
     clusters_finished: u64
     spans: Span  # sorted
     span_count: u64

@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -34,6 +34,8 @@ class ProgramSession:
         timeout: float | None = DEFAULT_TIMEOUT,
         memory_limit: int | None = None,
         counters: bool = False,
+        sanitize: str | Sequence[str] = (),
+        schedule_seed: int | None = None,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
         self.target = find_target(target)
@@ -45,7 +47,9 @@ class ProgramSession:
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
         self._listening = True
-        settings = Settings.checked(self.target, gpus, threads, timeout, memory_limit, counters)
+        settings = Settings.checked(
+            self.target, gpus, threads, timeout, memory_limit, counters, sanitize, schedule_seed
+        )
         self._conversation = Conversation("session", settings)
         try:
             self._libraries = library_folder()

@@ -1,5 +1,6 @@
 """An emulated GPU."""
 
+import copy
 import math
 import os
 import sys
@@ -37,13 +38,16 @@ class Device:
         timeout: float | None = DEFAULT_TIMEOUT,
         sanitize: str | Sequence[str] = (),
         counters: bool = False,
+        schedule_seed: int | None = None,
         memory_limit: int | None = None,
         on_dispatch: Callable[[Dispatch], object] | None = None,
+        _gpus: int = 1,
     ) -> None:
-        if sanitize:
-            raise RocemuError("This version has no sanitizers. Leave sanitize out.")
         self.target = find_target(target)
-        settings = Settings.checked(self.target, 1, threads, timeout, memory_limit, counters)
+        settings = Settings.checked(
+            self.target, _gpus, threads, timeout, memory_limit, counters, sanitize, schedule_seed
+        )
+        self.checks = settings.checks
         self.threads = settings.threads
         self.timeout = settings.timeout
         self.dispatches: list[Dispatch] = []
@@ -85,7 +89,15 @@ class Device:
         return Buffer(storage, extents, element)
 
     def zeros(self, shape: Shape, dtype: npt.DTypeLike = np.float32) -> Buffer:
-        return self.empty(shape, dtype)  # New pages are zeros, and cost nothing until written.
+        # New pages are zeros, and cost nothing until written; unless a check has poisoned them.
+        buffer = self.empty(shape, dtype)
+        return buffer.copy_from(np.zeros(buffer.shape, dtype)) if "init" in self.checks else buffer
+
+    def sibling(self, index: int) -> Self:
+        """Another GPU of the same `Node`. They close together."""
+        other = copy.copy(self)
+        other.index, other.dispatches, other.allocator = index, [], Allocator(self.client, index)
+        return other
 
     def record(self, dispatch: Dispatch) -> None:
         """Take note of a finished launch, and pass on what it printed."""

@@ -2,10 +2,12 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
+from pytest_rocemu.checks import checks_named
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.targets import Target
 
@@ -22,6 +24,8 @@ class Settings:
     timeout: float | None
     memory_limit: int | None
     counters: bool
+    checks: tuple[str, ...]
+    schedule_seed: int | None
 
     @classmethod
     def checked(
@@ -32,10 +36,14 @@ class Settings:
         timeout: float | None = DEFAULT_TIMEOUT,
         memory_limit: int | None = None,
         counters: bool = False,
+        sanitize: str | Iterable[str] = (),
+        schedule_seed: int | None = None,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
         if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
             raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
+        if schedule_seed is not None and not isinstance(schedule_seed, Integral):
+            raise RocemuError(f"schedule_seed must be a whole number or None: {schedule_seed!r}")
         return cls(
             target,
             _count("gpus", gpus, MAX_GPUS),
@@ -43,6 +51,8 @@ class Settings:
             None if timeout in (None, math.inf) else float(timeout or 0),
             None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
             bool(counters),
+            checks_named(sanitize),
+            None if schedule_seed is None else int(schedule_seed) % 2**63,
         )
 
     def to_message(self) -> tuple[Any, ...]:

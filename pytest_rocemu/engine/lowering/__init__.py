@@ -1,6 +1,6 @@
 """Turns one instruction into IR. Each module here registers the mnemonics that it knows."""
 
-from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.emitter import Emitter, LoopMustClose
 from pytest_rocemu.engine.lowering import (  # noqa: F401
     alu,
     barriers,
@@ -14,7 +14,7 @@ from pytest_rocemu.engine.lowering.dpp import apply_dpp
 from pytest_rocemu.engine.lowering.indexing import apply_indexing
 from pytest_rocemu.engine.lowering.registry import lowering_for
 from pytest_rocemu.engine.machine import Mode, Unsupported
-from pytest_rocemu.engine.overreads import follow_marks
+from pytest_rocemu.engine.marks import follow_marks
 from pytest_rocemu.engine.shapes import peek, unread_modifiers
 from pytest_rocemu.isa.instruction import Instruction
 
@@ -31,15 +31,20 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     skips_vectors = code.machine.generation == 9 and code.mode.has(Mode.SKIPS_VECTORS)
     if skips_vectors and not instruction.name.startswith("s_"):
         return
-    code.instruction = instruction
+    code.instruction = instruction._replace(modifiers=peek(instruction))
     for observer, notes in code.observers:
-        code.close_loop()
-        observer.on_instruction(code, notes, instruction._replace(modifiers=peek(instruction)))
-    if code.mode.has(Mode.TRACKS_OVERREADS):
-        follow_marks(code, instruction)
+        observer.on_instruction(code, notes, code.instruction)
+    if code.mode.has(Mode.FOLLOWS_MARKS):
+        follow_marks(code, code.instruction)
     apply_indexing(code, instruction)
     if "dpp_ctrl" in instruction.modifiers or "dpp8" in instruction.modifiers:
         apply_dpp(code, instruction)
-    lowering(code, instruction)
+    try:
+        lowering(code, instruction)
+    except LoopMustClose:  # never after indexing or DPP, which have closed it
+        code.close_loop()
+        lowering(code, instruction)
+    for observer, notes in code.observers:
+        observer.after_instruction(code, notes, code.instruction)
     if ignored := unread_modifiers(instruction):
         raise Unsupported(f"{instruction.name} is not implemented with {', '.join(ignored)}")

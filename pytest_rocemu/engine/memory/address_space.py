@@ -112,6 +112,12 @@ class AddressSpace:
             return "out-of-bounds", f"It lies {distance(nearest)} bytes before {nearest}."
         return "out-of-bounds", f"It lies {distance(nearest) - 1} bytes past the end of {nearest}."
 
+    def region_at(self, address: int) -> Region | None:
+        with self._lock:
+            index = self._index_at(address)
+            region = self._regions[index] if index >= 0 else None
+        return region if region and address < region.start + region.size else None
+
     def _index_at(self, address: int) -> int:
         """Of the last region that starts at or before `address`."""
         return bisect.bisect(self._regions, (address + 1,)) - 1

@@ -70,7 +70,7 @@ def update_lanes(
     mask: u64,
     update: Callable[..., Any],
     kind: type[Number],
-    lanes: int,
+    lanes: u32,
 ) -> None:
     """Replace each lane's `old` by `update(old, first, second)`, and give it `old`."""
     while mask:
@@ -81,10 +81,10 @@ def update_lanes(
         while not compare_exchange(cell, old, bits_of(update(bitcast(old, kind), a, b))):
             old = atomic_load(cell)
         for dword in range(kind.bits // 32):
-            results[lane + dword * lanes] = u32(old >> 32 * dword)
+            (results + lane)[dword * lanes] = u32(old >> 32 * dword)
         mask &= mask - 1
 
 
 @primitive
-def _read(row: Pointer[u32], kind: type[Number], lanes: int) -> Any:
+def _read(row: Pointer[u32], kind: type[Number], lanes: u32) -> Any:
     return bitcast(row[0] if kind.bits == 32 else u64(row[0]) | u64(row[lanes]) << 32, kind)

@@ -90,7 +90,7 @@ def _small_float(x: f32, mantissa_bits: u32, truncates: boolean) -> u32:
     infinity = 31 << mantissa_bits
     if is_nan(x) or abs(x) == inf:
         return infinity | u32(is_nan(x)) << mantissa_bits - 1
-    exponent = max(exponent_field(x) - 127, -14)
+    exponent = max(exponent_field(x) - 127, i32(-14))
     scaled = f64(abs(x)) * power_of_two(f64, i32(mantissa_bits) - exponent)
     significand = u32(trunc(scaled) if truncates else round_even(scaled))
     return min((u32(exponent + 14) << mantissa_bits) + significand, infinity - 1)
@@ -115,7 +115,7 @@ def _decode(bits: u32, width: u32, number: u32, how: u32) -> u32:
         return u32(value)
     if number >= _USCALED:
         return _from_float(f32(value), how)
-    return _from_float(f32(max(f64(value) / f64(_highest(width, number)), -1.0)), how)
+    return _from_float(f32(max(f64(value) / f64(_highest(width, number)), f64(-1))), how)
 
 
 def _encode(bits: u32, width: u32, number: u32, how: u32) -> u32:

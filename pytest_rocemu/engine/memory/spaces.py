@@ -33,6 +33,9 @@ from pytest_rocemu.native import (
     zero_bytes,
 )
 
+# Triton turns a lane's LDS store off with this address, to which an instruction adds its offset.
+_NOWHERE = 0x7FFFFFFF
+
 
 @primitive
 def is_shared(high: u32) -> boolean:
@@ -99,6 +102,9 @@ def access_lds(
 ) -> boolean:
     """Moves nothing unless all lanes are in bounds."""
     bad = mask & lanes_beyond(offsets, wave.lds_bytes, transfer.size, transfer.lanes)
+    if transfer.stores and bad:
+        turned_off = lanes_to_mask(load(offsets, transfer.lanes) - _NOWHERE < 1 << 16, u64)
+        mask, bad = mask & ~turned_off, bad & ~turned_off
     if bad:
         _fail_lanes(wave, Cause.LDS, offsets, bad, transfer)
     else:

@@ -159,7 +159,7 @@ def next_batch(walk: Walk, loads: u32) -> u32:
             address = _field(walk, _BASE) + (in_memory << scale) + walk.column
             offset = _field(walk, _LDS) + dense + (dense >> interval_log2) * padding
             walk.low[lane], walk.high[lane] = u32(address), u32(address >> 32)
-            walk.lds_offsets[lane] = u32(min(offset, 0xFFFFFFFF))
+            walk.lds_offsets[lane] = u32(min(offset, u64(0xFFFFFFFF)))
             walk.filled |= 1 << lane
             walk.inside |= u64(is_inside) << lane
             walk.column += piece

@@ -6,6 +6,7 @@ import os
 import threading
 from typing import NamedTuple
 
+from pytest_rocemu.checks import watches_for
 from pytest_rocemu.counters.counting import Counting
 from pytest_rocemu.engine import Launch, Scheduler
 from pytest_rocemu.errors import RocemuError
@@ -79,7 +80,8 @@ class Launcher:
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
         counting = Counting(settings.target) if settings.counters else None
-        launch.watches = [counting] if counting else []
+        launch.watches = [*watches_for(settings.checks), *([counting] if counting else [])]
+        launch.schedule_seed = settings.schedule_seed
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:

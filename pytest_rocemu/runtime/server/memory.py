@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pytest_rocemu.checks.poison import poison
 from pytest_rocemu.engine import AddressSpace, Region
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.runtime.server.arena import Arena, Block
@@ -56,6 +57,7 @@ class Memory:
         self.spaces = [AddressSpace() for _ in range(settings.gpus)]
         self.peers: set[tuple[int, int]] = set()
         """Pairs of GPUs, of which the first may touch the second's memory."""
+        self._poisons = "init" in settings.checks
         self._capacity = settings.target.memory_bytes
         self._used = [0] * settings.gpus
         self._lock = threading.RLock()
@@ -71,6 +73,8 @@ class Memory:
     def allocate(self, size: int, kind: Kind, gpu: int, *, label: str = "") -> Allocation:
         """Memory that kernels can read and write."""
         allocation = self.reserve(size, kind, gpu)
+        if self._poisons and kind is Kind.DEVICE:
+            poison(allocation.block.host_address, size)
         self.expose(allocation, 0, size, writable=True, label=label or kind.value)
         return allocation
 
@@ -91,6 +95,15 @@ class Memory:
             bisect.insort(self._starts, allocation.address)
             self._allocations[allocation.address] = allocation
         return allocation
+
+    def borrow(self, lender: "Memory", original: Allocation, gpu: int) -> Allocation | None:
+        """Another client's allocation at an address of ours, or None if it has gone."""
+        borrowed = self.reserve(original.size, Kind.IMPORTED, gpu)
+        if not self.arena.borrow(borrowed.block, lender.arena, original.block):
+            self.free(borrowed)
+            return None
+        self.expose(borrowed, 0, borrowed.size, writable=True, label=borrowed.kind.value)
+        return borrowed
 
     def expose(
         self, allocation: Allocation, offset: int, size: int, *, writable: bool, label: str

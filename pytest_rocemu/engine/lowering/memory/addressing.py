@@ -1,15 +1,16 @@
 """Where each lane of a vector memory instruction points, by the instruction's encoding."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from pytest_rocemu.engine import overreads
+from pytest_rocemu.engine import marks
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.engine.memory import buffers, spaces
 from pytest_rocemu.engine.memory.atomics import locate_lanes
 from pytest_rocemu.engine.memory.moves import Transfer
-from pytest_rocemu.engine.observers import Access, Use
+from pytest_rocemu.engine.observers import Access, Space, Use
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.native import Pointer, i32, u32, u64
 
@@ -28,6 +29,7 @@ def required(instruction: Instruction, role: str) -> Operand:
 
 @dataclass
 class Addresses:
+    space: ClassVar[Space] = "global"
     code: Emitter
     lanes: u64 | None = field(default=None, kw_only=True)  # that take part, if not EXEC's
 
@@ -38,7 +40,8 @@ class Addresses:
     def transfer(self, data: Rows, transfer: Transfer) -> None:
         """Load or store the active lanes of `data`."""
         use, size = Use.WRITE if transfer.stores else Use.READ, transfer.size
-        self.code.observe(lambda: Access(use, size, *self.flat(size)))
+        written = data if transfer.stores else None
+        self.code.observe(lambda: Access(use, self.space, size, *self.flat(size), written))
         self._move(data, transfer)
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
@@ -51,7 +54,7 @@ class Addresses:
     def locate(self, size: int) -> tuple[Pointer[u64], u64]:
         """Host addresses for an atomic, and the lanes that have one."""
         base, low, high, mask = self.flat(size)
-        self.code.observe(lambda: Access(Use.ATOMIC, size, base, low, high, mask))
+        self.code.observe(lambda: Access(Use.ATOMIC, self.space, size, base, low, high, mask))
         hosts = Pointer[u64](self.code.rows(2))
         self.code.check(locate_lanes(self.code.wave, base, low, high, u32(size), mask, hosts))
         return hosts, mask
@@ -76,6 +79,8 @@ class GlobalAddresses(Addresses):
 
 
 class FlatAddresses(GlobalAddresses):
+    space = "flat"
+
     def _move(self, data: Rows, transfer: Transfer) -> None:
         code, where = self.code, (self.low, self.high)
         code.check(spaces.access_flat(code.wave, *where, data, self.mask, transfer))
@@ -83,6 +88,7 @@ class FlatAddresses(GlobalAddresses):
 
 @dataclass
 class ScratchAddresses(Addresses):
+    space = "scratch"
     offsets: Rows
 
     def _move(self, data: Rows, transfer: Transfer) -> None:
@@ -95,6 +101,7 @@ class ScratchAddresses(Addresses):
 
 @dataclass
 class LdsAddresses(Addresses):
+    space = "lds"
     offsets: Rows
     # The registers that a load is for, as an operand and a first dword. Lanes that read out of
     # bounds are marked there. Without this they fault at once.
@@ -107,9 +114,9 @@ class LdsAddresses(Addresses):
             code.check(in_bounds)
             return
         with code.only_if(~in_bounds):
-            marks = overreads.marks_of(code, *self.destination)
+            marked = marks.marks_of(code, *self.destination)
             size = u32(transfer.size)
-            overreads.load_what_exists(code.wave, self.offsets, data, mask, size, marks, code.pc())
+            marks.load_what_exists(code.wave, self.offsets, data, mask, size, marked, code.pc())
 
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
         return u64(SHARED_APERTURE), self.offsets, self.zeros, self.mask

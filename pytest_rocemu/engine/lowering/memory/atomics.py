@@ -26,7 +26,7 @@ def update(
     hosts, mask = addresses.locate(4 * atomic.dwords)
     results = code.rows(atomic.dwords)
     function = atomic.under(_float_rules(code, atomic))
-    update_lanes(hosts, *operands, results, mask, function, atomic.kind, code.wave_size)
+    update_lanes(hosts, *operands, results, mask, function, atomic.kind, u32(code.wave_size))
     return results, mask
 
 

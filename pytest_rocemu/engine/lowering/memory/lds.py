@@ -3,7 +3,7 @@
 import functools
 import re
 
-from pytest_rocemu.engine import overreads
+from pytest_rocemu.engine import marks
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.memory.addressing import LdsAddresses, lds_addresses, required
 from pytest_rocemu.engine.lowering.memory.atomics import update
@@ -34,7 +34,7 @@ def load_pair(code: Emitter, instruction: Instruction) -> None:
     element = Element.of(instruction.name)
     for index, addresses in enumerate(_paired_addresses(code, instruction, element.size)):
         load_register(addresses, required(instruction, "vdst"), element, index * element.size // 4)
-    overreads.track_from_here(code, instruction)
+    marks.track_from_here(code, instruction)
 
 
 @lowers(r"ds_(write2(st64)?|store_2addr(_stride64)?)_b\d+")
@@ -78,7 +78,7 @@ def access_by_lane(code: Emitter, instruction: Instruction) -> None:
         store_register(addresses, register, _DWORD)
     else:
         load_register(addresses, register, _DWORD)
-        overreads.track_from_here(code, instruction)
+        marks.track_from_here(code, instruction)
 
 
 @lowers("ds_append|ds_consume")

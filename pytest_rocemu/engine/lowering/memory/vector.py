@@ -1,6 +1,6 @@
 """Plain loads and stores of VGPRs, in every address space."""
 
-from pytest_rocemu.engine import overreads
+from pytest_rocemu.engine import marks
 from pytest_rocemu.engine.emitter import M0_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.memory.addressing import (
     Addresses,
@@ -53,7 +53,7 @@ def load(code: Emitter, instruction: Instruction) -> None:
     register = instruction.operand("vdst") or required(instruction, "vdata")
     load_register(addresses_of(code, instruction, element.size), register, element)
     if instruction.encoding == "DS":
-        overreads.track_from_here(code, instruction)
+        marks.track_from_here(code, instruction)
 
 
 @lowers(f"{_SPACE}_(store|write)_{ELEMENT}", "global_store_addtid_b32")

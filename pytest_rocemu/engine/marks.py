@@ -1,7 +1,9 @@
-"""Follows the results of out-of-bounds LDS reads, which are legal only while they are discarded.
+"""Follows values that are legal only while they are discarded.
 
-Compilers hoist a read above the test that guards it. So such a read gives 0, as on hardware, and
-marks its lanes. From then on the wave runs in a mode that carries the marks along with the data,
+Compilers hoist an LDS read above the test that guards it. So one that is out of bounds gives 0, as
+on hardware, and marks its lanes. The `init` check marks what it finds in the same way.
+
+From then on the wave runs in a mode that carries the marks along with the data,
 and faults when a marked value is stored, goes to another lane, addresses memory or steers a branch.
 
 Each VGPR has one mark a lane, and each SGPR one a bit.
@@ -10,12 +12,14 @@ Each VGPR has one mark a lane, and each SGPR one a bit.
 import re
 
 from pytest_rocemu.engine.emitter import EXEC_OPERAND, VCC_OPERAND, Emitter
-from pytest_rocemu.engine.machine import Mode
+from pytest_rocemu.engine.machine import POISON, Mode
 from pytest_rocemu.engine.state import Cause, Exit, Wave, fail
 from pytest_rocemu.isa.instruction import EXEC, M0, SCALAR_REGISTERS, Instruction, Kind, Operand
 from pytest_rocemu.native import (
     Pointer,
     copy_bytes,
+    lanes_to_mask,
+    load,
     minimum,
     routine,
     select,
@@ -29,10 +33,19 @@ _SCC = Operand("scc", Kind.SGPR, M0 + 1)  # its marks are kept in place of those
 _MEMORY = ("DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "SMEM")
 _PERMUTES = re.compile(r"v_permlane\w*|ds_(b?permute|swizzle)\w*")
 _MIXES_LANES = re.compile(r"v_(read\w*lane|s?mfmac?|s?wmmac?)_\w*")
+_BY_HALVES = re.compile(r"v_pk_(add|mul|fma)_f32|v_pk_mov_b32|v_mov_b64")
 _TAKES_MASK = re.compile(r"v_(dual_)?cndmask\w*|v_(addc|subb|subbrev|\w+_co_ci)_\w*")
 _ACCUMULATES = re.compile(r"v_\w*(mac|dot\dc|dot2acc|writelane)_\w+")
 _MASK_LOGIC = re.compile(r"s_(and|or|xor|mov|not)(n2|_not1)?(_saveexec)?_b(32|64)")
 _READS_SCC = re.compile(r"s_(cselect|cmov|addc|subb|add_co_ci|sub_co_ci)\w*")
+
+
+@routine
+def note_origin(wave: Wave, pc: u64, address: u64, cause: u32) -> None:
+    """Call this before a load marks anything. `cause` is that of the fault if the value is used."""
+    if not wave.mark_cause:
+        zero_bytes(wave.marks, 8 * (SCALAR_REGISTERS + wave.launch.vgpr_count))
+    wave.mark_cause, wave.marked_at, wave.marked_address = cause, pc, address
 
 
 @routine
@@ -45,8 +58,6 @@ def load_what_exists(
     marks: Pointer[u64],
     pc: u64,
 ) -> None:
-    if not wave.overread_origin:
-        zero_bytes(wave.overreads, 8 * (SCALAR_REGISTERS + wave.launch.vgpr_count))
     piece = u64(minimum(size, 4))
     while mask:
         lane = trailing_zeros(mask)
@@ -56,21 +67,21 @@ def load_what_exists(
             if offset + piece <= u64(wave.lds_bytes):
                 copy_bytes(row + lane, wave.lds + offset, piece)
             else:
+                note_origin(wave, pc, offset, u32(Cause.LDS_OVERREAD_USED))
                 marks[dword] |= 1 << lane
-                wave.overread_origin = (pc + 1) << 32 | u64(u32(offset))
         mask &= mask - 1
 
 
 def marks_of(code: Emitter, register: Operand, dword: int = 0) -> Pointer[u64]:
     first = SCALAR_REGISTERS if register.kind is Kind.VGPR else 0
-    return code.wave.overreads + (code.number(register.value, u64) + (first + dword))
+    return code.wave.marks + (code.number(register.value, u64) + (first + dword))
 
 
 def track_from_here(code: Emitter, instruction: Instruction) -> None:
-    """End an LDS load: if it has marked lanes, go on in the mode that follows them."""
-    if not code.mode.has(Mode.TRACKS_OVERREADS):
-        with code.only_if(code.wave.overread_origin != 0):
-            code.jump(code.pc() + instruction.size, code.whole_mode() | Mode.TRACKS_OVERREADS)
+    """End a load: if it has marked lanes, go on in the mode that follows them."""
+    if not code.mode.has(Mode.FOLLOWS_MARKS):
+        with code.only_if(code.wave.mark_cause != 0):
+            code.jump(code.pc() + instruction.size, code.whole_mode() | Mode.FOLLOWS_MARKS)
 
 
 def follow_marks(code: Emitter, instruction: Instruction) -> None:
@@ -87,6 +98,8 @@ def follow_marks(code: Emitter, instruction: Instruction) -> None:
         marks.set_results(instruction, select(everywhere, marks.active, 0))
     elif instruction.encoding in _MEMORY:
         marks.follow_memory(instruction)
+    elif _BY_HALVES.fullmatch(name):
+        marks.follow_halves(instruction)
     elif instruction.encoding.startswith("V"):
         parts = [instruction, *([instruction.partner] if instruction.partner else [])]
         for part, lanes in [(part, marks.of_lanes(part)) for part in parts]:
@@ -123,9 +136,8 @@ class _Marks:
     def forbid(self, lanes: u64) -> None:
         code = self._code
         with code.only_if(lanes != 0):
-            origin = code.wave.overread_origin - (1 << 32)
-            lane = u32(trailing_zeros(lanes))
-            fail(code.wave, u32(Cause.LDS_OVERREAD_USED), lane, origin, u32(0), u32(0))
+            wave, lane = code.wave, u32(trailing_zeros(lanes))
+            fail(wave, wave.mark_cause, lane, wave.marked_address, u32(0), u32(0))
             code.wave.pc = code.pc()
             code.leave(Exit.FAULT)
 
@@ -171,10 +183,41 @@ class _Marks:
             instruction.encoding == "MUBUF" and not self._code.machine.has_architected_scratch
         )
         data = instruction.operand("vdata") or instruction.operand("sdata")
-        self.forbid(self.of_sources(instruction, data if loads or spills else None) & self.active)
+        if instruction.name.startswith(("ds_write", "ds_store")):
+            self.forbid(self._of_lds_store(instruction) & self.active)
+        else:
+            self.forbid(
+                self.of_sources(instruction, data if loads or spills else None) & self.active
+            )
         if data and loads:
             self._set_bits(data, u64(0))
         self.set_results(instruction, u64(0), data.role if data and loads else "vdst")
+
+    def _of_lds_store(self, instruction: Instruction) -> u64:
+        """Poison may be staged in LDS as it is, because the next load finds it again."""
+        code, marks = self._code, u64(0)
+        for operand in instruction.operands:
+            for dword in range(operand.dwords if operand.role.startswith("data") else 0):
+                row = load(code.address_of(operand, dword), code.wave_size)
+                marks |= marks_of(code, operand, dword)[0] & lanes_to_mask(row != POISON, u64)
+        address = instruction.operand("vaddr")
+        return marks | (self._lanes(address) if address else 0)
+
+    def follow_halves(self, instruction: Instruction) -> None:
+        """Each dword of the result comes from one dword of each source."""
+        code, (result, *sources) = self._code, instruction.operands
+        choices = instruction.modifiers.get("op_sel", 0), instruction.modifiers.get("op_sel_hi", 7)
+        halves = [u64(0), u64(0)]
+        for index, source in enumerate(sources):
+            for half in (index,) if instruction.name == "v_pk_mov_b32" else (0, 1):
+                dword = choices[half and instruction.name != "v_pk_mov_b32"] >> index & 1
+                is_vector = source.kind is Kind.VGPR
+                halves[half] |= (
+                    marks_of(code, source, dword)[0] if is_vector else self._lanes(source)
+                )
+        for half, lanes in enumerate(halves):
+            marks = marks_of(code, result, half)
+            marks[0] = marks[0] & ~self.active | lanes & self.active
 
     def follow_scalar(self, instruction: Instruction) -> None:
         name, result = instruction.name, instruction.operand("sdst")
