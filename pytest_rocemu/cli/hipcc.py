@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> int:
         print(_USAGE, file=sys.stdout if arguments else sys.stderr)
         return 0 if arguments else 2
     line = CommandLine.parse(_with_targets_spelt_out(arguments))
-    named = line.architectures or os.environ.get("HCC_AMDGPU_TARGET", "native").split(",")
+    named = line.architectures or (os.environ.get("HCC_AMDGPU_TARGET") or "native").split(",")
     line.architectures = [
         architecture
         for name in named

@@ -35,7 +35,7 @@ def default_machine() -> Machine:
 
 def chosen_machine(options: argparse.Namespace) -> RocjitsuConfig:
     """The machine, and the plugins that its file turns on."""
-    machine, plugins = default_machine(), []
+    machine, plugins = RocjitsuConfig(default_machine(), plugins=[])
     if (name := options.target) is not None:
         if name.lower() == "all" or "," in name:
             raise RocemuError(f"A program runs on one target at a time, not on {name!r}.")

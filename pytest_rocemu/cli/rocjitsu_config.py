@@ -58,6 +58,8 @@ def read_rocjitsu_config(path: Path) -> RocjitsuConfig:
             value = value.get(key) if isinstance(value, dict) else None
         if kind is int and isinstance(value, str) and value.isdecimal() and len(value) < 20:
             value = int(value)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if value is not None and type(value) is not kind:
             raise RocemuError(f"{path}: {name} must be {_KINDS[kind]}, not {value!r}.")
         return value

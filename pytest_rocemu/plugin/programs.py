@@ -33,7 +33,7 @@ def rocemu_run(
         command: Word | Sequence[Word], *arguments: Word, check: bool | None = None, **options: Any
     ) -> ProgramResult:
         __tracebackhide__ = True
-        words = list(command) if isinstance(command, list | tuple) else [command]
+        words: Sequence[Any] = command if isinstance(command, list | tuple) else [command]
         result = run_program(
             [*words, *arguments],
             rocemu_target,

@@ -24,7 +24,7 @@ SAMPLE = {
 
 def tiers(name):
     platforms = {family: getattr(pytest.mark, f"plat_{family}_rocm") for family in FAMILIES}
-    if sample := platforms.pop(SAMPLE.get(name), None):
+    if sample := platforms.pop(SAMPLE.get(name, ""), None):
         yield pytest.param(name, id=f"{name}-sample", marks=[pytest.mark.presubmit, sample])
     yield pytest.param(name, id=name, marks=[pytest.mark.postsubmit, *platforms.values()])
 
