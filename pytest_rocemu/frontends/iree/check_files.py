@@ -7,8 +7,9 @@ one function that the compiler refuses does not hide the others.
 import bisect
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
+from itertools import pairwise
 
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, compile_named, read_file
@@ -29,8 +30,10 @@ _SYMBOL = re.compile(r'@("[^"\n]*"|[\w$.-]+)')
 _FUNCTION = re.compile(
     rf"\b(?:func|util)\.func\s+(?:(public|private|nested)\s+)?{_SYMBOL.pattern}\s*(?=(\(\s*\))?)\("
 )
+_BRACE = re.compile("[{}]")
 _RESULTS = re.compile(r"\s*->\s*\(")
 _BODY_START = re.compile(r"(attributes\s*)?\{|\b(?:func|util)\.func\b|\}")
+_NEXT_BRANCH = re.compile(r"\s*(?:else|default|case\s+-?\d+|,)\s*\{")
 _CHECK = re.compile(r'"?(?<![\w.@%#!$])check\.expect_\w+')
 
 
@@ -93,13 +96,50 @@ class CheckFile:
         except CompileError as error:
             raise CompileError(_MARKERS.sub("", str(error))) from None
 
+    def left_out(self, function: CheckFunction, ran: Set[int | None]) -> list[int]:
+        """The checks that did not run, unless another branch of their `if` or `switch` had one."""
+        missing = set(function.checks) - ran
+        for name in self._reached_from([function.name]) if missing else ():
+            for branches in self._choices_in(self._definitions[name]):
+                untaken = [checks for checks in branches if ran.isdisjoint(checks)]
+                if len(untaken) < len(branches):
+                    missing = missing.difference(*untaken)
+        return sorted(missing)
+
+    def _choices_in(self, definition: _Definition) -> Iterator[list[set[int]]]:
+        """For each operation with several regions, the checks that each region reaches."""
+        opened: list[list[int]] = []  # Where the regions of each open operation start.
+        position = definition.start
+        while brace := _BRACE.search(self._code, position, definition.end):
+            position = brace.end()
+            if brace[0] == "{":
+                opened.append([position])
+            elif opened and (branch := _NEXT_BRANCH.match(self._code, position)):
+                position = branch.end()
+                opened[-1].append(position)
+            elif opened and len(starts := opened.pop()) > 1:
+                yield [self._checks_reached(*span) for span in pairwise([*starts, position])]
+
+    def _checks_reached(self, start: int, end: int) -> set[int]:
+        called = self._reached_from(self._mentions(start, end))
+        return set(self._checks_in(start, end)).union(
+            *(self._definitions[n].checks for n in called)
+        )
+
+    def _checks_in(self, start: int, end: int) -> range:
+        return range(*(bisect.bisect_left(self._check_starts, place) for place in (start, end)))
+
+    def _mentions(self, start: int, end: int) -> frozenset[str]:
+        symbols = _SYMBOL.finditer(self._code, start, end)
+        return frozenset(self._symbol_at(match.span(1)) for match in symbols)
+
     def _marked_text(self, only: CheckFunction | None) -> str:
         edits = [
             (start, start, _MARKER.format(FIRST_MARKER + index))
             for index, start in enumerate(self._check_starts)
         ]
         if only:
-            kept = self._reached_from(only.name)
+            kept = self._reached_from([only.name])
             for name, other in self._definitions.items():
                 if name not in kept and (other.is_entry or other.checks):
                     blank = "\n" * self._text.count("\n", other.start, other.end)
@@ -116,17 +156,21 @@ class CheckFile:
 
     def _find_tests(self) -> Iterator[CheckFunction]:
         for name, definition in self._definitions.items():
-            reached = self._reached_from(name) if definition.is_entry else ()
-            if checks := sorted(i for other in reached for i in self._definitions[other].checks):
-                yield CheckFunction(name, self._line_of(definition.start), tuple(checks))
+            checks = (
+                self._checks_reached(definition.start, definition.end)
+                if definition.is_entry
+                else ()
+            )
+            if checks:
+                yield CheckFunction(name, self._line_of(definition.start), tuple(sorted(checks)))
 
-    def _reached_from(self, name: str) -> set[str]:
-        reached, unvisited = {name}, [name]
+    def _reached_from(self, names: Iterable[str]) -> set[str]:
+        reached: set[str] = set()
+        unvisited = list(names)
         while unvisited:
-            mentions = self._definitions[unvisited.pop()].mentions
-            found = [other for other in mentions - reached if other in self._definitions]
-            reached.update(found)
-            unvisited += found
+            if (name := unvisited.pop()) in self._definitions and name not in reached:
+                reached.add(name)
+                unvisited += self._definitions[name].mentions
         return reached
 
     def _find_definitions(self) -> Iterator[tuple[str, _Definition]]:
@@ -143,9 +187,10 @@ class CheckFile:
                 continue
             start, position = heading.start(), _after_closing(code, body.start())
             is_entry = heading[1] in (None, "public") and bool(heading[3])
-            checks = range(*(bisect.bisect(self._check_starts, end) for end in (start, position)))
-            symbols = _SYMBOL.finditer(code, body.start(), position)
-            mentions = frozenset(self._symbol_at(match.span(1)) for match in symbols)
+            checks, mentions = (
+                self._checks_in(start, position),
+                self._mentions(body.start(), position),
+            )
             definition = _Definition(start, position, is_entry, checks, mentions)
             yield self._symbol_at(heading.span(2)), definition
 

@@ -22,9 +22,7 @@ def run_checks(
     _, results = device.load(compiled)[function.name].invoke((), download=True)
     ran = {result.number for result in results}
     failures = [(number, failure) for number, failure in results if failure]
-    failures += [
-        (number, "this check did not run") for number in function.checks if number not in ran
-    ]
+    failures += [(number, "this check did not run") for number in file.left_out(function, ran)]
     reports = []
     for number, failure in failures[:SHOWN_FAILURES]:
         line = function.line if number is None else file.check_lines[number]

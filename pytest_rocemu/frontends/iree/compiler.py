@@ -27,6 +27,11 @@ _BYTECODE_MAGIC = b"ML\xefR"
 _TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
 # What these flags write is wanted on every run, and the cache holds only the module.
 _WRITES_FILES = re.compile(r"-dump-|-print-|-output-file|-export-parameters|-splat-parameters")
+# Dumps of the compiler's own IR and stack, which would bury the messages.
+_COMPILER_STATE = re.compile(
+    r"^\S+ note: see current operation:.*\n(?:(?!\S+ (?:error|note):).*\n)*|^Stack dump without(?s:.*)",
+    re.MULTILINE,
+)
 _cache = Cache("iree")
 
 
@@ -174,7 +179,8 @@ def _run_compiler(mlir: bytes, name: str, arch: str, arguments: list[str]) -> by
     event = "refused"
     if result.returncode < 0:
         event = f"crashed ({signal.strsignal(-result.returncode)}) on"
-    lines = result.stderr.decode(errors="replace").replace("<stdin>", name).splitlines()
+    log = _COMPILER_STATE.sub("", result.stderr.decode(errors="replace"))
+    lines = log.replace("<stdin>", name).splitlines()
     quoted = "\n".join(line[:QUOTED_COLUMNS] for line in lines[:QUOTED_LINES])
     raise CompileError(
         f"iree-compile {event} {name} for {arch}:\n{quoted}\nFlags: {shlex.join(arguments)}"

@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -43,7 +44,7 @@ class Runner:
         self._handles = 0
         self._empty_results: list[rt.HalBufferView] = []
         self._checks: list[CheckResult] = []
-        self._next_check: int | None = None
+        self._announced: deque[int] = deque()
 
     def load(self, data: bytes, parameters: Mapping[str, Any]) -> tuple[int, list[str]]:
         module = rt.VmModule.copy_buffer(self._instance, data)
@@ -67,7 +68,7 @@ class Runner:
                 inputs.push_float(argument)
             else:
                 inputs.push_int(argument)
-        self._checks, self._next_check = [], None
+        self._checks, self._announced = [], deque()
         context.invoke(module.lookup_function(name), inputs, outputs)
         return self._results(outputs, download), self._checks
 
@@ -137,12 +138,13 @@ class Runner:
         """The wheel has none, and without one every check is silently left out."""
 
         def record(failure: str | None) -> None:
-            self._checks.append(CheckResult(self._next_check, failure))
-            self._next_check = None
+            # The compiler may move several markers ahead of their checks.
+            number = self._announced.popleft() if self._announced else None
+            self._checks.append(CheckResult(number, failure))
 
         def expect_true(state: object, value: int) -> None:
-            if self._next_check is None and 0 <= value - FIRST_MARKER < MAX_MARKERS:
-                self._next_check = value - FIRST_MARKER
+            if 0 <= value - FIRST_MARKER < MAX_MARKERS:
+                self._announced.append(value - FIRST_MARKER)
             else:
                 record(None if value else "got 0, expected true")
 

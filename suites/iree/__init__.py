@@ -1,0 +1,1 @@
+"""Tensor programs that IREE compiles and its HIP driver runs, on every target."""
