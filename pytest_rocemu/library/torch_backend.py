@@ -20,7 +20,7 @@ def rocemu(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """Runs on `options["target"]`, or the active `TorchDevice`, or the enclosing `rocemu run`'s GPU.
+    """Runs on `options["target"]`, the active `TorchDevice` or the enclosing `rocemu run`'s GPU.
 
     `mode` tunes PyTorch's default backend, and means nothing here.
     """

@@ -1,4 +1,4 @@
-"""The options of `suites/models`. With `--pyargs`, its own conftest.py is read too late for them."""
+"""The options of `suites/models`. With `--pyargs`, its conftest.py is read too late for them."""
 
 import argparse
 from pathlib import Path

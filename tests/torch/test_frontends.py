@@ -1,4 +1,4 @@
-"""The three ways onto the GPU, against CPU torch. One target, since `suites/models` has them all."""
+"""The three ways onto the GPU, against CPU torch. `suites/models` covers the other targets."""
 
 import copy
 import inspect

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def compile_region(
     graph: fx.GraphModule, examples: Sequence[Any], find_device: Callable[[], TorchDevice]
 ) -> Callable[..., Any]:
-    """Dynamo keeps the result across tests, so each call asks for its device, and compiles for it."""
+    """Dynamo keeps the result across tests, so each call finds its device anew."""
     name = f"Torch-Compiled Region: {CompileContext.current_compile_id()}"
     ending = getattr(graph, "compile_subgraph_reason", None)
     graph_break = ending.reason if ending and ending.graph_break else None
