@@ -77,8 +77,8 @@ def _section(title: str, missing: Iterable[tuple[str, set[str]]]) -> Iterator[st
     for name, archs in sorted(archs_of.items()):
         groups[", ".join(archs)].append(f"`{name}`")
     yield f"\n## {title}\n"
-    for archs, listed in sorted(groups.items()):
-        yield textwrap.fill(f"- **{archs}:** {', '.join(listed)}", 100, subsequent_indent="  ")
+    for heading, listed in sorted(groups.items()):
+        yield textwrap.fill(f"- **{heading}:** {', '.join(listed)}", 100, subsequent_indent="  ")
     if not groups:
         yield "None."
 
