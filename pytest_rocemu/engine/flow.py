@@ -12,6 +12,7 @@ _LEAVES_BLOCK = re.compile(
     rf"{_RELATIVE.pattern}|s_(set|swap|add)_?pc_[bi]64|s_endpgm.*|s_barrier(_wait)?|s_sleep.*"
     r"|s_monitor_sleep|s_sendmsg|s_trap|s_setreg_b32|s_cbranch_.*|s_setvskip"
 )
+_AWAITS_LOADS = re.compile(r"s_waitcnt|s_wait_(load|ds)cnt\w*")
 _POLLING_HINTS = ("glc", "sc0", "sc1", "scope", "th")
 
 
@@ -31,6 +32,10 @@ class RegisterField(NamedTuple):
 def ends_block(instruction: Instruction) -> bool:
     is_scalar = instruction.encoding in ("SOPP", "SOP1", "SOPK")
     return is_scalar and _LEAVES_BLOCK.fullmatch(instruction.name) is not None
+
+
+def awaits_loads(instruction: Instruction) -> bool:
+    return _AWAITS_LOADS.fullmatch(instruction.name) is not None
 
 
 def branch_target(instruction: Instruction, pc: int) -> int | None:

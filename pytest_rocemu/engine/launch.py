@@ -32,6 +32,7 @@ class Launch:
     stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
     on_interrupt: Callable[[], object] | None = None
     schedule_seed: int | None = None  # varies the order of waves, on one thread
+    lockstep: bool = False  # the waves of a workgroup take turns at every wait for memory
     watches: Sequence[Watch] = ()
     cancelled: bool = field(default=False, init=False)
 

@@ -31,6 +31,7 @@ class KernelCode:
         code_object: CodeObject,
         kernel: Kernel,
         observers: tuple[Observer, ...],
+        lockstep: bool,
     ) -> None:
         descriptor = kernel.descriptor
         self.machine = Machine(
@@ -39,7 +40,8 @@ class KernelCode:
         self.file = RegisterFile(descriptor.vgprs, descriptor.accum_offset)
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
-        self.translation = Translation(code_object, Flavour(self.machine, observers), self.file)
+        flavour = Flavour(self.machine, observers)
+        self.translation = Translation(code_object, flavour, self.file, lockstep)
         self.observers = observers
         self.kernel = kernel
 
@@ -72,9 +74,13 @@ class Program:
             if len(_recent) > _REMEMBERED_PROGRAMS:
                 _recent.popitem(last=False)
 
-    def code_of(self, kernel: Kernel, observers: tuple[Observer, ...]) -> KernelCode:
-        key = kernel.name, observers
+    def code_of(
+        self, kernel: Kernel, observers: tuple[Observer, ...], lockstep: bool = False
+    ) -> KernelCode:
+        key = kernel.name, observers, lockstep
         with _lock:
             if key not in self._kernels:
-                self._kernels[key] = KernelCode(self.target, self.code_object, kernel, observers)
+                self._kernels[key] = KernelCode(
+                    self.target, self.code_object, kernel, observers, lockstep
+                )
             return self._kernels[key]

@@ -73,7 +73,7 @@ class _Execution:
     def __init__(self, launch: Launch, cores: Cores) -> None:
         self._launch, self._cores = launch, cores
         self._code = launch.program.code_of(
-            launch.kernel, tuple(w.observer for w in launch.watches)
+            launch.kernel, tuple(w.observer for w in launch.watches), launch.lockstep
         )
         self.grid, self._cluster_bytes = describe_grid(launch, self._code)
         self._lock = threading.Lock()

@@ -39,9 +39,15 @@ class _Translated:
 
 
 class Translation:
-    """`ROCEMU_FUSE` is `hot`, `never` or `always`."""
+    """`ROCEMU_FUSE` is `hot`, `never` or `always`.
 
-    def __init__(self, code_object: CodeObject, flavour: Flavour, file: RegisterFile) -> None:
+    With `lockstep`, a wait for memory is a block of its own, after which the next wave runs.
+    """
+
+    def __init__(
+        self, code_object: CodeObject, flavour: Flavour, file: RegisterFile, lockstep: bool = False
+    ) -> None:
+        self._lockstep = lockstep
         self._flavour, self.machine, self._file = flavour, flavour.machine, file
         self._segments = [segment for segment in code_object.segments if segment.executable]
         self._decoder = Decoder(self.machine.arch, self.machine.wave_size)
@@ -91,7 +97,7 @@ class Translation:
 
     def _translate(self, translated: _Translated) -> None:
         block, run, steps = translated.block, translated.run, []
-        pc, mode = block.pc, Mode(block.mode)
+        pc, mode, yields = block.pc, Mode(block.mode), False
         if mode.has(Mode.STARTING):
             block.following = self._address(pc, mode & ~Mode.STARTING)
             self._install(translated, greeting_step(pc, self._flavour))
@@ -99,6 +105,10 @@ class Translation:
         try:
             while len(run) < _LONGEST_BLOCK:
                 instruction = self.decode(pc)
+                if self._lockstep and flow.awaits_loads(instruction):
+                    if run:
+                        break
+                    yields = True
                 placed = Placed(pc, mode, *split(instruction, self.machine, mode, self._file))
                 steps.append(handler_step(placed, self._flavour))
                 run.append(placed)
@@ -107,7 +117,7 @@ class Translation:
                 pc, mode = pc + instruction.size, flow.mode_after(instruction, mode, self.machine)
                 if target is not None:
                     block.target = self._address(target, mode)
-                if flow.ends_block(instruction):
+                if yields or flow.ends_block(instruction):
                     break
         except (DecodeError, Unsupported) as reason:
             self.refusals[pc] = str(reason)
@@ -115,7 +125,9 @@ class Translation:
                 self._install(translated, ending_step(Exit.FAULT, pc))
                 return
         block.following, block.instructions = self._address(pc, mode), len(run)
-        if self._policy == "always":
+        if yields:
+            self._install(translated, b"".join(steps) + ending_step(Exit.YIELD, pc))
+        elif self._policy == "always":
             self._fuse(translated)
         else:
             block.heat = _RUNS_BETWEEN_LOOKS if self._policy == "hot" and len(run) > 1 else 0

@@ -36,6 +36,7 @@ class ProgramSession:
         counters: bool = False,
         sanitize: str | Sequence[str] = (),
         schedule_seed: int | None = None,
+        lockstep: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
         self.target = find_target(target)
@@ -47,8 +48,9 @@ class ProgramSession:
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
         self._listening = True
+        limits = gpus, threads, timeout, memory_limit
         settings = Settings.checked(
-            self.target, gpus, threads, timeout, memory_limit, counters, sanitize, schedule_seed
+            self.target, *limits, counters, sanitize, schedule_seed, lockstep
         )
         self._conversation = Conversation("session", settings)
         try:

@@ -29,18 +29,21 @@ def require_iree() -> None:
         missing_tool(str(error))
 
 
-def open_device(item: pytest.Item, target: Target, runtime_flags: Iterable[str]) -> IreeDevice:
+def open_device(
+    item: pytest.Item, target: Target, runtime_flags: Iterable[str] = (), **defaults: Any
+) -> IreeDevice:
     from pytest_rocemu.frontends.iree import IreeDevice
 
     require_iree()
     flags = [*runtime_flags, *item.config.getoption("rocemu_iree_runtime_flags")]
-    return IreeDevice(target, runtime_flags=flags, folder=item.path.parent, **device_options(item))
+    options = defaults | device_options(item)
+    return IreeDevice(target, runtime_flags=flags, folder=item.path.parent, **options)
 
 
 @pytest.fixture
 def rocemu_iree(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[IreeDevice]:
     """An emulated GPU behind IREE's HIP driver: `rocemu_iree.compile(mlir)["main"](array)`."""
-    with open_device(request.node, rocemu_target, ()) as device:
+    with open_device(request.node, rocemu_target) as device:
         yield device
 
 

@@ -145,8 +145,12 @@ class CheckItem(pytest.Item):
         from pytest_rocemu.frontends.iree.check_runs import run_checks
 
         flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
+        # IREE has kernels whose waves race, and agree only because a GPU keeps them in step.
+        lockstep = self.config.getoption("rocemu_schedule_seed") is None
         # The device comes first, so that it starts while the compiler works.
-        with open_device(self, self._target, self._suite.runtime_flags) as device:
+        with open_device(
+            self, self._target, self._suite.runtime_flags, lockstep=lockstep
+        ) as device:
             compiled = self.parent.compile(self._function, self._target, flags)
             run_checks(device, compiled, self.parent.file, self._function)
 

@@ -26,6 +26,7 @@ class Settings:
     counters: bool
     checks: tuple[str, ...]
     schedule_seed: int | None
+    lockstep: bool
 
     @classmethod
     def checked(
@@ -38,6 +39,7 @@ class Settings:
         counters: bool = False,
         sanitize: str | Iterable[str] = (),
         schedule_seed: int | None = None,
+        lockstep: bool = False,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
         if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
@@ -53,6 +55,7 @@ class Settings:
             bool(counters),
             checks_named(sanitize),
             None if schedule_seed is None else int(schedule_seed) % 2**63,
+            bool(lockstep),
         )
 
     def to_message(self) -> tuple[Any, ...]:

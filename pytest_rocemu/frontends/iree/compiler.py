@@ -29,7 +29,8 @@ _TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
 _WRITES_FILES = re.compile(r"-dump-|-print-|-output-file|-export-parameters|-splat-parameters")
 # Dumps of the compiler's own IR and stack, which would bury the messages.
 _COMPILER_STATE = re.compile(
-    r"^\S+ note: see current operation:.*\n(?:(?!\S+ (?:error|note):).*\n)*|^Stack dump without(?s:.*)",
+    r"^\S+ note: see current operation:.*\n(?:(?!\S+ (?:error|note):).*\n)*"
+    r"|^Stack dump without(?s:.*)",
     re.MULTILINE,
 )
 _cache = Cache("iree")

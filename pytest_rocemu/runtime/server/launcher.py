@@ -81,7 +81,7 @@ class Launcher:
         )
         counting = Counting(settings.target) if settings.counters else None
         launch.watches = [*watches_for(settings.checks), *([counting] if counting else [])]
-        launch.schedule_seed = settings.schedule_seed
+        launch.schedule_seed, launch.lockstep = settings.schedule_seed, settings.lockstep
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:
