@@ -5,26 +5,23 @@ import contextlib
 import functools
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from typing import Any
 
 from triton import knobs
-from triton.backends.amd.compiler import HIPBackend
 from triton.runtime import driver as drivers
 
 from pytest_rocemu.cache import Cache
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.library.buffer import Buffer
 from pytest_rocemu.library.device import Device
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.targets import Target
 from pytest_rocemu.triton.autotuning import Sweep, deterministic_autotuning
+from pytest_rocemu.triton.buffers import buffers_as_tensors
 from pytest_rocemu.triton.driver import Driver
 from pytest_rocemu.triton.launcher import Gpu
 from pytest_rocemu.triton.patching import replaced
-
-_is_within_2gb = HIPBackend.is_within_2gb
 
 
 @contextlib.contextmanager
@@ -45,9 +42,13 @@ def activate(
             device = stack.enter_context(Device(_inherited_target() if device is None else device))
         gpu = Gpu(device)
         stack.enter_context(replaced(drivers, _active=Driver(device.target, gpu)))
-        stack.enter_context(replaced(HIPBackend, is_within_2gb=staticmethod(_fits_buffer_ops)))
+        stack.enter_context(buffers_as_tensors())
         stack.enter_context(deterministic_autotuning(sweep))
         stack.enter_context(_our_cache_folder())
+        if "torch" in sys.modules:
+            from pytest_rocemu.triton.torch_mode import cuda_on_cpu
+
+            stack.enter_context(cuda_on_cpu(gpu.mirrors.addressed.add))
         yield device
 
 
@@ -55,13 +56,6 @@ def _inherited_target() -> Target:
     if machine := Machine.inherited():
         return machine.target
     raise RocemuError("Name a target, as in activate('gfx950'), or start with `rocemu run`.")
-
-
-def _fits_buffer_ops(argument: Any) -> bool:
-    """Buffers get the code that tensors get. Triton's own test would also import torch."""
-    if isinstance(argument, Buffer):
-        return argument.storage.view().nbytes < 1 << 31
-    return _is_within_2gb(argument)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import bisect
 import contextlib
 import ctypes
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -22,28 +23,43 @@ _ALIGNMENT = 16  # What Triton specialises a pointer on.
 _SPARE_BYTES = 256 << 20
 _SPARE_COUNT = 256
 _CHUNK_BYTES = 256 << 10
+_TABLE_TYPES = ("torch.int64", "torch.uint64")
 
 _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 class Span(NamedTuple):
-    """Of host memory."""
-
     start: int
     end: int
+
+    @classmethod
+    def of(cls, storage: Any) -> "Span":
+        return cls(start := storage.data_ptr(), start + storage.nbytes())
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    def array(self, dtype: type[np.generic]) -> np.ndarray:
+        memory = (ctypes.c_char * self.size).from_address(self.start)
+        return np.frombuffer(memory, dtype, self.size // np.dtype(dtype).itemsize)
+
+    def holds(self, addresses: np.ndarray) -> np.ndarray:
+        return (self.start <= addresses) & (addresses < self.end)
+
+    def moved(self, distance: int) -> "Span":
+        return Span(self.start + distance, self.end + distance)
 
 
 class Mirror:
     def __init__(self, device: Device, span: Span) -> None:
-        self.span = span
-        self.size = span.end - span.start
         skew = span.start % _ALIGNMENT
-        self._buffer = device.empty(skew + self.size, np.uint8)[skew:]
-        self._host = np.frombuffer((ctypes.c_char * self.size).from_address(span.start), np.uint8)
-
-    def translate(self, address: int) -> int:
-        return self._buffer.address + address - self.span.start
+        self._buffer = device.empty(skew + span.size, np.uint8)[skew:]
+        self._host = span.array(np.uint8)
+        self.span = span
+        self.distance = self._buffer.address - span.start
+        """From a host address to its device address."""
 
     def upload(self) -> None:
         self._buffer.copy_from(self._host)
@@ -52,12 +68,14 @@ class Mirror:
         """Only what has changed is written, since inputs may be in read-only memory."""
         for host in range(*self.span, _CHUNK_BYTES):
             size = min(_CHUNK_BYTES, self.span.end - host)
-            if _memcmp(host, self.translate(host), size):
-                ctypes.memmove(host, self.translate(host), size)
+            if _memcmp(host, host + self.distance, size):
+                ctypes.memmove(host, host + self.distance, size)
 
 
 class Mirrors:
     def __init__(self, device: Device) -> None:
+        self.addressed: weakref.WeakSet[Any] = weakref.WeakSet()
+        """Storages whose address the user has taken, maybe for a tensor of pointers."""
         self._device = device
         self._lock = threading.Lock()
         self._spare: dict[Span, Mirror] = {}
@@ -68,30 +86,36 @@ class Mirrors:
     def on_device(self, pointers: Sequence[Any]) -> Iterator[list[Any]]:
         """The device address of each pointer. Tensors get what was written when the block ends."""
         pointers = [self._checked(pointer) for pointer in pointers]
-        spans = {i: _span_of(p.untyped_storage()) for i, p in enumerate(pointers) if _is_tensor(p)}
-        if not spans:
+        tensors = {index: value for index, value in enumerate(pointers) if _is_tensor(value)}
+        if not tensors:
             yield pointers
             return
+        spans = {index: Span.of(tensor.untyped_storage()) for index, tensor in tensors.items()}
+        links = self._links({spans[i] for i in tensors if str(tensors[i].dtype) in _TABLE_TYPES})
         with self._lock:
-            mirrors = [self._take(span) for span in _merged(spans.values())]
-            starts = [mirror.span.start for mirror in mirrors]
-            addresses = list(pointers)
-            for index, span in spans.items():
-                addresses[index] = 0
-                if span.start < span.end:
-                    tensor = pointers[index]
-                    start = span.start + tensor.storage_offset() * tensor.element_size()
-                    addresses[index] = mirrors[bisect.bisect(starts, span.start) - 1].translate(
-                        start
-                    )
+            needed = _merged([*spans.values(), *(pointee for _, pointee in links)])
+            mirrors = list(map(self._take, needed))
+
+            def distance(span: Span) -> int:
+                return mirrors[bisect.bisect(needed, (span.start + 1,)) - 1].distance
+
+            for index, tensor in tensors.items():
+                span, offset = spans[index], tensor.storage_offset() * tensor.element_size()
+                pointers[index] = span.start + distance(span) + offset if span.size else 0
             for mirror in mirrors:
                 mirror.upload()
+            moves = [(table.moved(distance(table)), to, distance(to)) for table, to in links]
+            for table, pointee, way in moves:
+                _relocate(table, pointee, way)
             try:
-                yield addresses
+                yield pointers
             finally:
-                for mirror in mirrors if not self._device.client.closed else ():
-                    mirror.download()
-                self._keep(mirrors)
+                if not self._device.client.closed:
+                    for table, pointee, way in moves:
+                        _relocate(table, pointee.moved(way), -way)
+                    for mirror in mirrors:
+                        mirror.download()
+                    self._keep(mirrors)
 
     def _checked(self, pointer: Any) -> Any:
         """A CPU tensor as it is, and anything else as a device address."""
@@ -112,26 +136,37 @@ class Mirrors:
             raise RocemuError(f"The emulator takes CPU tensors, and this one is on {place}.")
         return pointer
 
+    def _links(self, tables: set[Span]) -> list[tuple[Span, Span]]:
+        """Each table of 64-bit integers, with each addressed storage that it points into."""
+        pointees = [Span.of(storage) for storage in self.addressed] if tables else []
+        return [
+            (table, pointee)
+            for table in tables
+            for pointee in pointees
+            if table.size and pointee.holds(table.array(np.int64)).any()
+        ]
+
     def _take(self, span: Span) -> Mirror:
-        if mirror := self._spare.pop(span, None):
-            self._spare_bytes -= mirror.size
-        return mirror or Mirror(self._device, span)
+        if span not in self._spare:
+            return Mirror(self._device, span)
+        self._spare_bytes -= span.size
+        return self._spare.pop(span)
 
     def _keep(self, mirrors: Sequence[Mirror]) -> None:
         while self._spare_bytes > _SPARE_BYTES or len(self._spare) > _SPARE_COUNT:
             self._take(next(iter(self._spare)))
         for mirror in mirrors:
             self._spare[mirror.span] = mirror
-            self._spare_bytes += mirror.size
+            self._spare_bytes += mirror.span.size
 
 
 def _is_tensor(value: object) -> bool:
     return hasattr(value, "untyped_storage")
 
 
-def _span_of(storage: Any) -> Span:
-    start = storage.data_ptr()
-    return Span(start, start + storage.nbytes())
+def _relocate(table: Span, pointee: Span, distance: int) -> None:
+    entries = table.array(np.int64)
+    entries[pointee.holds(entries)] += distance
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -140,6 +175,6 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     for span in sorted(spans):
         if merged and span.start < merged[-1].end:
             merged[-1] = Span(merged[-1].start, max(merged[-1].end, span.end))
-        elif span.start < span.end:
+        elif span.size:
             merged.append(span)
     return merged

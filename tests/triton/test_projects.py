@@ -1,0 +1,85 @@
+"""Whole projects, each in a process of its own: the manual's, and those that need the plugin."""
+
+import sys
+
+import pytest
+
+from tests.support import docs
+
+PAGE = "docs/triton.md"
+
+TUNED = """
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+ARCH = triton.runtime.driver.active.get_current_target().arch
+
+@triton.autotune([triton.Config({"VALUE": value}) for value in (1, 2, 3)], key=[])
+@triton.jit
+def store(out, VALUE: tl.constexpr):
+    tl.store(out, VALUE)
+
+@pytest.fixture
+def out(rocemu):
+    return rocemu.zeros(1, np.int32)
+
+def test_never_two(rocemu_triton, out):
+    store[(1,)](out)
+    assert out.numpy() != 2
+
+def test_starts_afresh(rocemu_triton, out):
+    assert out.numpy() == 0
+    store[(1,)](out)
+    assert out.numpy() > 0
+
+def test_imports_saw_the_target():
+    from conftest import LDS
+    assert (ARCH, LDS) == ("gfx950", 160 * 1024)
+
+def test_without_the_fixture(out):
+    with pytest.raises(Exception, match="uses the fixture rocemu_triton"):
+        store[(1,)](out)
+"""
+
+CONFTEST = """
+import triton
+LDS = triton.runtime.driver.active.utils.get_device_properties(0)["max_shared_mem"]
+"""
+
+
+def test_queries_at_import_and_every_configuration(pytester):
+    pytester.makeconftest(CONFTEST)
+    pytester.makepyfile(TUNED)
+    result = pytester.runpytest_subprocess("--rocemu-target=MI355X", "--rocemu-triton-all-configs")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(["*Triton configuration 2 of 3*", "store with VALUE: 2,*"])
+
+
+def test_other_projects_keep_tritons_own_error(pytester):
+    pytester.makepyfile("""
+        import pytest, triton
+        triton.runtime.driver.active
+
+        def test_no_driver():
+            with pytest.raises(RuntimeError, match="0 active drivers"):
+                triton.runtime.driver.active
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "passed"), [(0, 4), pytest.param(1, 2, marks=pytest.mark.postsubmit)]
+)
+def test_the_manuals_tests(pytester, command, passed):
+    docs.write_examples(PAGE, pytester.path)
+    result = pytester.runpytest_subprocess(*docs.commands(PAGE, "pytest")[command])
+    result.assert_outcomes(passed=passed)
+
+
+def test_the_manuals_script(pytester):
+    docs.write_examples(PAGE, pytester.path)
+    result = pytester.run(sys.executable, "script.py")
+    result.stdout.re_match_lines([rf"{t} \[0. 2. 4. 6.\] scale " for t in ("gfx950", "gfx1100")])
+    assert "Exception" not in result.stderr.str()
