@@ -36,6 +36,7 @@ class ProgramSession:
         counters: bool = False,
         sanitize: str | Sequence[str] = (),
         schedule_seed: int | None = None,
+        coverage: bool = False,
         lockstep: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
@@ -50,7 +51,7 @@ class ProgramSession:
         self._listening = True
         limits = gpus, threads, timeout, memory_limit
         settings = Settings.checked(
-            self.target, *limits, counters, sanitize, schedule_seed, lockstep
+            self.target, *limits, counters, sanitize, schedule_seed, coverage, lockstep
         )
         self._conversation = Conversation("session", settings)
         try:

@@ -39,14 +39,14 @@ class Device:
         sanitize: str | Sequence[str] = (),
         counters: bool = False,
         schedule_seed: int | None = None,
+        coverage: bool = False,
         memory_limit: int | None = None,
         on_dispatch: Callable[[Dispatch], object] | None = None,
         _gpus: int = 1,
     ) -> None:
         self.target = find_target(target)
-        settings = Settings.checked(
-            self.target, _gpus, threads, timeout, memory_limit, counters, sanitize, schedule_seed
-        )
+        limits, watching = (threads, timeout, memory_limit), (counters, sanitize, schedule_seed)
+        settings = Settings.checked(self.target, _gpus, *limits, *watching, coverage)
         self.checks = settings.checks
         self.threads = settings.threads
         self.timeout = settings.timeout

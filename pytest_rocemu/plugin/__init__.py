@@ -8,6 +8,7 @@ import pytest
 
 from pytest_rocemu.plugin import (
     counters,
+    coverage,
     device,
     expected_failures,
     iree,
@@ -56,6 +57,7 @@ _PARTS = (
     models,
     kernel_log,
     counters,
+    coverage,
     tools,
     expected_failures,
     summary,

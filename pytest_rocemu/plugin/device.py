@@ -31,6 +31,7 @@ def device_options(item: pytest.Item) -> dict[str, Any]:
         "timeout": item.config.getoption("rocemu_timeout"),
         "sanitize": _checks_of(item) or None,
         "schedule_seed": item.config.getoption("rocemu_schedule_seed"),
+        "coverage": item.config.getoption("rocemu_cov") or None,
         "counters": wants_counters(item) or None,
         "on_dispatch": kernel_log_of(item).record,
     }

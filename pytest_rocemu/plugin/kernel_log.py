@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator
+from typing import Any
 
 import pytest
 
@@ -18,7 +19,7 @@ class KernelLog:
     """The dispatches of one test, as lines of text."""
 
     def __init__(self, *, keep_all: bool) -> None:
-        self.listeners: list[Callable[[object], None]] = []
+        self.listeners: list[Callable[[Any], None]] = []
         self._count = 0
         self._recent: deque[str] = deque(maxlen=SHOWN_ON_FAILURE)
         self._keep_all = keep_all

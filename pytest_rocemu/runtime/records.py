@@ -1,6 +1,6 @@
 """The record of one kernel launch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,6 +72,8 @@ class Dispatch:
     occupancy: int = 0
     """How many of its waves one CU can hold."""
     counters: Mapping[str, int] = field(default_factory=Counters)
+    lines: Mapping[str, Sequence[Sequence[int]]] = field(default_factory=dict)
+    """With `coverage`, for each source file: the lines that ran, and all that have code."""
 
     def to_message(self) -> list[Any]:
         return [getattr(self, name) for name in self.__slots__]

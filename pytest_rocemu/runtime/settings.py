@@ -26,6 +26,7 @@ class Settings:
     counters: bool
     checks: tuple[str, ...]
     schedule_seed: int | None
+    coverage: bool
     lockstep: bool
 
     @classmethod
@@ -39,6 +40,7 @@ class Settings:
         counters: bool = False,
         sanitize: str | Iterable[str] = (),
         schedule_seed: int | None = None,
+        coverage: bool = False,
         lockstep: bool = False,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
@@ -55,6 +57,7 @@ class Settings:
             bool(counters),
             checks_named(sanitize),
             None if schedule_seed is None else int(schedule_seed) % 2**63,
+            bool(coverage),
             bool(lockstep),
         )
 

@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.checks import checks_named
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.frontends.iree.compiler import find_tool
 from pytest_rocemu.frontends.iree.messages import send
@@ -38,7 +39,9 @@ class RunnerProcess:
         self.released: list[int] = []
         """Handles to drop with the next request."""
         self._owner = os.getpid()
-        self._session = ProgramSession(target, **options)
+        # Like a Device's buffers, IREE's are freed for the user.
+        checks = [check for check in checks_named(options.get("sanitize")) if check != "leak"]
+        self._session = ProgramSession(target, **{**options, "sanitize": checks})
         self._log = os.memfd_create("rocemu-iree-log")
         self._log_read = 0
         self._socket, theirs = socket.socketpair()

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from pytest_rocemu.checks.leaks import leak_report
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.registry import DORMANT_NOTE, Registry
 from pytest_rocemu.hip.server.remote import Remote
@@ -45,15 +46,16 @@ class Program:
         self.pooled: dict[int, Pool] = {}
         self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
         """What graphs allocate, and the work that does. It keeps its address while that lives."""
+        self.requested: set[Allocation] = set()
+        """What the program has allocated and is to free."""
         self.being_freed: weakref.WeakSet[Allocation] = weakref.WeakSet()
         self.registry = Registry(node.memory)
         self.fault: Status | None = None
         self.fault_is_known = False
         """Whether the program has waited for the GPU since. From then on, calls fail."""
         self.collective_error = ""
-        """The last message from RCCL."""
-        self.collective_error_is_pending = False
-        """Whether the next wait for the GPU is to fail because of it."""
+        """The last message from RCCL that the program was given."""
+        self.known_collective_errors: set[str] = set()
         self._report = report
         self._constants: dict[bytes, int] = {}
         self._output: collections.deque[Printed] = collections.deque()
@@ -92,10 +94,16 @@ class Program:
         self._report(message)
         self._say(message)
 
-    def collective_failed(self, message: str, *, is_known: bool) -> None:
-        """Unlike a fault, it is told once: a program may go on with a new communicator."""
+    def report_leaks(self) -> None:
+        """Call this when the program has ended."""
+        alive, self.requested = self.requested.intersection(self.memory.allocations()), set()
+        leaked = [(each.kind.value, each.size) for each in alive if each not in self.being_freed]
+        if not self.fault and (report := leak_report(self.pid, leaked)):
+            self._report(report)
+
+    def tell_collective_error(self, message: str) -> None:
         self.collective_error = message
-        self.collective_error_is_pending = not is_known
+        self.known_collective_errors.add(message)
         self.explain_once(f"RCCL: {message}")
 
     def check_fault(self, *, waited: bool) -> None:
@@ -103,9 +111,6 @@ class Program:
         if self.fault and (waited or self.fault_is_known):
             self.fault_is_known = True
             raise HipError(self.fault)
-        if waited and self.collective_error_is_pending:
-            self.collective_error_is_pending = False
-            raise HipError(Status.LAUNCH_FAILURE)
 
     def explain_once(self, message: str) -> None:
         if message not in self._explained:

@@ -32,8 +32,14 @@ class _Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.news: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.lifelines: set[Connection] = set()
+        self.lifelines: dict[Connection, Program] = {}
         self.hurry = threading.Event()
+        self._leak_lock = threading.Lock()
+
+    def check_for_leaks(self, *programs: Program) -> None:
+        with self._leak_lock:  # a program's end and the session's may come together
+            for program in programs if "leak" in self.settings.checks else ():
+                program.report_leaks()
 
     def send_now(self, last: bool | None) -> None:
         self.news.put(last)
@@ -57,7 +63,8 @@ def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
             batch = [] if connection.gone.is_set() else [session.news.get()]
             session.hurry.wait(_NEWS_INTERVAL)
             session.hurry.clear()
-            ending = connection.gone.is_set()
+            if ending := connection.gone.is_set():
+                session.check_for_leaks(*session.lifelines.copy().values())
             batch += [session.news.get() for _ in range(session.news.qsize())]
             if any(batch):
                 connection.send(list(filter(None, batch)))
@@ -127,8 +134,9 @@ def _hold_program(connection: Connection, session: _Session) -> None:
         program.gpus = [Gpu(program, ordinal, index) for ordinal, index in enumerate(visible)]
         _programs[number] = program
         cleanup.callback(_programs.pop, number)
-        session.lifelines.add(connection)
-        cleanup.callback(session.lifelines.discard, connection)
+        session.lifelines[connection] = program
+        cleanup.callback(session.lifelines.pop, connection)
+        cleanup.callback(session.check_for_leaks, program)
         remote.finish(number)
         connection.gone.wait()
 

@@ -7,6 +7,7 @@ import threading
 from typing import NamedTuple
 
 from pytest_rocemu.checks import watches_for
+from pytest_rocemu.checks.coverage import Coverage
 from pytest_rocemu.counters.counting import Counting
 from pytest_rocemu.engine import Launch, Scheduler
 from pytest_rocemu.errors import RocemuError
@@ -80,7 +81,8 @@ class Launcher:
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
         counting = Counting(settings.target) if settings.counters else None
-        launch.watches = [*watches_for(settings.checks), *([counting] if counting else [])]
+        coverage = Coverage(launch.program.code_object) if settings.coverage else None
+        launch.watches = [*watches_for(settings.checks), *filter(None, (counting, coverage))]
         launch.schedule_seed, launch.lockstep = settings.schedule_seed, settings.lockstep
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
@@ -110,6 +112,7 @@ class Launcher:
             instructions=outcome.instructions,
             fault=fault,
             output=output.text(),
+            lines=coverage.lines() if coverage else {},
             occupancy=launch.workgroups_per_cu * launch.waves_per_workgroup,
             counters=counting.counters(launch.workgroups_per_cu) if counting else {},
         )

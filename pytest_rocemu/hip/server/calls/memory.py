@@ -27,6 +27,7 @@ def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) ->
     if size:
         allocation = thread.program.memory.allocate(size, kind, thread.gpu.index)
         allocation.flags = flags
+        thread.program.requested.add(allocation)
         thread.remote.write_word(out, allocation.address)
 
 
@@ -44,6 +45,7 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
 def release(program: Program, allocation: Allocation) -> None:
     if allocation in program.graph_memory:  # Its graph may allocate it again.
         return program.memory.conceal(allocation)
+    program.requested.discard(allocation)
     program.registry.forget(allocation)
     program.memory.free(allocation)
     if pool := program.pooled.pop(allocation.address, None):

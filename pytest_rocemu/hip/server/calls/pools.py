@@ -77,6 +77,7 @@ def hipMallocFromPoolAsync(
         allocation = work.allocation
     else:
         allocation = thread.program.memory.allocate(size, Kind.DEVICE, pool.gpu.index)
+        thread.program.requested.add(allocation)
         thread.program.pooled[allocation.address] = pool.account(size)
     thread.program.memory.set_guests(allocation, pool.guests)
     thread.remote.write_word(out, allocation.address)
