@@ -204,8 +204,40 @@ def access_buffer(
         inside = buffer_offsets(
             descriptor, form, indices, offsets, scalar_offset, first, end, places, family
         )
-        if not access_global(wave, base, places, zeros, row, mask & inside, piece):
+        split = u64(0)
+        if family.is_gfx9 and _swizzle_bytes(descriptor, form, family):
+            split = mask & inside & lanes_to_mask(load(places, lanes) % 4 + piece.size > 4, u64)
+        if not access_global(wave, base, places, zeros, row, mask & inside & ~split, piece):
+            return boolean(False)
+        if split and not _access_split(wave, descriptor, base, places, row, split, piece):
             return boolean(False)
         if not transfer.stores and mask & ~inside:
             zero_lanes(row, mask & ~inside, lanes)
+    return boolean(True)
+
+
+@routine
+def _access_split(
+    wave: Wave,
+    descriptor: Pointer[u32],
+    base: u64,
+    places: Pointer[u32],
+    row: Pointer[u32],
+    mask: u64,
+    piece: Transfer,
+) -> boolean:
+    """An unaligned access to a swizzled GFX9 buffer goes on in the lane's own next dword."""
+    lanes, stores = piece.lanes, piece.stores
+    byte_places, values = stack_array(u32, lanes), stack_array(u32, lanes)
+    other_lanes_bytes = (32 << (descriptor[3] >> 21 & 3)) - 4
+    if not stores:
+        zero_lanes(row, mask, lanes)
+    for byte in range(piece.size):
+        start, shift = load(places, lanes), u32(8 * byte)
+        store(byte_places, start + u32(byte) + (start % 4 + u32(byte)) // 4 * other_lanes_bytes)
+        store(values, load(row, lanes) >> shift if stores else load(wave.runner.zeros, lanes))
+        if not access_global(wave, base, byte_places, wave.runner.zeros, values, mask, piece.byte):
+            return boolean(False)
+        if not stores:
+            store(row, load(row, lanes) | load(values, lanes) << shift)
     return boolean(True)

@@ -51,6 +51,10 @@ class Transfer(NamedTuple):
     def first_dword(self) -> "Transfer":
         return self._replace(size=min(self.size, 4))
 
+    @property
+    def byte(self) -> "Transfer":
+        return self._replace(size=1)
+
 
 @routine
 def move(
