@@ -1,4 +1,4 @@
-"""Workgroup, named and cluster barriers.
+"""Workgroup, named, cluster and grid barriers.
 
 When a barrier has all its arrivals, each member is told. Waiting consumes that news, so a split
 signal and wait is the general case, and `s_barrier` is the two together.
@@ -7,7 +7,7 @@ signal and wait is the general case, and `s_barrier` is the two together.
 from enum import IntFlag
 
 from pytest_rocemu.engine.state import BARRIERS, Barrier, Wave
-from pytest_rocemu.native import boolean, routine, u32
+from pytest_rocemu.native import atomic_add, atomic_load, boolean, routine, u32, u64
 
 
 class Scope(IntFlag):
@@ -52,6 +52,21 @@ def signal(wave: Wave, scope: u32, name: u32) -> boolean:
     wave.signalled |= scope
     settle(wave, scope, name)
     return is_first
+
+
+@routine
+def passes_grid_barrier(wave: Wave, name: u32, members: u32) -> boolean:
+    """Its members may be on other threads, so a wave calls this until the answer is yes."""
+    barrier = wave.launch.barriers + name
+    if wave.grid_round == 0:
+        before = atomic_add(barrier, 1)
+        wave.grid_round = u32(before >> 32) + 1
+        if u32(before) + 1 == members:
+            atomic_add(barrier, (1 << 32) - u64(members))
+    if u32(atomic_load(barrier) >> 32) < wave.grid_round:
+        return boolean(False)
+    wave.grid_round = u32(0)
+    return boolean(True)
 
 
 def retire(wave: Wave) -> None:

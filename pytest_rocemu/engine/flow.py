@@ -30,6 +30,8 @@ class RegisterField(NamedTuple):
 
 
 def ends_block(instruction: Instruction) -> bool:
+    if instruction.name == "ds_gws_barrier":
+        return True
     is_scalar = instruction.encoding in ("SOPP", "SOP1", "SOPK")
     return is_scalar and _LEAVES_BLOCK.fullmatch(instruction.name) is not None
 
@@ -47,7 +49,7 @@ def branch_target(instruction: Instruction, pc: int) -> int | None:
 def may_poll(instruction: Instruction) -> bool:
     """Whether a wave that waits for another might be doing so with this instruction."""
     name, modifiers = instruction.name, instruction.modifiers
-    if "sleep" in name:
+    if "sleep" in name or name == "ds_gws_barrier":
         return True
     reads = "_load" in name or "_atomic" in name
     return reads and any(hint in modifiers for hint in _POLLING_HINTS)

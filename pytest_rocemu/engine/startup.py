@@ -54,7 +54,7 @@ def _start_wave(wave: Wave, group: Group, grid: Grid, index: u32, items: u32) ->
     Pointer[u64](sgprs + EXEC)[0] = ~u64(0) >> 64 - lanes
     wave.index, wave.group, wave.launch, wave.block = index, group, grid, grid.entry
     wave.scc = wave.ended = wave.awaited = wave.signalled = wave.completed = wave.joined = u32(0)
-    wave.mark_cause = u32(0)
+    wave.mark_cause = wave.grid_round = u32(0)
     wave.marks = Pointer[u64](wave.plus_bytes(grid.marks_offset))
 
 

@@ -12,6 +12,7 @@ BARRIERS = 17  # a workgroup's own, then the named ones
 REGION_CACHE_SLOTS = 64
 BLOCK_BUCKETS = 256
 MOST_OBSERVERS = 6
+GRID_BARRIERS = 64
 NO_LANE = 0xFFFFFFFF
 
 
@@ -109,6 +110,7 @@ class Wave(Record):
     signalled: u32
     completed: u32
     joined: u32  # its named barrier, or 0
+    grid_round: u32  # of the grid barrier that it waits at, counted from 1; or 0
     lds_bytes: u32
     lds: Pointer[u8]
     scratch: Pointer[u8]  # dword by dword, with the lanes interleaved
@@ -205,6 +207,7 @@ class Grid(Record):
     group_notes: Pointer[u64] = array(MOST_OBSERVERS)  # after a workgroup's LDS
     _apart: Pointer[u8] = array(64)  # threads write what follows, and only read the rest
     clusters_started: u64
+    barriers: Pointer[u64] = array(GRID_BARRIERS)  # rounds completed << 32 | waves arrived
 
 
 class Runner(Record):

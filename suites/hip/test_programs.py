@@ -13,11 +13,11 @@ TIMEOUT = 600
 # Compiling is slow, so `presubmit` has these cases only, each on one family.
 SAMPLE = {
     "capture": "cdna1",
-    "symbols": "cdna2",
+    "cooperative": "cdna2",
     "misbehaving": "cdna3",
     "memory": "cdna4",
     "printf_hostcall": "rdna3",
-    "cooperative": "rdna4",
+    "symbols": "rdna4",
     "streams": "gfx1250",
 }
 

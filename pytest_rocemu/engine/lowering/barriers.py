@@ -2,12 +2,12 @@
 
 from pytest_rocemu.engine import barriers
 from pytest_rocemu.engine.barriers import CLUSTER, LAST_NAMED_BARRIER, NAMED, WORKGROUP
-from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.emitter import M0_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
-from pytest_rocemu.engine.state import Cause, Exit
+from pytest_rocemu.engine.state import GRID_BARRIERS, Cause, Exit
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
-from pytest_rocemu.native import i16, i32, select, u32
+from pytest_rocemu.native import i16, i32, select, trailing_zeros, u32
 
 _WORKGROUP_ID, _CLUSTER_ID, _LOWEST_ID = -1, -3, -4  # the two others are the trap handler's
 
@@ -96,6 +96,22 @@ def get_state(code: Emitter, instruction: Instruction) -> None:
     members: u32 = select(scope == CLUSTER, shared.members, own.members)
     arrived: u32 = select(scope == CLUSTER, shared.arrived, own.arrived)
     code.write(result, select(scope != 0, 1 | members << 4 | arrived << 16, 0))
+
+
+@lowers("ds_gws_barrier")
+def wait_for_grid(code: Emitter, instruction: Instruction) -> None:
+    """How gfx908 and gfx90a synchronise a cooperative grid. The first lane counts the other waves.
+
+    Hardware takes each round's count from the round before, and ROCm never changes it.
+    """
+    code.reveal(instruction.modifiers["gds"])
+    offset = code.number(instruction.modifiers["offset"], u32)
+    name = ((code.read(M0_OPERAND) >> 16) + offset) % GRID_BARRIERS
+    counts = code.stage(code.read(instruction.operands[0]))
+    code.close_loop()
+    others = counts[trailing_zeros(code.mask_bits()) & code.wave_size - 1]
+    with code.only_if(~barriers.passes_grid_barrier(code.wave, name, others + 1)):
+        code.jump(code.pc(), code.whole_mode())
 
 
 @lowers("s_wakeup_barrier")
