@@ -94,7 +94,7 @@ def run_program(
         stdin.write(input.encode() if isinstance(input, str) else input)
         stdin.seek(0)
         with ProgramSession(target, gpus, **(device_options or {})) as session:
-            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             child = start_program(
                 args, session, gpus, variables, cwd, start_new_session=True, **streams
             )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.rccl.communicator import Part, Task
-from pytest_rocemu.rccl.errors import Result
+from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.kernels import Kernels, Piece, Place
 from pytest_rocemu.rccl.operation import Pattern
 from pytest_rocemu.runtime.server.memory import Kind
@@ -30,9 +30,11 @@ def perform(part: Part, run: Callable[[Plan], None]) -> Task:
                 _reduce_share(part, kernels)
             yield part.barrier()
     except RocemuError as error:
-        raise rank.communicator.fail(
-            str(error), getattr(error, "result", Result.SYSTEM_ERROR)
-        ) from None
+        if rank.departure:  # Which is what stopped its kernel.
+            raise rank.fail_by_departure() from None
+        message = f"rank {rank.number} failed in {part.operation}: {error}"
+        result = error.result if isinstance(error, RcclError) else Result.SYSTEM_ERROR
+        raise rank.communicator.fail(message, result) from None
 
 
 @contextlib.contextmanager

@@ -85,6 +85,9 @@ class Rank:
             self._departure = self._departure or reason
             changed.notify_all()
 
+    def fail_by_departure(self) -> RcclError:
+        return self.communicator.fail(f"rank {self.number} {self.departure}.", Result.REMOTE_ERROR)
+
     def issue(self, operation: Operation) -> "Part":
         """Collectives match in the order of issue, and so do the messages between two ranks."""
         communicator, seat = self.communicator, self.number
@@ -176,7 +179,7 @@ class Wait:
         present = communicator.ranks.copy()
         waiting = f"rank {rank.number} waited for it in {self._activity}"
         if rank.departure:
-            raise communicator.fail(f"rank {rank.number} {rank.departure}.", Result.REMOTE_ERROR)
+            raise rank.fail_by_departure()
         for number in absent:
             if number in present and (reason := present[number].departure):
                 raise communicator.fail(f"rank {number} {reason}; {waiting}.", Result.REMOTE_ERROR)

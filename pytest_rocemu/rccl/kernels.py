@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.rccl.communicator import Rank
-from pytest_rocemu.rccl.errors import RcclError, Result
+from pytest_rocemu.rccl.errors import RcclError
 from pytest_rocemu.rccl.operation import Operation
 from pytest_rocemu.runtime.protocol import Disconnected
 from pytest_rocemu.runtime.server.modules import LoadedModule, parse
@@ -81,8 +81,7 @@ class Kernels:
         try:
             owner.node.retain()
         except Disconnected:
-            message = f"rank {owner.number} {owner.departure} while rank {rank.number} needed it."
-            raise RcclError(message, Result.REMOTE_ERROR) from None
+            raise owner.fail_by_departure() from None
         windows.callback(owner.node.release)
         if not (allocation := owner.node.memory.find(address)):
             raise RcclError(f"rank {owner.number} freed a buffer that was in use.")

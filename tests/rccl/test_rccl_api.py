@@ -44,6 +44,7 @@ def test_case(folder, case):
         ("message", "rank 0 called Send(count=4, int32); rank 2 called Recv(count=5, int32)"),
         ("destroys", "rank 1 has finalized or destroyed its communicator"),
         ("dies", "rank 1 has exited or died; rank 0 waited for it in AllReduce"),
+        ("faults", "rank 1 has a GPU that faulted"),
         ("size", "disagree on how many they are"),
         ("one_gpu", "rank 0 and rank 2 are on GPU 2"),
     ],

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Self
 
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.program import Program
-from pytest_rocemu.hip.server.status import Status, require
+from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.visibility import uuid
 
@@ -22,6 +22,8 @@ class Gpu:
         self.flags = 0
         self.cache_config = 0
         self.limits: dict[int, int] = {}
+        self.failed_collective = ""
+        """Why one in a stream failed, until the program has waited for this GPU."""
         self.context = Context(self)
         self.streams: list[Stream] = []
         self.null_stream = Stream(self, number=0)
@@ -39,6 +41,14 @@ class Gpu:
     @property
     def pci_bus(self) -> int:
         return 0x10 * (self.index + 1)
+
+    def check_after_waiting(self) -> None:
+        """Unlike a fault, a failed collective is told once: a new communicator may succeed."""
+        self.program.check_fault(waited=True)
+        message, self.failed_collective = self.failed_collective, ""
+        if message:
+            self.program.tell_collective_error(message)
+            raise HipError(Status.LAUNCH_FAILURE)
 
     def wait(self) -> None:
         for marker in [stream.queue.tail() for stream in self.streams.copy()]:

@@ -73,7 +73,7 @@ class Stream(Handle):
     def synchronize(self) -> None:
         for marker in self._outstanding():
             marker.wait()
-        self.program.check_fault(waited=True)
+        self.gpu.check_after_waiting()
 
     def is_idle(self) -> bool:
         return all(marker.reached() for marker in self._outstanding())

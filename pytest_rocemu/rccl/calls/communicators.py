@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pytest_rocemu.hip.server.api import Int, Pointer, by_value, pointer_to
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api, report
+from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api
 from pytest_rocemu.rccl.calls.groups import grouped
 from pytest_rocemu.rccl.communicator import (
     DEFAULT_PATIENCE,
@@ -23,6 +23,7 @@ from pytest_rocemu.rccl.communicator import (
 )
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
+from pytest_rocemu.runtime.settings import MAX_GPUS
 
 _ID_BYTES = 128
 _THIS_EMULATOR = b"rocemu1\0" + os.urandom(8)
@@ -119,8 +120,8 @@ def _gather(comm: Comm) -> Task:
 
 
 def _join(thread: Thread, gpu: Gpu, name: Hashable, number: int, size: int) -> Comm:
-    if number not in range(size):
-        raise RcclError(f"There can be no rank {number} among {size}.")
+    if not 0 <= number < size <= MAX_GPUS:
+        raise RcclError(f"There can be no rank {number} among {size}, on at most {MAX_GPUS} GPUs.")
     patience = _patience(thread)
     with changed:
         communicator = _forming.setdefault(name, Communicator(size))
@@ -174,7 +175,7 @@ def ncclCommAbort(thread: Thread, handle: int) -> None:
         comm = Comm.from_word(thread, handle)
         with changed:
             comm.aborted = True
-            comm.program.collective_error_is_pending = False
+            comm.gpu.failed_collective = ""
             comm.rank.depart("has aborted its communicator")
         comm.destroy()
 
@@ -185,7 +186,7 @@ def ncclCommGetAsyncError(thread: Thread, comm: Comm, out: Pointer) -> None:
         comm.rank.communicator.check()
         result = Result.SUCCESS if comm.gathering.is_over() else Result.IN_PROGRESS
     except RcclError as error:
-        report(thread, str(error))
+        thread.program.tell_collective_error(str(error))
         result = error.result
     thread.remote.write_int(out, result)
 

@@ -51,13 +51,8 @@ class _RcclEntry(Entry):
         except HipError as error:
             result = Result.INVALID_ARGUMENT if error.status in _BAD_ARGUMENTS else Result.HIP_ERROR
             message = _BAD_ARGUMENTS.get(error.status, f"HIP has error {error.status.value}.")
-        report(thread, message)
+        thread.program.tell_collective_error(message)
         return result
-
-
-def report(thread: Thread, message: str) -> None:
-    """For stderr, and for `ncclGetLastError`."""
-    thread.program.collective_failed(message, is_known=True)
 
 
 def rccl_api(*names: str) -> Callable[[_Function], _Function]:

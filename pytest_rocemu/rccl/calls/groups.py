@@ -55,7 +55,7 @@ class Batch(Work):
 
         def run(plan: Plan) -> None:
             if fault := dispatch(stream, plan).record.fault:
-                raise RcclError(f"A kernel faulted: {fault.splitlines()[0]}", Result.HIP_ERROR)
+                raise RcclError(f"its kernel faulted: {fault.splitlines()[0]}", Result.HIP_ERROR)
 
         if program.fault:
             return self._withdraw("has a GPU that faulted")
@@ -64,7 +64,8 @@ class Batch(Work):
         except RcclError as error:
             with changed:
                 if not any(comm.aborted for comm in self._comms):
-                    program.collective_failed(str(error), is_known=False)
+                    stream.gpu.failed_collective = str(error)
+                    program.explain_once(f"RCCL: {error}")
             self._withdraw(f"gave up after another failure ({error})")
 
     def _withdraw(self, reason: str) -> None:

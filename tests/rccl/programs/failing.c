@@ -24,6 +24,8 @@ static void start_without_rank_1(void) {
 static void disagrees(ncclResult_t result) {
     TRUE(result == ncclInvalidUsage);
     stream_fails(comms[0], ncclInvalidUsage);
+    OK(hipSetDevice(2));
+    stream_fails(comms[2], ncclInvalidUsage);
 }
 
 #define DISAGREEMENT(call) start_without_rank_1(), disagrees(call)
@@ -60,11 +62,21 @@ static void rank_1_dies(int rank, ncclUniqueId id) {
     NCCL(ncclCommInitRank(comms, 2, id, rank));
     if (rank == 1) _exit(0);
     data = counting_from(0);
-    if (ncclAllReduce(data, data, 4, ncclInt, ncclSum, *comms, 0)) puts(ncclGetLastError(NULL));
-    else stream_fails(*comms, ncclRemoteError);
+    ncclAllReduce(data, data, 4, ncclInt, ncclSum, *comms, 0);
+    stream_fails(*comms, ncclRemoteError);
 }
 
 CASE(dies) { in_processes(2, rank_1_dies); }
+
+static void rank_1_faults(int rank, ncclUniqueId id) {
+    NCCL(ncclCommInitRank(comms, 2, id, rank));
+    data = counting_from(0);
+    if (rank == 1) append(0, NULL, 1);
+    ncclAllReduce(data, data, 4, ncclInt, ncclSum, *comms, 0);
+    if (rank == 0) stream_fails(*comms, ncclRemoteError);
+}
+
+CASE(faults) { in_processes(2, rank_1_faults); }
 
 static void two_of_four(int rank, ncclUniqueId id) {
     TRUE(ncclCommInitRank(comms, 4, id, rank) == ncclRemoteError);

@@ -114,7 +114,7 @@ def hipDeviceGetByPCIBusId(thread: Thread, device: Pointer, text: String) -> Non
 def hipDeviceSynchronize(thread: Thread) -> None:
     thread.refuse_during_capture()
     thread.gpu.wait()
-    thread.program.check_fault(waited=True)
+    thread.gpu.check_after_waiting()
 
 
 @api()

@@ -38,5 +38,6 @@ def rocemu_exit(thread: Thread) -> None:
         if progress == before and not node.launcher.busy:
             break
         before = progress
-    if thread.program.collective_error_is_pending:
-        thread.program.failed(RocemuError(f"RCCL: {thread.program.collective_error}"))
+    failures = {gpu.failed_collective for gpu in thread.program.gpus if gpu.failed_collective}
+    for unheard in failures - thread.program.known_collective_errors:
+        thread.program.failed(RocemuError(f"RCCL: {unheard}"))

@@ -68,7 +68,7 @@ def hipEventQuery(thread: Thread, event: Event) -> None:
         if recording.marker.stream.node.closed.is_set():  # Another process's: waiting says so.
             recording.marker.wait(thread.program.node)
         require(recording.marker.reached(), Status.NOT_READY)
-    thread.program.check_fault(waited=True)
+    event.gpu.check_after_waiting()
 
 
 @api()
@@ -76,7 +76,7 @@ def hipEventSynchronize(thread: Thread, event: Event) -> None:
     event.check_not_captured()
     if event.recording:
         event.recording.marker.wait(thread.program.node)
-    thread.program.check_fault(waited=True)
+    event.gpu.check_after_waiting()
 
 
 @api()

@@ -29,9 +29,11 @@ class GraphAllocation(Work):
     TYPE = NodeType.ALLOCATE
 
     def __init__(self, program: Program, size: int, gpu: Gpu) -> None:
-        for orphan, work in program.graph_memory.copy().items():
-            if not work() and not orphan.regions and program.graph_memory.pop(orphan, None):
-                program.memory.free(orphan)
+        with program.node.lock:
+            for orphan, work in program.graph_memory.copy().items():
+                if not work() and not orphan.regions:
+                    del program.graph_memory[orphan]
+                    program.memory.free(orphan)
         self.allocation = program.memory.reserve(size, Kind.DEVICE, gpu.index)
         program.graph_memory[self.allocation] = weakref.ref(self)
 

@@ -54,7 +54,7 @@ def hipStreamSynchronize(thread: Thread, stream: Stream) -> None:
 @api()
 def hipStreamQuery(thread: Thread, stream: Stream) -> None:
     require(stream.is_idle(), Status.NOT_READY)
-    thread.program.check_fault(waited=True)
+    stream.gpu.check_after_waiting()
 
 
 @api()
