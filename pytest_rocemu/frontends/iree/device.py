@@ -82,6 +82,11 @@ class IreeDevice:
             runner = self._current()
             return IreeArray(self, runner, self._request(runner, "upload", host_array(array)))
 
+    @property
+    def emulator_pid(self) -> int:
+        with self._lock:
+            return self._current().emulator_pid
+
     def close(self) -> None:
         with self._lock:
             runner, self._runner = self._runner, None

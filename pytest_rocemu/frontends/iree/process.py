@@ -63,6 +63,10 @@ class RunnerProcess:
         return os.getpid() == self._owner and self._log >= 0 and self._child.poll() is None
 
     @property
+    def emulator_pid(self) -> int:
+        return self._session.emulator_pid
+
+    @property
     def healthy(self) -> bool:
         return self.alive and not self._session.faults
 
