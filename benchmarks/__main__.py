@@ -12,7 +12,15 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from benchmarks.report import plot, table
 
 # Each is a module with `measure(target)`, which yields figures.
-GROUPS = ["against_host", "triton_kernels", "scaling", "startup", "hip_startup", "collectives"]
+GROUPS = [
+    "against_host",
+    "triton_kernels",
+    "scaling",
+    "startup",
+    "hip_startup",
+    "collectives",
+    "models",
+]
 
 
 def main() -> int:

@@ -10,6 +10,7 @@ from torch.export import ExportedProgram
 
 from pytest_rocemu.frontends.iree import IreeDevice
 from pytest_rocemu.frontends.iree.compiler import split_flags
+from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
 from pytest_rocemu.frontends.torch.graphs import CompiledGraph, Specializations
@@ -73,7 +74,7 @@ class TorchDevice(IreeDevice):
     @contextlib.contextmanager
     def eager(self) -> Iterator[Self]:
         """Inside the block, each operator is compiled (cached) and dispatched by itself."""
-        with self._active(EagerMode(self)):
+        with without_cpu_kernels(), self._active(EagerMode(self)):
             yield self
 
     @property

@@ -17,7 +17,7 @@ from pytest_rocemu.frontends.torch.tensors import blank, to_array, to_tensor
 from pytest_rocemu.frontends.torch.tracing import Trace, Unsupported, undisturbed
 
 _TARGET_FLAGS = {
-    # IREE 3.14's loads straight into LDS crash its compiler on matrices that need padding.
+    # With loads straight into LDS, IREE 3.14's compiler crashes on language models.
     "gfx950": ["--iree-llvmgpu-use-direct-load=false"],
 }
 

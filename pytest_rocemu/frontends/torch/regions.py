@@ -11,6 +11,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.eval_frame import OptimizeContext, innermost_backend
 from torch._guards import CompileContext
 
+from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.ranges import callers
 from pytest_rocemu.frontends.torch.tracing import Unsupported
 
@@ -35,7 +36,8 @@ def compile_region(
         return prepare
 
     backend = aot_autograd(fw_compiler=compiler(name), bw_compiler=compiler(f"{name} backward"))
-    return backend(graph, examples)
+    with without_cpu_kernels():
+        return backend(graph, examples)
 
 
 def _run(

@@ -1,5 +1,6 @@
 """Turning a function of tensors into a graph of static shapes that changes nothing in place."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,13 @@ from typing import Any, TypeVar
 import torch
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
+from torch._ops import OpOverload
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from pytest_rocemu.errors import CompileError
-from pytest_rocemu.frontends.torch.decompositions import decompositions
+from pytest_rocemu.frontends.torch.decompositions import decompositions, without_cpu_kernels
 from pytest_rocemu.frontends.torch.tensors import describe
 
 aten = torch.ops.aten
@@ -42,7 +44,7 @@ class Trace:
 
 def undisturbed(work: Callable[[], _Result]) -> _Result:
     """Run on a new thread, which has none of the caller's modes, autocast or autograd state."""
-    with _one_trace_at_a_time, ThreadPoolExecutor(1, "rocemu-trace") as thread:
+    with _one_trace_at_a_time, without_cpu_kernels(), ThreadPoolExecutor(1) as thread:
         return thread.submit(torch.no_grad()(work)).result()
 
 
@@ -74,7 +76,11 @@ def _trace(function: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> Tra
         fakes = [torch.empty_strided(t.shape, t.stride(), dtype=t.dtype) for t in tensors]
         with enable_python_dispatcher():
             module = make_fx(torch.func.functionalize(flat), decompositions())(*fakes)
+            if _writes_in_place(module.graph):  # As some of PyTorch's decompositions do.
+                module = make_fx(torch.func.functionalize(module), decompositions())(*fakes)
     graph = module.graph
+    if _writes_in_place(graph):  # Dead code elimination would drop the write.
+        raise Unsupported("it writes in place through an operator with no functional form")
     placeholders = graph.find_nodes(op="placeholder")
     output = graph.output_node()
     updates = _take_updates(graph, placeholders)
@@ -93,6 +99,18 @@ def _trace(function: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> Tra
     return Trace(module, inputs, computed, results, structures[0], updates)
 
 
+def _writes_in_place(graph: fx.Graph) -> bool:
+    """Apart from the last nodes, which hand an argument its new contents."""
+    body = itertools.dropwhile(_is_update, list(graph.nodes)[-2::-1])
+    return any(
+        isinstance(node.target, OpOverload) and node.target._schema.is_mutable for node in body
+    )
+
+
+def _is_update(node: fx.Node) -> bool:
+    return node.target is aten.copy_.default and node.all_input_nodes[0].op == "placeholder"
+
+
 def _needs_computing(node: fx.Node) -> bool:
     return node.op != "placeholder" and node.meta["val"].numel() > 0
 
@@ -100,8 +118,8 @@ def _needs_computing(node: fx.Node) -> bool:
 def _take_updates(graph: fx.Graph, placeholders: list[fx.Node]) -> dict[int, fx.Node]:
     """Functionalizing leaves a `copy_` into each argument that changed."""
     updates = {}
-    for node in graph.find_nodes(op="call_function", target=aten.copy_.default):
-        destination, source = node.args[:2]
+    for node in filter(_is_update, graph.nodes):
+        destination, source = node.all_input_nodes[0], node.all_input_nodes[-1]
         updates[placeholders.index(destination)] = source
         node.replace_all_uses_with(source)
         graph.erase_node(node)

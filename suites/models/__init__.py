@@ -1,0 +1,1 @@
+"""PyTorch models, compiled through IREE and compared with CPU torch."""

@@ -1,0 +1,1 @@
+"""Language models, with CPU torch as their reference."""
