@@ -19,6 +19,7 @@ from pytest_rocemu.plugin import (
     node,
     programs,
     progress,
+    reports,
     selection,
     summary,
     tools,
@@ -61,6 +62,7 @@ _PARTS = (
     tools,
     expected_failures,
     summary,
+    reports,
 )
 
 

@@ -41,7 +41,7 @@ def _merge(lines: Lines, more: Mapping[str, Sequence[Any]]) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if config.getoption("rocemu_cov") and not hasattr(config, "workerinput"):
-        folder = config.getoption("rocemu_report_dir", None) or ""
+        folder = config.getoption("rocemu_report_dir") or ""
         name = config.getoption("rocemu_cov_file") or os.path.join(folder, "rocemu.lcov")
         config.pluginmanager.register(_Reporter(config.invocation_params.dir / name))
 

@@ -45,7 +45,8 @@ class KernelLog:
 
 def kernel_log_of(item: pytest.Item) -> KernelLog:
     if _LOG not in item.stash:
-        item.stash[_LOG] = KernelLog(keep_all=item.config.getoption("rocemu_log_kernels"))
+        wanted = map(item.config.getoption, ("rocemu_log_kernels", "rocemu_report_dir"))
+        item.stash[_LOG] = KernelLog(keep_all=any(wanted))
     return item.stash[_LOG]
 
 

@@ -35,7 +35,7 @@ def pytest_terminal_summary(
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for outcome in _ALWAYS_SHOWN + _SHOWN_IF_ANY:
         for report in terminalreporter.stats.get(outcome, ()):
-            if name := _target_name(config, report):
+            if name := target_name(config, report):
                 uncompiled = report.failed and getattr(report, "rocemu_compile_error", False)
                 tallies[name][_UNCOMPILED if uncompiled else outcome] += 1
     if not tallies:
@@ -52,11 +52,15 @@ def pytest_terminal_summary(
         terminalreporter.line(f"{name + ':':{width}} {counts}", red=broken, green=not broken)
 
 
-def _target_name(config: pytest.Config, report: pytest.TestReport) -> str | None:
+def target_name(config: pytest.Config, report: pytest.TestReport) -> str | None:
     if getattr(report, "when", None) != "???":
         return getattr(report, "rocemu_target", None)
     # xdist makes up this report when a worker dies, so only the id tells the target.
-    parameters = f"-{report.nodeid.partition('[')[2].removesuffix(']')}-"
+    return target_in_id(config, report.nodeid)
+
+
+def target_in_id(config: pytest.Config, nodeid: str) -> str | None:
+    parameters = f"-{nodeid.partition('[')[2].removesuffix(']')}-"
     names = (target.name for target in selected_targets(config))
     return next((name for name in names if f"-{name}-" in parameters), None)
 

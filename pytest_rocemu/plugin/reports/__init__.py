@@ -1,0 +1,66 @@
+"""What a run leaves for CI: report files and notifications, even if it has to be cut short."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from pytest_rocemu.plugin.kernel_log import kernel_log_of
+from pytest_rocemu.plugin.options import option_group, positive_seconds
+
+_KERNELS: pytest.StashKey[dict[str, list[float]]] = pytest.StashKey()
+_WANTED_BY = ("rocemu_report_dir", "rocemu_session_timeout", "rocemu_webhook", "rocemu_email")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = option_group(parser).addoption
+    add(
+        "--rocemu-report-dir",
+        metavar="DIR",
+        help="write JUnit files, kernel logs and an HTML page to a new folder in DIR",
+    )
+    add(
+        "--rocemu-session-timeout",
+        type=positive_seconds,
+        metavar="SECONDS",
+        help="end the whole run after this long, and still write the reports",
+    )
+    add("--rocemu-webhook", metavar="URL", help="POST a JSON summary here when the run ends")
+    add("--rocemu-email", action="append", metavar="ADDRESS", help="mail a summary; repeatable")
+    add("--rocemu-email-from", metavar="ADDRESS", help="its sender (default: the first recipient)")
+    add("--rocemu-smtp", metavar="HOST[:PORT]", default="localhost", help="the server to use")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    is_wanted = any(map(config.getoption, _WANTED_BY)) and not config.getoption("collectonly")
+    if is_wanted and not hasattr(config, "workerinput"):
+        from pytest_rocemu.plugin.reports.run import Run
+
+        config.pluginmanager.register(Run(config))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if not item.config.getoption("rocemu_report_dir"):
+        return
+    kernels = item.stash[_KERNELS] = {}
+
+    def add(dispatch: Any) -> None:
+        totals = kernels.setdefault(dispatch.kernel, [0, 0.0])
+        totals[:] = totals[0] + 1, totals[1] + dispatch.duration
+
+    kernel_log_of(item).listeners.append(add)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "teardown" and _KERNELS in item.stash:
+        vars(report)["rocemu_kernels"] = item.stash[_KERNELS]
+        del item.stash[_KERNELS]
+    return report

@@ -1,0 +1,69 @@
+"""A run's results as one HTML page that needs no other file."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+
+from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, OUTCOMES, Results
+
+_SLOWEST_KERNELS = 20
+_STYLE = """
+:root { color-scheme: light dark; --bad: #d1242f; --good: #1a7f37; --line: #8884 }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem }
+table { border-collapse: collapse; width: 100% }
+th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--line); text-align: right }
+td { white-space: nowrap; font-variant-numeric: tabular-nums }
+tr > :first-child { text-align: left; white-space: normal; overflow-wrap: anywhere }
+summary { cursor: pointer; padding: .2rem 0; overflow-wrap: anywhere }
+pre { background: #8881; padding: .8rem; overflow-x: auto; font-size: 13px }
+.bad { color: var(--bad); font-weight: 600 } .good { color: var(--good) }
+"""
+
+
+def page_text(results: Results) -> str:
+    return "\n".join(_lines(results))
+
+
+def _lines(results: Results) -> Iterator[str]:
+    headline = escape(results.headline)
+    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
+    yield '<meta name="viewport" content="width=device-width">'
+    yield f"<title>{headline}</title><style>{_STYLE}</style>"
+    yield f'<h1 class="{"bad" if results.exit_status else "good"}">{headline}</h1>'
+    yield f"<p>pytest-rocemu, started {escape(results.started)}</p>"
+    if results.interruption:
+        yield f'<p class="bad">{escape(results.interruption)}</p>'
+    tallies = (
+        [escape(target), *(_marked(str(n), name if n else "") for name, n in tally.items())]
+        for target, tally in results.tallies().items()
+    )
+    yield "<h2>Targets</h2>" + _table(["target", *OUTCOMES], tallies)
+    if failures := results.failures():
+        yield "<h2>Failures</h2>"
+    for index, (_, result) in enumerate(failures):
+        title = f"{_marked(result.outcome, result.outcome)} {escape(result.test)}"
+        yield f"<details{'' if index else ' open'}><summary>{title}</summary>"
+        yield f"<pre>{escape(result.details or result.message)}</pre></details>"
+    slowest = sorted(results.kernels.items(), key=lambda item: -item[1][1])[:_SLOWEST_KERNELS]
+    kernels = (
+        [escape(kernel), escape(target), f"{count:,.0f}", f"{seconds * 1e3:,.1f}"]
+        for (target, kernel), (count, seconds) in slowest
+    )
+    yield "<h2>Slowest kernels</h2>" + _table(
+        ["kernel", "target", "dispatches", "host ms"], kernels
+    )
+    yield "<h2>Tests</h2>"
+    for target, tests in results.tests.items():
+        rows = ([escape(r.test), _marked(r.outcome, r.outcome), f"{r.seconds:.2f}"] for r in tests)
+        yield f"<details><summary>{escape(target)} ({len(tests)})</summary>"
+        yield _table(["test", "outcome", "seconds"], rows) + "</details>"
+
+
+def _marked(text: str, outcome: str) -> str:
+    return f'<span class="bad">{text}</span>' if outcome in BAD_OUTCOMES else text
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head = "".join(f"<th>{heading}</th>" for heading in headings)
+    body = "\n".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return f"<table><tr>{head}</tr>\n{body}</table>"
