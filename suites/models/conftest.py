@@ -1,6 +1,7 @@
 """Where the models' weights come from, and which tests are the `presubmit` sample."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pytest
 
@@ -52,5 +53,5 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
         )
 
 
-def _parameter(item: pytest.Item, name: str):
+def _parameter(item: pytest.Item, name: str) -> Any:
     return item.callspec.params.get(name) if hasattr(item, "callspec") else None

@@ -162,3 +162,18 @@ def test_operators_between_graphs_do_not_slip_onto_the_cpu(gpu):
     assert names(gpu) == ["Torch-Compiled Region: 0/0", "aten::neg"]
     with pytest.raises(Unsupported, match="would run on the CPU"):
         torch.compile(work, backend="rocemu", options={"target": "gfx942"})(x)
+
+
+def test_only_the_culprit_of_a_region_falls_back(gpu):
+    noisy, x = torch.compile(lambda x: -torch.rand_like(x), backend="rocemu"), torch.ones(3)
+    with gpu.activate():
+        with pytest.raises(Unsupported, match="aten::rand_like"):
+            noisy(x)
+        gpu.allow_fallback = True
+        torch.manual_seed(1)
+        with pytest.warns(match="ran one operator at a time"):
+            result = noisy(x)
+    torch.manual_seed(1)
+    assert_close(result, -torch.rand(3))
+    assert list(gpu.fallbacks) == ["aten::rand_like"]
+    assert names(gpu) == ["aten::rand_like", "aten::neg"]

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from pytest_rocemu.frontends.torch import TorchDevice
 
-pytestmark = pytest.mark.postsubmit
+pytestmark = [pytest.mark.postsubmit, pytest.mark.filterwarnings("error:.*one operator at a time")]
 
 OPERATORS = {
     "sort": lambda x: tuple(x.sort()),
@@ -22,6 +22,8 @@ OPERATORS = {
     "out": lambda x: torch.add(x, x, out=torch.empty(4, 6)),
     "resized_out": lambda x: torch.add(x, x, out=torch.empty(0)),
     "factory": lambda x: torch.arange(5),
+    "identity": lambda x: torch.eye(3),
+    "binary_loss": lambda x: functional.binary_cross_entropy_with_logits(x, x),
     "equal": lambda x: torch.equal(x, x),
 }
 

@@ -47,11 +47,21 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         **core_aten_decompositions(),
         **get_decompositions(_BEYOND_THE_CORE),
         aten.avg_pool2d_backward.default: _spread_over_windows,
+        aten.arange.start_step: _arange_of_bytes,
+        aten.empty_permuted.default: lambda size, order, **options: torch.empty(size, **options),
         aten.fmod.Scalar: _fmod,
         aten.squeeze.dims: _squeeze,
         aten.cat.default: _cat_without_empties,
         aten._assert_tensor_metadata.default: lambda *args, **kwargs: None,
     }
+
+
+def _arange_of_bytes(
+    *bounds: int, dtype: torch.dtype | None = None, **options: Any
+) -> torch.Tensor:
+    if dtype not in (torch.int8, torch.uint8):
+        return NotImplemented
+    return torch.arange(*bounds, **options).to(dtype)
 
 
 def _fmod(x: torch.Tensor, divisor: float) -> torch.Tensor:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch._ops import OpOverload
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from pytest_rocemu.frontends.torch.tensors import describe
 from pytest_rocemu.frontends.torch.tracing import Unsupported
@@ -75,7 +75,8 @@ class EagerMode(TorchDispatchMode):
             except Unsupported as error:
                 call = f"{name}({', '.join(map(describe, pytree.tree_leaves(args)))})"
                 self._device.fall_back(name, f"{call} cannot run on the GPU: {error}")
-            return func(*args, **kwargs)
+            with _disable_current_modes():
+                return func(*args, **kwargs)
 
 
 def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:

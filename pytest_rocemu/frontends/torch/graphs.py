@@ -38,8 +38,8 @@ class CompiledGraph:
                 raise Unsupported(str(error)) from None
             self.function = device.load(compiled)[name]
 
-    def __call__(self, tensors: Sequence[torch.Tensor | IreeArray]) -> Any:
-        """Those that the graph changes or returns as they are must be tensors."""
+    def __call__(self, tensors: Sequence[Any]) -> Any:
+        """`IreeArray`s may stand for the tensors that the graph neither changes nor returns."""
         __tracebackhide__ = True
         trace = self.trace
         with _disable_current_modes(), torch.no_grad():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -54,14 +55,16 @@ def _run(
             f"What follows {name} would run on the CPU, unless the call is inside "
             f"`with device.activate()`: {graph_break}",
         )
-    with device.operator_range(name):
-        try:
+    try:
+        with device.operator_range(name):
             return device.run(module, args, {}, name="region")
-        except Unsupported:
-            pass
+    except Unsupported as error:
+        notice = f"{name} ran one operator at a time: {error}"
     # One operator at a time, which names the culprit, and leaves only that one to the CPU.
     with device.eager():
-        return module(*args)
+        results = module(*args)
+    warnings.warn(notice, stacklevel=1)
+    return results
 
 
 def inside_compiled_function() -> bool:
