@@ -165,7 +165,7 @@ def test_notifications(pytester, monkeypatch):
 GATEWAY = """
 import execnet.gateway_base
 from execnet.script import socketserver
-model = execnet.gateway_base.get_execmodel("main_thread_only")
+model = socketserver.execmodel = execnet.gateway_base.get_execmodel("main_thread_only")
 listener = socketserver.bind_and_listen(("127.0.0.1", 0), model)
 print(listener.getsockname()[1], flush=True)
 socketserver.startserver(listener, loop=False)
