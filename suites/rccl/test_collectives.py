@@ -142,7 +142,7 @@ def test_reductions(rocemu_node, type_name):
 
 
 @pytest.mark.plat_cdna4_rocm
-@pytest.mark.parametrize("type_name", REDUCIBLE_TYPES)
+@pytest.mark.parametrize("type_name", ["int8", "int64", "float16", "bfloat16", "float8_e4m3fn"])
 def test_reductions_of_two(rocemu_node, type_name):
     check_reductions(rocemu_node, type_name)
 

@@ -1,12 +1,12 @@
 """Collectives, messages, and custom reductions."""
 
 import itertools
-from typing import Annotated
+from typing import Annotated, Any
 
 from pytest_rocemu.hip.server.api import Decoder, Int, Pointer
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.rccl.calls.entry import Comm, rccl_api
+from pytest_rocemu.rccl.calls.entry import Comm, export, rccl_api
 from pytest_rocemu.rccl.calls.groups import Request, grouped
 from pytest_rocemu.rccl.errors import RcclError
 from pytest_rocemu.rccl.operation import Element, Operation, Pattern, Reduction, Span, check_span
@@ -32,6 +32,8 @@ def _element(thread: Thread, word: int) -> Element:
 
 
 DataType = Annotated[Element, Decoder(_element)]
+
+_PARAMETER_TYPES = {"element": DataType, "op": Int, "root": Int, "peer": Int}
 
 
 def _issue(
@@ -62,115 +64,34 @@ def _with_reduction(operation: Operation, op: int, comm: Comm) -> Operation:
     return operation._replace(reduction=Reduction.PREMULSUM, weight=weight)
 
 
-@rccl_api()
-def ncclAllReduce(
-    thread: Thread,
-    send: int,
-    receive: int,
-    count: int,
-    element: DataType,
-    op: Int,
-    comm: Comm,
-    stream: Stream,
-) -> None:
-    _issue(thread, comm, stream, Operation(Pattern.ALL_REDUCE, send, receive, count, element), op)
+def _export(name: str, pattern: Pattern, signature: str) -> None:
+    """`signature` names the parameters before the communicator and the stream."""
+    parameters = signature.split()
+
+    def call(thread: Thread, *arguments: Any) -> None:
+        *values, comm, stream = arguments
+        given = dict(zip(parameters, values, strict=True))
+        if "buffer" in given:
+            given["send"] = given["receive"] = given.pop("buffer")
+        op = given.pop("op", None)
+        _issue(thread, comm, stream, Operation(pattern, **given), op)
+
+    types = [_PARAMETER_TYPES.get(parameter, int) for parameter in parameters]
+    export(name, call, [*types, Comm, Stream])
 
 
-@rccl_api()
-def ncclReduceScatter(
-    thread: Thread,
-    send: int,
-    receive: int,
-    count: int,
-    element: DataType,
-    op: Int,
-    comm: Comm,
-    stream: Stream,
-) -> None:
-    operation = Operation(Pattern.REDUCE_SCATTER, send, receive, count, element)
-    _issue(thread, comm, stream, operation, op)
-
-
-@rccl_api()
-def ncclReduce(
-    thread: Thread,
-    send: int,
-    receive: int,
-    count: int,
-    element: DataType,
-    op: Int,
-    root: Int,
-    comm: Comm,
-    stream: Stream,
-) -> None:
-    operation = Operation(Pattern.REDUCE, send, receive, count, element, root=root)
-    _issue(thread, comm, stream, operation, op)
-
-
-def _export_rooted(pattern: Pattern) -> None:
-    @rccl_api(f"nccl{pattern}")
-    def rooted(
-        thread: Thread,
-        send: int,
-        receive: int,
-        count: int,
-        element: DataType,
-        root: Int,
-        comm: Comm,
-        stream: Stream,
-    ) -> None:
-        _issue(thread, comm, stream, Operation(pattern, send, receive, count, element, root=root))
-
-
-def _export_symmetric(pattern: Pattern, *aliases: str) -> None:
-    @rccl_api(f"nccl{pattern}", *aliases)
-    def symmetric(
-        thread: Thread,
-        send: int,
-        receive: int,
-        count: int,
-        element: DataType,
-        comm: Comm,
-        stream: Stream,
-    ) -> None:
-        _issue(thread, comm, stream, Operation(pattern, send, receive, count, element))
-
-
-def _export_message(pattern: Pattern) -> None:
-    @rccl_api(f"nccl{pattern}")
-    def message(
-        thread: Thread,
-        buffer: int,
-        count: int,
-        element: DataType,
-        peer: Int,
-        comm: Comm,
-        stream: Stream,
-    ) -> None:
-        _issue(thread, comm, stream, Operation(pattern, buffer, buffer, count, element, peer=peer))
-
-
-_export_rooted(Pattern.BROADCAST)
-_export_rooted(Pattern.GATHER)
-_export_rooted(Pattern.SCATTER)
-_export_symmetric(Pattern.ALL_GATHER)
-_export_symmetric(Pattern.ALL_TO_ALL, "ncclAlltoAll")
-_export_message(Pattern.SEND)
-_export_message(Pattern.RECEIVE)
-
-
-@rccl_api()
-def ncclBcast(
-    thread: Thread,
-    buffer: int,
-    count: int,
-    element: DataType,
-    root: Int,
-    comm: Comm,
-    stream: Stream,
-) -> None:
-    operation = Operation(Pattern.BROADCAST, buffer, buffer, count, element, root=root)
-    _issue(thread, comm, stream, operation)
+_export("ncclAllReduce", Pattern.ALL_REDUCE, "send receive length element op")
+_export("ncclReduce", Pattern.REDUCE, "send receive length element op root")
+_export("ncclReduceScatter", Pattern.REDUCE_SCATTER, "send receive length element op")
+_export("ncclBroadcast", Pattern.BROADCAST, "send receive length element root")
+_export("ncclBcast", Pattern.BROADCAST, "buffer length element root")
+_export("ncclAllGather", Pattern.ALL_GATHER, "send receive length element")
+_export("ncclGather", Pattern.GATHER, "send receive length element root")
+_export("ncclScatter", Pattern.SCATTER, "send receive length element root")
+_export("ncclAllToAll", Pattern.ALL_TO_ALL, "send receive length element")
+_export("ncclAlltoAll", Pattern.ALL_TO_ALL, "send receive length element")
+_export("ncclSend", Pattern.SEND, "buffer length element peer")
+_export("ncclRecv", Pattern.RECEIVE, "buffer length element peer")
 
 
 @rccl_api("ncclAllToAllv", "ncclAlltoAllv")

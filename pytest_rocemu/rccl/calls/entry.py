@@ -1,7 +1,7 @@
 """What RCCL's entry points share: their errors, and the handle that `ncclComm_t` is."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_rocemu.errors import OutOfMemory
 from pytest_rocemu.hip.server.api import ENTRIES, Entry, annotations_of
@@ -55,12 +55,16 @@ class _RcclEntry(Entry):
         return result
 
 
+def export(name: str, function: Callable[..., int | None], types: Sequence[Any]) -> None:
+    ENTRIES[name] = _RcclEntry(function, types, needs_gpu=False)
+
+
 def rccl_api(*names: str) -> Callable[[_Function], _Function]:
     """Export a function under `names`, or else its own. It fails by raising `RcclError`."""
 
     def register(function: _Function) -> _Function:
-        entry = _RcclEntry(function, annotations_of(function), needs_gpu=False)
-        ENTRIES.update(dict.fromkeys(names or [function.__name__], entry))
+        for name in names or [function.__name__]:
+            export(name, function, annotations_of(function))
         return function
 
     return register
