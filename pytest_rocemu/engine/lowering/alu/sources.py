@@ -6,7 +6,7 @@ from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.operands import read_constant, read_source
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.semantics.operation import N
-from pytest_rocemu.native import Float, Number, bitcast, bits_of, f32, i32, i64, u32, u64
+from pytest_rocemu.native import Float, Number, bf16, bitcast, bits_of, f32, i32, i64, u16, u32, u64
 
 DESTINATION_BIT = 3  # of op_sel
 _CONSTANTS = (Kind.INLINE, Kind.LITERAL, Kind.LITERAL64)
@@ -36,6 +36,8 @@ def read_element(code: Emitter, instruction: Instruction, operand: Operand, kind
         offset, width = SDWA_FIELDS[instruction.modifiers[f"{operand.role}_sel"]]
         whole = (i32 if operand.sext else u32)(_read_dword(code, operand, kind))
         value = bitcast(kind.unsigned(whole << 32 - offset - width >> 32 - width), kind)
+    elif half and _is_inline_bf16(code, operand, kind):
+        value = bitcast(read_source(code, operand, u16, 1), kind)
     else:
         value = read_source(code, operand, kind, half if kind.bits == 16 else 0)
     return with_sign(value, operand.abs, operand.neg)
@@ -52,7 +54,11 @@ def read_packed(
     index = modifier_bit(instruction, "op_sel_hi" if high else "op_sel", operand)
     if kind.bits == 32 and operand.kind is not Kind.VGPR and code.machine.is_gfx1250:
         index = 0  # it reads one scalar dword for both
-    value = read_source(code, operand, kind, index)
+    both_high = all(modifier_bit(instruction, name, operand) for name in ("op_sel", "op_sel_hi"))
+    if both_high and _is_inline_bf16(code, operand, kind):
+        value = bitcast(read_source(code, operand, u16, 1), kind)
+    else:
+        value = read_source(code, operand, kind, index)
     if not issubclass(kind, Float):
         return value
     return with_sign(
@@ -99,6 +105,11 @@ def with_sign(value: N, absolute: int, negate: int) -> N:
     sign = 1 << value.bits - 1
     bits = bits_of(value) & ~sign if absolute else bits_of(value)
     return bitcast(bits ^ sign if negate else bits, type(value))
+
+
+def _is_inline_bf16(code: Emitter, operand: Operand, kind: type[Number]) -> bool:
+    """gfx1250 has such a constant in the high half of the f32; LLVM 22 looks in the low half."""
+    return kind is bf16 and operand.kind is Kind.INLINE and code.machine.is_gfx1250
 
 
 def _read_dword(code: Emitter, operand: Operand, kind: type[Number]) -> u32:
