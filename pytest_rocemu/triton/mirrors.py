@@ -42,7 +42,7 @@ class Span(NamedTuple):
         return self.end - self.start
 
     def array(self, dtype: type[np.generic]) -> np.ndarray:
-        memory = (ctypes.c_char * self.size).from_address(self.start)
+        memory: Any = (ctypes.c_char * self.size).from_address(self.start)
         return np.frombuffer(memory, dtype, self.size // np.dtype(dtype).itemsize)
 
     def holds(self, addresses: np.ndarray) -> np.ndarray:

@@ -97,9 +97,9 @@ def test_matmul_fp8(rocemu_triton):
 @pytest.mark.postsubmit
 @pytest.mark.parametrize("element_format", ["e4m3", "e2m1"])
 def test_matmul_block_scaled(rocemu_triton, element_format):
-    *a, a_values = references.mx_matrix(0, (64, 256), element_format)
-    *b, b_values = references.mx_matrix(1, (96, 256), element_format)
-    c = matmul.scaled_matmul(rocemu_triton, *a, *b, element_format)
+    a, a_scales, a_values = references.mx_matrix(0, (64, 256), element_format)
+    b, b_scales, b_values = references.mx_matrix(1, (96, 256), element_format)
+    c = matmul.scaled_matmul(rocemu_triton, a, a_scales, b, b_scales, element_format)
     assert_allclose(c, a_values @ b_values.T, atol=2e-3)
 
 

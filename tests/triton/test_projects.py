@@ -80,6 +80,7 @@ def test_the_manuals_tests(pytester, command, passed):
 
 def test_the_manuals_script(pytester):
     docs.write_examples(PAGE, pytester.path)
-    result = pytester.run(sys.executable, "script.py")
+    without_torch = "import sys; sys.modules['torch'] = None; import script"
+    result = pytester.run(sys.executable, "-c", without_torch)
     result.stdout.re_match_lines([rf"{t} \[0. 2. 4. 6.\] scale " for t in ("gfx950", "gfx1100")])
     assert "Exception" not in result.stderr.str()

@@ -29,7 +29,7 @@ def mx_matrix(
     """The packed elements, the E8M0 scale of each 32 of them, and the values that they mean."""
     elements = normal(seed, shape, _MX_ELEMENTS[element_format])
     exponents = np.random.default_rng(seed).integers(-2, 3, (shape[0], shape[1] // 32))
-    packed = elements.view(np.uint8)
+    packed: np.ndarray = elements.view(np.uint8)
     if element_format == "e2m1":
         packed = packed[:, ::2] | packed[:, 1::2] << 4
     values = _wide(elements) * np.exp2(exponents).repeat(32, axis=1)
