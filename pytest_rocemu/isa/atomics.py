@@ -205,7 +205,7 @@ def _with_rules(update: Callable[..., Any], rules: FloatRules) -> Callable[..., 
 
 
 @functools.cache
-def _packed_sum(half: type[Float], rules: FloatRules) -> Callable[..., Any]:
+def _packed_sum(half: Any, rules: FloatRules) -> Callable[..., Any]:
     def packed_sum(old: u32, a: u32, _: u32) -> u32:
         return _half_sum(old, a, half, rules) | _half_sum(old >> 16, a >> 16, half, rules) << 16
 
