@@ -32,7 +32,7 @@ _FUNCTION = re.compile(
 )
 _BRACE = re.compile("[{}]")
 _RESULTS = re.compile(r"\s*->\s*\(")
-_BODY_START = re.compile(r"(attributes\s*)?\{|\b(?:func|util)\.func\b|\}")
+_BODY_START = re.compile(r"(attributes\s*)?\{|\bmodule\b|[@}]")
 _NEXT_BRANCH = re.compile(r"\s*(?:else|default|case\s+-?\d+|,)\s*\{")
 _CHECK = re.compile(r'"?(?<![\w.@%#!$])check\.expect_\w+')
 

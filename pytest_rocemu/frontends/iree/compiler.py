@@ -173,7 +173,7 @@ def _run_compiler(mlir: bytes, name: str, arch: str, arguments: list[str]) -> by
     __tracebackhide__ = True
     # Through stdin, so that the module does not depend on where its source is.
     command = [str(find_tool("iree-compile")), "-", *arguments]
-    environment = dict(os.environ, LLVM_DISABLE_SYMBOLIZATION="1")
+    environment = dict(os.environ, LLVM_DISABLE_SYMBOLIZATION="1")  # Or a crash takes seconds.
     result = subprocess.run(command, input=mlir, capture_output=True, env=environment)
     if result.returncode == 0:
         return result.stdout
