@@ -65,7 +65,12 @@ def test_mirages_command_line(sdk, tmp_path):
 def test_a_program_is_built_and_run_with_the_folder_alone(sdk, tmp_path, compiler):
     command = {
         "hipcc": [sdk / "bin/hipcc"],
-        "clang": ["clang++-22", f"--rocm-path={sdk}", f"-I{sdk}/include", "--offload-arch=gfx1201"],
+        "clang": [
+            "clang++-22",
+            f"--rocm-path={sdk}",
+            f"-isystem{sdk}/include",
+            "--offload-arch=gfx1201",
+        ],
     }[compiler]
     environment = os.environ | {"ROCM_PATH": str(sdk), "PATH": f"{sdk}/bin:{os.environ['PATH']}"}
     output(*command, source("saxpy"), cwd=tmp_path, env=environment)
