@@ -19,6 +19,8 @@ GROUPS = [
     "startup",
     "hip_startup",
     "collectives",
+    "tracing",
+    "sanitizers",
     "models",
 ]
 

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,7 @@ def host_library() -> ctypes.CDLL:
         return ctypes.CDLL(library)
 
 
+@functools.cache
 def on_host(case: Case) -> tuple[float, np.ndarray]:
     """The time that the host build takes, and its result."""
     arrays = [*case.arrays(), np.zeros(case.items, np.float32)]
@@ -57,15 +58,16 @@ def on_host(case: Case) -> tuple[float, np.ndarray]:
     return best_time(lambda: host_library()[case.kernel](*pointers, case.n)), arrays[-1]
 
 
+def on_emulator(case: Case, target: str, **options: Any) -> float:
+    with Device(target, threads=1, **options) as device:
+        buffers = [*map(device.to_device, case.arrays()), device.zeros(case.items)]
+        launch = device.compile(SOURCE)[case.kernel].launch
+        seconds = best_time(functools.partial(launch, case.grid, case.block, (*buffers, case.n)), 3)
+        np.testing.assert_array_equal(buffers[-1].numpy(), on_host(case)[1])
+    return seconds
+
+
 def measure(target: str) -> Iterator[Figure]:
     for case in CASES:
-        reference, expected = on_host(case)
-        with Device(target, threads=1) as device:
-            buffers = [*map(device.to_device, case.arrays()), device.zeros(case.items)]
-            launch = device.compile(SOURCE)[case.kernel].launch
-            seconds = best_time(
-                functools.partial(launch, case.grid, case.block, (*buffers, case.n))
-            )
-            np.testing.assert_array_equal(buffers[-1].numpy(), expected)
-        limit = case.limit * allowance(target)
-        yield Figure(case.title, seconds, limit, "clang -O3 -march=native", reference)
+        seconds, limit = on_emulator(case, target), case.limit * allowance(target)
+        yield Figure(case.title, seconds, limit, "clang -O3 -march=native", on_host(case)[0])

@@ -93,6 +93,9 @@ class RaceObserver(Observer):
             if limit := limits_of(name, machine.generation).get(stores):
                 with code.only_if(code.number(immediate.value, u32, limit) == 0):
                     _Clocks(code, notes).fence()
+        elif name == "ds_gws_barrier":  # of the whole grid
+            _Clocks(code, notes).fence()
+            _Clocks(code, notes).history.acquired = u32(MOST_EVENTS)
         elif name == "s_barrier_wait" and immediate:
             with code.only_if(code.number(immediate.value, u32) == _CLUSTER_BARRIER):
                 _Clocks(code, notes).history.acquired = u32(MOST_EVENTS)

@@ -14,6 +14,9 @@ from pytest_rocemu.errors import RocemuError
 
 COMMANDS = {
     "run": "run a program on emulated GPUs",
+    "trace": "record a program's calls, kernels and copies, as rocprofv3 does",
+    "profile": "record a program's counters in a rocprof-compute workload folder",
+    "analyze": "print the metrics of a workload folder",
     "hipcc": "build a HIP program",
     "sdk": "write a ROCm-shaped folder for existing scripts",
     "targets": "list the GPUs that can be emulated",

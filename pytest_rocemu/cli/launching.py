@@ -20,6 +20,7 @@ from pytest_rocemu.checks import CHECKS, checks_named
 from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machine
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip import ProgramSession
+from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import CannotStart, start_program
 from pytest_rocemu.runtime.records import Dispatch
@@ -80,13 +81,20 @@ class Launch:
     allow_faults: bool = False
     session_options: dict[str, Any] = field(default_factory=dict)
     observers: list[Callable[[Dispatch], object]] = field(default_factory=list)
+    trace: Trace | None = None
+    """Once it has run, if `session_options` asked for one."""
 
     @classmethod
-    def from_options(cls, parser: argparse.ArgumentParser, options: argparse.Namespace) -> Self:
+    def from_options(
+        cls,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        default: Machine | None = None,
+    ) -> Self:
         command = options.command[options.command[:1] == ["--"] :]
         if not command:
             parser.error("name the program to run after --")
-        machine, configured_plugins = chosen_machine(options)
+        machine, configured_plugins = chosen_machine(options, default)
         plugins = {*options.plugin, *configured_plugins}
         if unknown := plugins.difference(PLUGINS):
             raise RocemuError(f"There is no plugin {min(unknown)!r}. Use {', '.join(PLUGINS)}.")
@@ -115,7 +123,7 @@ class Launch:
         with (
             _signals_held() as callers_mask,
             ProgramSession(
-                target, gpus, on_dispatch=self._notify, **self.session_options
+                target, gpus, on_dispatch=self.notify, **self.session_options
             ) as session,
         ):
             try:
@@ -124,6 +132,7 @@ class Launch:
             except CannotStart as error:
                 print(f"rocemu: {error}", file=sys.stderr)
                 return error.status
+        self.trace = session.trace
         if session.faults and not status and not self.allow_faults:
             print(
                 f"rocemu: {self.command[0]} exited with 0 after a GPU fault, so the status is 1 "
@@ -133,7 +142,7 @@ class Launch:
             return 1
         return status
 
-    def _notify(self, dispatch: Dispatch) -> None:
+    def notify(self, dispatch: Dispatch) -> None:
         for observer in self.observers:
             observer(dispatch)
 

@@ -53,6 +53,8 @@ def write_sdk(root: Path, machine: Machine) -> None:
         _replace(root / "bin" / RCCL_TESTS, (library_folder() / RCCL_TESTS).read_bytes(), 0o777)
         for name in ("rccl/rccl.h", "rccl.h", "nccl.h"):
             _replace(root / "include" / name, (INCLUDE_FOLDER / "rccl/rccl.h").read_bytes())
+        for name in ("roctracer/roctx.h", "rocprofiler-sdk-roctx/roctx.h", "roctx.h"):
+            _replace(root / "include" / name, (INCLUDE_FOLDER / "roctracer/roctx.h").read_bytes())
         for name, product in STANDARD_FILES.items():
             text = rocjitsu_config_text(Machine(find_target(product), machine.gpus))
             _replace(root / f"share/rocjitsu/configs/{name}.json", text.encode())

@@ -9,6 +9,8 @@ TOOLS = {
     "rocjitsu": "run:rocjitsu",
     "mirage": "run:mirage",
     "hipcc": "hipcc:main",
+    "rocprof-compute": "compute_options:rocprof_compute",
+    "rocprofv3": "trace:rocprofv3",
     "rocminfo": "rocminfo:main",
     "rocm_agent_enumerator": "rocminfo:list_architectures",
     "amdgpu-arch": "rocminfo:list_architectures",

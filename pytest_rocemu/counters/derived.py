@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from pytest_rocemu.counters.names import FLOAT_TYPES, USES
+from pytest_rocemu.counters.names import FLOAT_TYPES, TALLIED, USES
 from pytest_rocemu.targets import Target
 
 _LAUNCH_NANOSECONDS = 2000
@@ -16,6 +16,10 @@ def all_counters(tallied: dict[str, int], target: Target, resident_per_cu: int) 
     memory_bytes = fetched * target.l2_line_bytes + written * 64
     counts |= _cycles(counts, memory_bytes, target, resident_per_cu)
     return dict(sorted(counts.items()))
+
+
+def counter_names(target: Target) -> list[str]:
+    return list(all_counters(dict.fromkeys(TALLIED, 0), target, 1))
 
 
 def modelled_nanoseconds(counters: Mapping[str, int], target: Target) -> int:

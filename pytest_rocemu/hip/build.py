@@ -11,6 +11,8 @@ HERE = Path(__file__).parent
 CORE = "librocemu.so"
 HIP_SONAMES = ("libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
 RCCL_SONAMES = ("librccl.so", "librccl.so.1")
+ROCTX_SONAMES: tuple[str, ...] = ("libroctx64.so", "libroctx64.so.4")
+ROCTX_SONAMES += ("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.1")
 RCCL_TESTS = "rccl-UnitTests"
 INCLUDE_FOLDER = HERE / "include"
 WHEEL_PLATFORM = "manylinux_2_17_x86_64"
@@ -42,8 +44,9 @@ def build(folder: Path) -> None:
         for soname in HIP_SONAMES:
             options = ["--version-script", str(scratch / "hip.map"), f"-L{folder}", "-lrocemu"]
             _link(folder / soname, scratch, [HERE / "c/hip.c"], *options, "-z", "nodelete")
-        for soname in RCCL_SONAMES:
-            _link(folder / soname, scratch, [HERE / "c/rccl.c"], f"-L{folder}", "-lrocemu")
+        for source, sonames in ("rccl.c", RCCL_SONAMES), ("roctx.c", ROCTX_SONAMES):
+            for soname in sonames:
+                _link(folder / soname, scratch, [HERE / "c" / source], f"-L{folder}", "-lrocemu")
         needed = [str(folder / soname) for soname in (HIP_SONAMES[1], RCCL_SONAMES[1])]
         options = [*needed, f"-I{INCLUDE_FOLDER}", "-rpath", "$ORIGIN/../lib"]
         _link(folder / RCCL_TESTS, scratch, [HERE / "c/rccl_unit_tests.c"], *options)

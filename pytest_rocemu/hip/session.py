@@ -7,10 +7,12 @@ import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES
+from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
+from pytest_rocemu.hip.trace import Trace
+from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Conversation
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
 from pytest_rocemu.runtime.records import Dispatch
@@ -38,12 +40,15 @@ class ProgramSession:
         schedule_seed: int | None = None,
         coverage: bool = False,
         lockstep: bool = False,
+        trace: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
         self.target = find_target(target)
         self.dispatches: list[Dispatch] = []
         self.faults: list[str] = []
         """The reports of faulted kernels, and of a lost emulator."""
+        self._is_traced = trace
+        self._trace_messages: list[tuple[Any, ...]] = []
         self._on_dispatch = on_dispatch
         self._callback_error: Exception | None = None
         self._flusher: Channel | None = None
@@ -51,7 +56,7 @@ class ProgramSession:
         self._listening = True
         limits = gpus, threads, timeout, memory_limit
         settings = Settings.checked(
-            self.target, *limits, counters, sanitize, schedule_seed, coverage, lockstep
+            self.target, *limits, counters, sanitize, schedule_seed, coverage, lockstep, trace
         )
         self._conversation = Conversation("session", settings)
         try:
@@ -77,7 +82,8 @@ class ProgramSession:
             environment[name] = ":".join(map(str, filter(None, (*items, environment.get(name)))))
 
         # A preloaded soname is never searched for, so it beats even an RPATH.
-        prepend("LD_PRELOAD", *(libraries / soname for soname in (*HIP_SONAMES, *RCCL_SONAMES)))
+        sonames = *HIP_SONAMES, *RCCL_SONAMES, *(ROCTX_SONAMES if self._is_traced else ())
+        prepend("LD_PRELOAD", *(libraries / soname for soname in sonames))
         prepend("LD_LIBRARY_PATH", libraries)
         prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
         return environment | {
@@ -90,6 +96,11 @@ class ProgramSession:
     @property
     def emulator_pid(self) -> int:
         return self._conversation.emulator.pid
+
+    @property
+    def trace(self) -> Trace | None:
+        """The records so far, if the session was opened with `trace`."""
+        return Trace(self._trace_messages, self.dispatches) if self._is_traced else None
 
     def flush(self) -> None:
         """Wait until the records of all the kernels that have finished are here."""
@@ -127,6 +138,8 @@ class ProgramSession:
                         self._flushed.release()
                     elif isinstance(item, str):
                         self.faults.append(item)
+                    elif isinstance(item[0], int):
+                        self._trace_messages.append(item)
                     else:
                         self._record(Dispatch.from_message(item))
         except Disconnected:
@@ -140,6 +153,7 @@ class ProgramSession:
         if dispatch.fault:
             self.faults.append(dispatch.fault)
         try:
+            journal.note_dispatch(self.target, dispatch)
             if self._on_dispatch:
                 self._on_dispatch(dispatch)
         except Exception as error:

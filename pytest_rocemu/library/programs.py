@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.hip import ProgramSession
+from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.library import machine
 from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target
@@ -47,6 +48,7 @@ class ProgramResult:
     faults: list[str]
     _status: int
     status_was_read: bool = field(default=False, repr=False)
+    trace: Trace | None = None
 
     @property
     def returncode(self) -> int:
@@ -80,6 +82,7 @@ def run_program(
     input: str | bytes = b"",
     timeout: float | None = None,
     allow_faults: bool = False,
+    trace: bool = False,
     device_options: Mapping[str, Any] | None = None,
 ) -> ProgramResult:
     """Run `command` to its end and capture its output. `docs/programs.md` describes the options."""
@@ -93,7 +96,7 @@ def run_program(
         stdin, stdout, stderr = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         stdin.write(input.encode() if isinstance(input, str) else input)
         stdin.seek(0)
-        with ProgramSession(target, gpus, **(device_options or {})) as session:
+        with ProgramSession(target, gpus, trace=trace, **(device_options or {})) as session:
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             child = start_program(
                 args, session, gpus, variables, cwd, start_new_session=True, **streams
@@ -102,6 +105,7 @@ def run_program(
         result = ProgramResult(
             args, _text(stdout), _text(stderr), session.dispatches, session.faults, child.returncode
         )
+        result.trace = session.trace
     if result.faults and not allow_faults:
         unprinted = [report for report in result.faults if report not in result.stderr]
         raise KernelFault("\n".join([result.describe("had a GPU fault"), *unprinted]))

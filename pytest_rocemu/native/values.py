@@ -25,6 +25,9 @@ class Value:
     text: str
     lanes: int
 
+    def __new__(cls, source: Any) -> Self:
+        raise TypeError(f"nothing converts to {cls.__name__}")
+
     @classmethod
     def named(cls, text: str, lanes: int = 1) -> Self:
         value = object.__new__(cls)
@@ -272,6 +275,9 @@ class Integer(Number):
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
+    def __index__(self) -> int:
+        raise TypeError("only numba can loop over a `range` of values, or index a tuple by one")
+
     def __invert__(self) -> Self:
         return self ^ -1
 
@@ -345,6 +351,7 @@ def _round_to_odd(wide: f64) -> f32:
     return bitcast(towards_zero | u32(back != wide), f32)
 
 
+# ruff: noqa: E701
 # fmt: off
 class u8(Integer, bits=8, signed=False): __slots__ = ()
 class u16(Integer, bits=16, signed=False): __slots__ = ()
@@ -406,7 +413,8 @@ class real(Float, llvm="double", bits=64, mantissa_bits=52):
 
 UNSIGNED: dict[int, type[Integer]] = {kind.bits: kind for kind in (u8, u16, u32, u64, u128)}
 SIGNED: dict[int, type[Integer]] = {kind.bits: kind for kind in (i8, i16, i32, i64, i128)}
-for _kind in (*UNSIGNED.values(), *SIGNED.values(), integer):
+for _kind in (*UNSIGNED.values(), *SIGNED.values()):
     _kind.unsigned, _kind.signed = UNSIGNED[_kind.bits], SIGNED[_kind.bits]
+integer.unsigned, integer.signed = u64, i64
 for _float in (f16, bf16, f32, f64, real):
     _float.unsigned = UNSIGNED[_float.bits]

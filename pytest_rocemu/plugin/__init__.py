@@ -19,7 +19,9 @@ from pytest_rocemu.plugin import (
     node,
     programs,
     progress,
+    rocprof_compute,
     reports,
+    rocm,
     selection,
     summary,
     tools,
@@ -56,6 +58,7 @@ _PARTS = (
     triton_imports,
     torch,
     models,
+    rocprof_compute,
     kernel_log,
     counters,
     coverage,
@@ -63,6 +66,7 @@ _PARTS = (
     expected_failures,
     summary,
     reports,
+    rocm,
 )
 
 

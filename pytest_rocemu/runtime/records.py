@@ -69,6 +69,11 @@ class Dispatch:
     """What the kernel printed."""
     pid: int = 0
     """The process that launched it, in a program's records."""
+    thread: int = 0
+    """In a trace: the thread and the call that caused it, and nanoseconds of the host's clock."""
+    correlation: int = 0
+    start: int = 0
+    end: int = 0
     occupancy: int = 0
     """How many of its waves one CU can hold."""
     counters: Mapping[str, int] = field(default_factory=Counters)

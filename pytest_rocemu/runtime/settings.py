@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_rocemu.checks import checks_named
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime import journal
 from pytest_rocemu.targets import Target
 
 DEFAULT_TIMEOUT = 120.0
@@ -28,6 +29,7 @@ class Settings:
     schedule_seed: int | None
     coverage: bool
     lockstep: bool
+    trace: bool
 
     @classmethod
     def checked(
@@ -42,6 +44,7 @@ class Settings:
         schedule_seed: int | None = None,
         coverage: bool = False,
         lockstep: bool = False,
+        trace: bool = False,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
         if timeout is not None and not (isinstance(timeout, Real) and timeout > 0):
@@ -54,11 +57,12 @@ class Settings:
             _default_threads() if threads is None else _count("threads", threads, MAX_THREADS),
             None if timeout in (None, math.inf) else float(timeout or 0),
             None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
-            bool(counters),
+            bool(counters) or journal.is_open(),
             checks_named(sanitize),
             None if schedule_seed is None else int(schedule_seed) % 2**63,
             bool(coverage),
             bool(lockstep),
+            bool(trace),
         )
 
     def to_message(self) -> tuple[Any, ...]:

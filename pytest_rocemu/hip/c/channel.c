@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -78,12 +79,13 @@ static void append_msgpack_number(channel *link, word number) {
     channel_append(link, &big_endian, sizeof big_endian);
 }
 
-/* The emulator's opening message is MessagePack: [version, "hip", session, process]. */
+/* The emulator's opening message is MessagePack: [version, "hip", session, process, thread]. */
 static bool introduce(channel *link, word session, word process) {
-    const uint8_t start[] = {MSGPACK_ARRAY | 4, PROTOCOL_VERSION, MSGPACK_STRING | 3, 'h', 'i', 'p'};
+    const uint8_t start[] = {MSGPACK_ARRAY | 5, PROTOCOL_VERSION, MSGPACK_STRING | 3, 'h', 'i', 'p'};
     channel_append(link, start, sizeof start);
     append_msgpack_number(link, session);
     append_msgpack_number(link, process);
+    append_msgpack_number(link, syscall(SYS_gettid));
     return channel_send(link) && channel_receive(link) && link->incoming.size == 0;
 }
 

@@ -11,6 +11,7 @@ from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.registry import DORMANT_NOTE, Registry
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status
+from pytest_rocemu.hip.server.tracer import Cause, Tracer
 from pytest_rocemu.runtime.server.launcher import Finished
 from pytest_rocemu.runtime.server.listener import explained
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
@@ -49,6 +50,9 @@ class Program:
         self.requested: set[Allocation] = set()
         """What the program has allocated and is to free."""
         self.being_freed: weakref.WeakSet[Allocation] = weakref.WeakSet()
+        self.tracer: Tracer | None = None
+        self.ranges: dict[int, tuple[Cause | None, str]] = {}
+        """ROCTx ranges that have been started, with their messages."""
         self.registry = Registry(node.memory)
         self.fault: Status | None = None
         self.fault_is_known = False

@@ -15,6 +15,7 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.tracer import Tracer
 from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.runtime.protocol import OK, Disconnected
 from pytest_rocemu.runtime.server.listener import Connection
@@ -33,6 +34,7 @@ class _Session:
         self.settings = settings
         self.news: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.lifelines: dict[Connection, Program] = {}
+        self.tracer = Tracer(self.news.put) if settings.trace else None
         self.hurry = threading.Event()
         self._leak_lock = threading.Lock()
 
@@ -82,7 +84,7 @@ def serve_flush(connection: Connection, number: int) -> None:
         connection.receive()
 
 
-def serve_program(connection: Connection, session: int, number: int) -> None:
+def serve_program(connection: Connection, session: int, number: int, thread_id: int = 0) -> None:
     """Serve one thread of a program. A new program has the number 0."""
     if session not in _sessions or (number and number not in _programs):
         return
@@ -90,7 +92,7 @@ def serve_program(connection: Connection, session: int, number: int) -> None:
     if not number:
         return _hold_program(connection, _sessions[session])
     program = _programs[number]
-    thread = Thread(program, Remote(connection))
+    thread = Thread(program, Remote(connection), thread_id)
     program.node.retain()
     try:
         while True:
@@ -129,6 +131,7 @@ def _hold_program(connection: Connection, session: _Session) -> None:
             socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size
         )
         program = Program(node, _CREDENTIALS.unpack(peer)[0], bool(rocm_5), session.news.put)
+        program.tracer = session.tracer
         variables = remote.read_variables(*VISIBILITY_VARIABLES)
         visible = visible_gpus(node.target, session.settings.gpus, variables)
         program.gpus = [Gpu(program, ordinal, index) for ordinal, index in enumerate(visible)]

@@ -11,6 +11,7 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.tracer import Cause
 from pytest_rocemu.runtime.protocol import Disconnected
 
 GLOBAL_CAPTURE, THREAD_LOCAL_CAPTURE, RELAXED_CAPTURE = range(3)
@@ -19,13 +20,16 @@ _RCCL_CALLS = "pytest_rocemu.rccl.calls"  # A layer above this one, loaded by it
 
 
 class Thread:
-    def __init__(self, program: Program, remote: Remote) -> None:
+    def __init__(self, program: Program, remote: Remote, thread_id: int) -> None:
+        self.id = thread_id
         self.program = program
         self.remote = remote
         self.ordinal = 0
         self.contexts: list[Context] = []
         self.configurations: list[Any] = []
         """Launch configurations that `<<<>>>` has pushed."""
+        self.ranges: list[tuple[Cause | None, str]] = []
+        """ROCTx ranges that have been pushed, with their messages."""
         self.last_error = self.last_status = Status.SUCCESS
         self.capture_mode = GLOBAL_CAPTURE
         self.defaults_to_own_stream = False
@@ -49,6 +53,8 @@ class Thread:
 
     def call(self, name: str, words: Sequence[int]) -> None:
         result, status = None, Status.SUCCESS
+        if tracer := self.program.tracer:
+            tracer.enter(name, self.program.pid, self.id)
         try:
             result = self._dispatch(name, words)
         except HipError as error:
@@ -69,6 +75,8 @@ class Thread:
             result = self.last_status = status
             if status not in (Status.SUCCESS, Status.NOT_READY):
                 self.last_error = status
+        if tracer:  # before the program goes on, and perhaps crashes
+            tracer.leave(result)
         self.program.deliver_output(self.remote)
         self.remote.finish(result)
 

@@ -1,6 +1,7 @@
 """Copies and fills, of one to three dimensions."""
 
 import ctypes
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +11,7 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.tracer import cause, record_copy
 from pytest_rocemu.hip.server.work import NodeType, Work
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
 
@@ -89,20 +91,29 @@ class Transfer(Work):
         stream.submit(self)
 
     def run(self, stream: Stream) -> None:
+        start = time.monotonic_ns()
         if self.needs_host:
             with stream.host() as remote:
                 self.on_host(remote)
                 remote.flush()
         else:
             self.in_emulator()
+        self.record(stream, start)
 
     def run_now(self, thread: "Thread", stream: Stream) -> None:
         """For a blocking call: wait for the stream, and do it on this thread."""
         stream.synchronize()
+        start = time.monotonic_ns()
         if self.needs_host:
             self.on_host(thread.remote)
+            if cause.get():  # orders are carried out later, unless we wait for them
+                thread.remote.flush()
         else:
             self.in_emulator()
+        self.record(stream, start)
+
+    def record(self, stream: Stream, start: int) -> None:
+        """Tell the tracer, which has records for copies only."""
 
     def on_host(self, remote: Remote) -> None:
         raise NotImplementedError
@@ -148,6 +159,9 @@ class Copy(Transfer):
             assert self.to and self.origin
             to, origin = self.to.host_address(destination), self.origin.host_address(source)
             ctypes.memmove(to, origin, self.box.width)
+
+    def record(self, stream: Stream, start: int) -> None:
+        record_copy(self.origin, self.to, self.box.size, stream.number, start)
 
     def _rows(self) -> Iterator[tuple[int, int]]:
         return zip(self.destination.rows(self.box), self.source.rows(self.box), strict=True)

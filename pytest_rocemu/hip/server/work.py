@@ -13,6 +13,7 @@ from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Event, Recording, Stream
+from pytest_rocemu.hip.server.tracer import cause
 from pytest_rocemu.runtime.server.launcher import Finished
 from pytest_rocemu.runtime.server.modules import LoadedKernel
 from pytest_rocemu.runtime.server.plan import BadGeometry, BlockRefused, Geometry, Plan
@@ -118,7 +119,12 @@ class Kernel(Work):
 def dispatch(stream: Stream, plan: Plan) -> Finished:
     """Run a kernel to its end, on the stream's thread."""
     program = stream.program
+    start = time.monotonic_ns()
     finished = program.node.launcher.run(plan, stream.number, program.node.closed)
+    if call := cause.get():
+        record = finished.record
+        record.thread, record.correlation = call.thread, call.correlation
+        record.start, record.end = start, time.monotonic_ns()
     program.dispatched(finished)
     return finished
 

@@ -1,7 +1,7 @@
 """What RCCL's entry points share: their errors, and the handle that `ncclComm_t` is."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pytest_rocemu.errors import OutOfMemory
 from pytest_rocemu.hip.server.api import ENTRIES, Entry, annotations_of
@@ -9,6 +9,7 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.tracer import cause
 from pytest_rocemu.rccl.communicator import Rank, Wait
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Element
@@ -36,6 +37,13 @@ class Comm(Handle):
         """Of its PreMulSum reductions, by their numbers."""
         self.outstanding: list[Marker] = []
         self.gathering = Wait(rank, "ncclCommInitRank", rank.communicator.absent)
+
+    @classmethod
+    def from_word(cls, thread: Thread, word: int) -> Self:
+        comm = super().from_word(thread, word)
+        if call := cause.get():
+            call.rank = comm.rank.number
+        return comm
 
 
 class _RcclEntry(Entry):

@@ -5,11 +5,12 @@ import functools
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from pytest_rocemu.hip.server.status import HipError
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.tracer import Cause, cause, caused_by
 from pytest_rocemu.hip.server.work import NodeType, Work, dispatch
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.calls.entry import Comm, rccl_api
@@ -19,9 +20,11 @@ from pytest_rocemu.rccl.operation import Operation
 from pytest_rocemu.runtime.server.plan import Plan
 
 
-class Request(NamedTuple):
+@dataclass
+class Request:
     comm: Comm
     operation: Operation
+    call: Cause | None = field(default_factory=cause.get)
 
 
 class Group:
@@ -44,7 +47,7 @@ class Batch(Work):
 
     def submit(self, thread: Thread, stream: Stream) -> None:
         """Operations are matched here, so that each launch of a graph is matched anew."""
-        parts = [comm.rank.issue(operation) for comm, operation in self._requests]
+        parts = [request.comm.rank.issue(request.operation) for request in self._requests]
         marker = stream.queue.submit(functools.partial(self._run, stream, parts))
         for comm in self._comms:
             others = [earlier for earlier in comm.outstanding if earlier.stream is not stream.queue]
@@ -53,14 +56,19 @@ class Batch(Work):
     def _run(self, stream: Stream, parts: list[Part]) -> None:
         program = stream.program
 
-        def run(plan: Plan) -> None:
-            if fault := dispatch(stream, plan).record.fault:
+        def run(request: Request, plan: Plan) -> None:
+            # Kernels belong to their collective's call and not to the group's end; or to a graph's.
+            submitter = cause.get()
+            with caused_by(submitter and (request.call if "nccl" in submitter.name else submitter)):
+                fault = dispatch(stream, plan).record.fault
+            if fault:
                 raise RcclError(f"its kernel faulted: {fault.splitlines()[0]}", Result.HIP_ERROR)
 
         if program.fault:
             return self._withdraw("has a GPU that faulted")
         try:
-            run_together(perform(part, run) for part in parts)
+            runs = (functools.partial(run, request) for request in self._requests)
+            run_together(map(perform, parts, runs))
         except RcclError as error:
             with changed:
                 if not any(comm.aborted for comm in self._comms):

@@ -1,6 +1,8 @@
 """Streams: queues of work that run in order, each beside the others."""
 
 import collections
+import contextvars
+import functools
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,8 +36,9 @@ class Stream:
         self._staffed = False
 
     def submit(self, work: Work) -> "Marker":
+        """`work` runs in the caller's context, which tells a tracer what it is for."""
         with self._more_work:
-            self._queue.append(work)
+            self._queue.append(functools.partial(contextvars.copy_context().run, work))
             self._submitted += 1
             if self._staffed:
                 self._more_work.notify()

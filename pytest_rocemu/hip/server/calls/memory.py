@@ -9,6 +9,7 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.tracer import record_memory
 from pytest_rocemu.hip.server.transfer import check_not_freed
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
 
@@ -28,6 +29,7 @@ def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) ->
         allocation = thread.program.memory.allocate(size, kind, thread.gpu.index)
         allocation.flags = flags
         thread.program.requested.add(allocation)
+        record_memory("ALLOCATE", allocation)
         thread.remote.write_word(out, allocation.address)
 
 
@@ -45,7 +47,9 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
 def release(program: Program, allocation: Allocation) -> None:
     if allocation in program.graph_memory:  # Its graph may allocate it again.
         return program.memory.conceal(allocation)
-    program.requested.discard(allocation)
+    if allocation in program.requested:
+        program.requested.remove(allocation)
+        record_memory("FREE", allocation)
     program.registry.forget(allocation)
     program.memory.free(allocation)
     if pool := program.pooled.pop(allocation.address, None):

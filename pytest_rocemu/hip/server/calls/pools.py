@@ -12,6 +12,7 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.tracer import record_memory
 from pytest_rocemu.hip.server.work import NodeType, Work
 from pytest_rocemu.runtime.server.memory import Allocation, Kind
 
@@ -80,6 +81,7 @@ def hipMallocFromPoolAsync(
     else:
         allocation = thread.program.memory.allocate(size, Kind.DEVICE, pool.gpu.index)
         thread.program.requested.add(allocation)
+        record_memory("ALLOCATE", allocation)
         thread.program.pooled[allocation.address] = pool.account(size)
     thread.program.memory.set_guests(allocation, pool.guests)
     thread.remote.write_word(out, allocation.address)

@@ -1,0 +1,1 @@
+"""What profilers write and read: traces, and rocprof-compute's workload folders."""

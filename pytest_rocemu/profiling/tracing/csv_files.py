@@ -1,0 +1,130 @@
+"""One CSV file for each kind of record that there is. Text is quoted, and numbers are bare."""
+
+import csv
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pytest_rocemu.profiling.tracing.agents import agents
+from pytest_rocemu.profiling.tracing.recording import (
+    API_TABLES,
+    DOMAIN_NAMES,
+    Recording,
+    agent_of,
+    lds_bytes,
+    work_items,
+)
+from pytest_rocemu.profiling.tracing.statistics import statistics
+from pytest_rocemu.runtime.records import Dispatch
+
+Row = dict[str, Any]
+
+
+def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
+    tables = {"agent_info": agents(recording.target, recording.gpus)}
+    tables |= {f"{table}_trace": list(_calls(recording, table)) for table in API_TABLES}
+    tables["kernel_trace"] = list(_kernels(recording))
+    tables["memory_copy_trace"] = list(_copies(recording))
+    tables["memory_allocation_trace"] = list(_memory_events(recording))
+    tables["counter_collection"] = list(_counters(recording))
+    if with_statistics:
+        tables |= {f"{table}_stats": rows for table, rows in statistics(recording).items()}
+    for name, rows in tables.items():
+        if rows:
+            path = Path(f"{prefix}_{name}.csv")
+            with path.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+                writer.writerows([rows[0], *(row.values() for row in rows)])
+            yield path
+
+
+def _agent(gpu: int) -> str:
+    return f"Agent {agent_of(gpu)}"
+
+
+def _times(record: Any) -> Row:
+    return {"Start_Timestamp": record.start, "End_Timestamp": record.end}
+
+
+def _correlated(record: Any) -> Row:
+    return {"Correlation_Id": record.correlation, **_times(record)}
+
+
+def _resources(kernel: Dispatch) -> Row:
+    used = kernel.resources
+    sizes = {"LDS_Block_Size": lds_bytes(kernel), "Scratch_Size": used.scratch_bytes}
+    return sizes | {
+        "VGPR_Count": used.vgprs,
+        "Accum_VGPR_Count": used.agprs,
+        "SGPR_Count": used.sgprs,
+    }
+
+
+def _calls(recording: Recording, table: str) -> Iterator[Row]:
+    for call in recording.calls_of(table):
+        what = {"Domain": DOMAIN_NAMES[call.domain], "Function": call.name}
+        yield {**what, "Process_Id": call.pid, "Thread_Id": call.thread, **_correlated(call)}
+
+
+def _kernels(recording: Recording) -> Iterator[Row]:
+    for kernel in recording.kernels:
+        yield {
+            "Kind": DOMAIN_NAMES["kernel"],
+            "Agent_Id": _agent(kernel.gpu),
+            "Queue_Id": kernel.stream + 1,
+            "Stream_Id": kernel.stream,
+            "Thread_Id": kernel.thread,
+            "Dispatch_Id": kernel.id,
+            "Kernel_Id": recording.kernel_ids[kernel.symbol],
+            "Kernel_Name": recording.name_of(kernel),
+            **_correlated(kernel),
+            **_resources(kernel),
+            **{f"Workgroup_Size_{axis}": n for axis, n in zip("XYZ", kernel.block, strict=True)},
+            **{f"Grid_Size_{axis}": n for axis, n in zip("XYZ", work_items(kernel), strict=True)},
+        }
+
+
+def _copies(recording: Recording) -> Iterator[Row]:
+    for copy in recording.copies:
+        yield {
+            "Kind": DOMAIN_NAMES["memory_copy"],
+            "Direction": f"MEMORY_COPY_{copy.direction}",
+            "Stream_Id": copy.stream,
+            "Source_Agent_Id": _agent(copy.source),
+            "Destination_Agent_Id": _agent(copy.destination),
+            **_correlated(copy),
+        }
+
+
+def _memory_events(recording: Recording) -> Iterator[Row]:
+    for event in recording.memory_events:
+        yield {
+            "Kind": DOMAIN_NAMES["memory_allocation"],
+            "Operation": f"MEMORY_ALLOCATION_{event.operation}",
+            "Agent_Id": _agent(event.gpu),
+            "Allocation_Size": event.size,
+            "Address": f"{event.address:#018x}",
+            **_correlated(event),
+        }
+
+
+def _counters(recording: Recording) -> Iterator[Row]:
+    for kernel in recording.dispatches:
+        for name, value in recording.counter_values(kernel):
+            yield {
+                "Correlation_Id": kernel.correlation,
+                "Dispatch_Id": kernel.id,
+                "Agent_Id": _agent(kernel.gpu),
+                "Queue_Id": kernel.stream + 1,
+                "Process_Id": kernel.pid,
+                "Thread_Id": kernel.thread,
+                "Grid_Size": math.prod(work_items(kernel)),
+                "Kernel_Id": recording.kernel_ids[kernel.symbol],
+                "Kernel_Name": recording.name_of(kernel),
+                "Workgroup_Size": math.prod(kernel.block),
+                **_resources(kernel),
+                "Counter_Name": name,
+                "Counter_Value": value,
+                **_times(kernel),
+            }

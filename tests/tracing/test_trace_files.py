@@ -1,0 +1,167 @@
+"""`rocemu trace`: its options, and that all its formats tell the same story."""
+
+import csv
+import json
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from pytest_rocemu import Device
+from pytest_rocemu.plugin import require_module
+
+KERNELS = """
+template <class T> __global__ void bump(T *x) { x[blockIdx.x * 64 + threadIdx.x] += 1; }
+template __global__ void bump<float>(float *);
+extern "C" __global__ void idle() {}
+"""
+MESSAGE = 'a "range", <with> commas'
+PROGRAM = f"""
+import ctypes, os, subprocess, sys
+from ctypes import byref, c_size_t, c_void_p
+hip, roctx = ctypes.CDLL("libamdhip64.so"), ctypes.CDLL("libroctx64.so.4")
+module, bump, idle, x = c_void_p(), c_void_p(), c_void_p(), c_void_p()
+assert not hip.hipModuleLoad(byref(module), b"kernels.co")
+assert not hip.hipModuleGetFunction(byref(bump), module, b"_Z4bumpIfEvPT_")
+assert not hip.hipModuleGetFunction(byref(idle), module, b"idle")
+assert not hip.hipMalloc(byref(x), c_size_t(768))
+roctx.roctxRangePushA({MESSAGE.encode()!r})
+assert not hip.hipMemcpy(x, bytes(768), c_size_t(768), 1)
+arguments = byref(ctypes.pointer(x))
+for kernel in bump, idle, bump:
+    assert not hip.hipModuleLaunchKernel(kernel, 3, 1, 1, 64, 1, 1, 0, None, arguments, None)
+assert not hip.hipDeviceSynchronize()
+roctx.roctxRangePop()
+roctx.roctxProfilerPause(0)
+hip.hipSetDevice(0)
+roctx.roctxProfilerResume(0)
+roctx.roctxMarkA(b"done")
+if "child" in sys.argv:
+    subprocess.run([sys.executable, __file__], check=True)
+if "crash" in sys.argv:
+    os.kill(os.getpid(), 9)
+"""
+CALLS = ["hipModuleLoad", *["hipModuleGetFunction"] * 2, "hipMalloc", "hipMemcpy"]
+CALLS += [*["hipModuleLaunchKernel"] * 3, "hipDeviceSynchronize"]
+BUMP = "void bump<float>(float*)"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("traced")
+    with Device("gfx942") as device:
+        (folder / "kernels.co").write_bytes(device.compile(KERNELS).data)
+    (folder / "program.py").write_text(PROGRAM)
+    return folder
+
+
+def trace(folder, options, *arguments):
+    command = [sys.executable, "-m", "pytest_rocemu.cli", "trace", "--target=gfx942"]
+    command += [*options.split(), "--", sys.executable, "program.py", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def rows_of(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def everything(folder):
+    options = "--sys-trace --stats --pmc SQ_WAVES TCP_TOTAL_READ_sum -f csv JSON pftrace rocpd"
+    result = trace(folder, f"{options} -d out -o run")
+    assert result.returncode == 0, result.stderr
+    return folder / "out"
+
+
+def test_csv(everything):
+    calls = rows_of(everything / "run_hip_api_trace.csv")
+    assert [row["Function"] for row in calls] == CALLS
+    assert all(row["Thread_Id"] == row["Process_Id"] for row in calls)
+    causes = {row["Correlation_Id"]: row["Function"] for row in calls}
+    kernels = rows_of(everything / "run_kernel_trace.csv")
+    assert [row["Kernel_Name"] for row in kernels] == [BUMP, "idle", BUMP]
+    assert {(causes[r["Correlation_Id"]], r["Grid_Size_X"], r["Agent_Id"]) for r in kernels} == {
+        ("hipModuleLaunchKernel", "192", "Agent 1")
+    }
+    (copy,) = rows_of(everything / "run_memory_copy_trace.csv")
+    assert copy["Direction"] == "MEMORY_COPY_HOST_TO_DEVICE"
+    assert causes[copy["Correlation_Id"]] == "hipMemcpy"
+    markers = rows_of(everything / "run_marker_api_trace.csv")
+    assert [row["Function"] for row in markers] == [MESSAGE, "done"]
+    counters = rows_of(everything / "run_counter_collection.csv")
+    assert [row["Counter_Value"] for row in counters] == ["3", "192", "3", "0", "3", "192"]
+    statistics = rows_of(everything / "run_kernel_stats.csv")
+    assert {row["Name"]: row["Calls"] for row in statistics} == {BUMP: "2", "idle": "1"}
+    assert sum(float(row["Percentage"]) for row in statistics) == pytest.approx(100, abs=0.01)
+    assert [row["Name"] for row in rows_of(everything / "run_agent_info.csv")][1:] == ["gfx942"]
+    assert not (everything / "run_rccl_api_trace.csv").exists()
+    assert '\n"KERNEL_DISPATCH","Agent 1",1,0,' in (everything / "run_kernel_trace.csv").read_text()
+
+
+def test_json(everything):
+    (process,) = json.loads((everything / "run_results.json").read_text())["rocprofiler-sdk-tool"]
+    kinds, records = process["strings"]["buffer_records"], process["buffer_records"]
+    assert [kinds[r["kind"]]["operations"][r["operation"]] for r in records["hip_api"]] == CALLS
+    symbols = [
+        process["kernel_symbols"][r["dispatch_info"]["kernel_id"]]
+        for r in records["kernel_dispatch"]
+    ]
+    assert [symbol["truncated_kernel_name"] for symbol in symbols] == ["bump", "idle", "bump"]
+    assert [copy["bytes"] for copy in records["memory_copy"]] == [768]
+
+
+def test_rocpd(everything):
+    database = sqlite3.connect(everything / "run_results.db")
+    query = "SELECT k.name, r.name, grid_x FROM kernels k JOIN regions r USING (stack_id)"
+    query += " ORDER BY k.start"
+    assert list(database.execute(query)) == [
+        (n, "hipModuleLaunchKernel", 192) for n in (BUMP, "idle", BUMP)
+    ]
+    assert list(database.execute("SELECT size FROM memory_copies")) == [(768,)]
+    query = "SELECT sum(value) FROM counters_collection WHERE counter_name = 'SQ_WAVES'"
+    assert list(database.execute(query)) == [(9,)]
+    database.close()
+
+
+def test_perfetto(everything):
+    protos = require_module("perfetto.protos.perfetto.trace.perfetto_trace_pb2", extra="dev")
+    packets = protos.Trace.FromString((everything / "run_results.pftrace").read_bytes()).packet
+    events = [packet.track_event for packet in packets if packet.HasField("track_event")]
+    names = Counter(event.name for event in events if event.name)
+    assert names == Counter(
+        [*CALLS, BUMP, BUMP, "idle", MESSAGE, "done", "MEMORY_COPY_HOST_TO_DEVICE"]
+    )
+    types = Counter(event.type for event in events)
+    assert (
+        types[protos.TrackEvent.TYPE_SLICE_BEGIN] == types[protos.TrackEvent.TYPE_SLICE_END] == 14
+    )
+    assert {event.track_uuid for event in events} <= {p.track_descriptor.uuid for p in packets}
+    flows = {name: [list(e.flow_ids) for e in events if e.name == name] for name in names}
+    assert flows["idle"] == flows["hipModuleLaunchKernel"][1:2]
+
+
+def test_children_are_traced_and_a_crash_keeps_the_records(folder):
+    options = "--hip-trace --kernel-trace --kernel-include-regex bu.p -T -f csv -d family"
+    assert trace(folder, options, "child", "crash").returncode == -9
+    files = list(folder.glob("family/*/*_hip_api_trace.csv"))
+    assert [[row["Function"] for row in rows_of(path)] for path in files] == [CALLS] * 2
+    for path in folder.glob("family/*/*_kernel_trace.csv"):
+        assert [row["Kernel_Name"] for row in rows_of(path)] == ["bump"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "Nothing is to be traced"),
+        ("--pmc SQ_NONSENSE", "no counter SQ_NONSENSE"),
+        ("-s --kernel-include-regex (", "no regular expression"),
+        ("-s -f otf2", "invalid choice"),
+        ("-s -d program.py", "Cannot write the trace"),
+    ],
+)
+def test_bad_options_are_refused_before_the_program_runs(folder, options, message):
+    result = trace(folder, options)
+    assert result.returncode and message in result.stderr and "wrote" not in result.stderr
