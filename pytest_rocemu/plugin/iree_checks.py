@@ -91,7 +91,7 @@ def _is_wanted(path: Path, session: pytest.Session) -> bool:
 
 
 class MlirFile(pytest.File):
-    def collect(self) -> Iterator[CheckItem]:
+    def collect(self) -> Iterator[pytest.Item]:
         from pytest_rocemu.frontends.iree.check_files import CheckFile, has_checks
         from pytest_rocemu.frontends.iree.cmake import Suite, suites_of
 
@@ -107,6 +107,8 @@ class MlirFile(pytest.File):
             self.file = CheckFile(self.path)
         except RocemuError as error:
             raise self.CollectError(str(error)) from None
+        if self.file.unreachable_lines():
+            yield UnreachableChecks.from_parent(self, name="unreachable_checks")
         for target, suites in plans.items():
             for suite in suites:
                 variant = target.name if suite is suites[0] else f"{target.name}-{suite.name}"
@@ -122,6 +124,15 @@ class MlirFile(pytest.File):
                 return self.file.compile(target, flags)
             self._refused.add(key)
         return self.file.compile(target, flags, only=function)
+
+
+class UnreachableChecks(pytest.Item):
+    parent: MlirFile
+
+    def runtest(self) -> None:
+        places = [f"{self.path}:{line}" for line in self.parent.file.unreachable_lines()]
+        reason = "These checks did not run, because no public function reaches them:"
+        pytest.fail("\n".join([reason, *places]), pytrace=False)
 
 
 class CheckItem(pytest.Item):

@@ -97,6 +97,13 @@ def test_each_kind_of_outcome(pytester):
         result.stdout.fnmatch_lines(lines)
 
 
+def test_a_check_that_nothing_calls_fails(pytester):
+    pytester.makefile(".mlir", dead=RIGHT.replace("func.func", "func.func private"))
+    result = pytester.runpytest("--rocemu-target=gfx950")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["These checks did not run*", "*dead.mlir:4"])
+
+
 def test_waves_keep_in_step(pytester):
     pytester.makefile(".mlir", racing=RACING_WAVES)
     pytester.runpytest_subprocess("--rocemu-target=gfx950").assert_outcomes(passed=1)

@@ -49,6 +49,7 @@ class CheckFunction:
 class _Definition:
     start: int
     end: int
+    is_public: bool
     is_entry: bool
     checks: range
     mentions: frozenset[str]
@@ -95,6 +96,12 @@ class CheckFile:
             return compile_named(self._marked_text(only).encode(), self.name, target, chosen)
         except CompileError as error:
             raise CompileError(_MARKERS.sub("", str(error))) from None
+
+    def unreachable_lines(self) -> list[int]:
+        """The lines of the checks that no public function reaches."""
+        reached = self._reached_from(n for n, d in self._definitions.items() if d.is_public)
+        live = set[int]().union(*(self._definitions[name].checks for name in reached))
+        return [line for number, line in enumerate(self.check_lines) if number not in live]
 
     def left_out(self, function: CheckFunction, ran: Set[int | None]) -> list[int]:
         """The checks that did not run, unless another branch of their `if` or `switch` had one."""
@@ -186,12 +193,13 @@ class CheckFile:
             if not body or body[0] != "{":
                 continue
             start, position = heading.start(), _after_closing(code, body.start())
-            is_entry = heading[1] in (None, "public") and bool(heading[3])
+            is_public = heading[1] in (None, "public")
+            is_entry = is_public and bool(heading[3])
             checks, mentions = (
                 self._checks_in(start, position),
                 self._mentions(body.start(), position),
             )
-            definition = _Definition(start, position, is_entry, checks, mentions)
+            definition = _Definition(start, position, is_public, is_entry, checks, mentions)
             yield self._symbol_at(heading.span(2)), definition
 
     def _symbol_at(self, span: tuple[int, int]) -> str:

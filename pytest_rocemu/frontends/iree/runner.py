@@ -119,7 +119,7 @@ class Runner:
         buffer = self._device.allocator.allocate_buffer_copy(
             rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device, data
         )
-        return rt.HalBufferView(buffer, array.shape, element_type)  # type: ignore[arg-type]
+        return rt.HalBufferView(buffer, array.shape, element_type)
 
     def _download(self, view: rt.HalBufferView) -> np.ndarray:
         dtype, shape = elements.dtype_of(int(view.element_type)), tuple(view.shape)
