@@ -110,15 +110,14 @@ def test_matmul_split_k(rocemu_triton):
 
 
 @pytest.mark.postsubmit
-def test_matmul_host_descriptors(rocemu_triton):
+@pytest.mark.parametrize(
+    "multiply",
+    [descriptors.host_descriptor_matmul, descriptors.device_descriptor_matmul],
+    ids=["host", "device"],
+)
+def test_matmul_descriptors(rocemu_triton, multiply):
     a, b = factors(np.float16)
-    assert_product(descriptors.host_descriptor_matmul(rocemu_triton, a, b), a, b)
-
-
-@pytest.mark.postsubmit
-def test_matmul_device_descriptors(rocemu_triton):
-    a, b = factors(np.float16)
-    assert_product(descriptors.device_descriptor_matmul(rocemu_triton, a, b), a, b)
+    assert_product(multiply(rocemu_triton, a, b), a, b)
 
 
 @pytest.mark.presubmit
