@@ -47,7 +47,7 @@ class Visit(Record):
     notes: WaveNotes
     pc: u32
     touch: u32
-    size: u32
+    width: u32  # bytes a lane
     cause: u32
     data: Pointer[u32]  # what it writes, or null
     event: u32
@@ -101,7 +101,7 @@ def _changes_nothing(visit: Visit, lane: u32, offset: u32) -> boolean:
     """Compilers have several waves store the same value, which no order can make wrong."""
     if not visit.data:
         return boolean(False)
-    for byte in range(visit.size):
+    for byte in range(visit.width):
         dword = visit.data[lane + byte // 4 * visit.wave.launch.wave_size]
         if u8(dword >> 8 * (byte % 4)) != visit.host[offset + byte]:
             return boolean(False)
@@ -124,7 +124,7 @@ def _judge(
             suspects &= suspects - 1
         else:
             address = visit.shadow.start + u64(offsets[lane])
-            fail(visit.wave, visit.cause, lane, address, visit.size, visit.touch)
+            fail(visit.wave, visit.cause, lane, address, visit.width, visit.touch)
             visit.races.other = earlier
             break
     return idle
@@ -147,8 +147,8 @@ def _check_cells(visit: Visit, offsets: Pointer[u32], mask: u64, lanes: int) -> 
         stack_array(u32, lanes),
     )
     fetch, put = Transfer(4, False, lanes), Transfer(4, True, lanes)
-    bytes = (1 << minimum(visit.size, 4)) - 1 << (load(offsets, lanes) & 3) & 15
-    for dword in range((visit.size + 3) // 4):
+    bytes = (1 << minimum(visit.width, 4)) - 1 << (load(offsets, lanes) & 3) & 15
+    for dword in range((visit.width + 3) // 4):
         store(places, (load(offsets, lanes) & ~3) + 4 * dword)
         move(shadow.writes, places, writes, mask, fetch)
         move(shadow.reads, places, reads, mask, fetch)
@@ -215,10 +215,10 @@ def is_race_free(
                 shadow, length = _shadow_of(visit.races, span), span.length
                 visit.host = Pointer[u8](Address(span.start + span.to_host))
         together = mask & lanes_to_mask(load(high, lanes) == high[lane], u64)
-        if shadow and length >= u64(visit.size):
+        if shadow and length >= u64(visit.width):
             visit.shadow = shadow
             store(offsets, load(low, lanes) + u32(origin - shadow.start))
-            together &= lanes_to_mask(load(offsets, lanes) <= u32(length) - visit.size, u64)
+            together &= lanes_to_mask(load(offsets, lanes) <= u32(length) - visit.width, u64)
             _check_cells(visit, offsets, together, lanes)
         mask &= ~together & mask - 1
     return visit.races.other == 0

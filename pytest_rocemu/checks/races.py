@@ -135,7 +135,7 @@ class RaceObserver(Observer):
         visit = Visit(code.rows(1))
         visit.wave, visit.races = code.wave, Races(notes.of_thread)
         visit.group, visit.notes = GroupNotes(notes.of_group), WaveNotes(notes.of_wave)
-        visit.pc, visit.touch, visit.size = u32(code.pc()), touch, u32(access.size)
+        visit.pc, visit.touch, visit.width = u32(code.pc()), touch, u32(access.size)
         visit.cause = notes.cause
         visit.data = Pointer[u32](0) if access.data is None else access.data
         where = access.base, access.low, access.high, access.mask

@@ -41,7 +41,7 @@ def write_outputs(
 ) -> Iterator[Path]:
     """Processes for which `pattern` gives one prefix share its files, and so lose no record."""
     by_prefix: dict[str, list[int]] = {}
-    for pid in dict.fromkeys(record.pid for record in (*trace.calls, *trace.copies)):
+    for pid in dict.fromkeys(call.pid for call in trace.calls):
         by_prefix.setdefault(expand(pattern, pid), []).append(pid)
     for prefix, pids in by_prefix.items():
         recording = Recording.of(trace, pids, request, **facts)
