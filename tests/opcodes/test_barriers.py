@@ -23,7 +23,7 @@ def workgroup_barrier(machine):
 
 
 def record(machine, program):
-    names = opcodes_matching(machine, r"s_\w*barrier\w*")
+    names = opcodes_matching(machine, r"\w*barrier\w*")
     program.record(name for name in names if name in program.snippet.code.split())
 
 
@@ -122,3 +122,11 @@ def test_a_barrier_that_cannot_complete_is_reported(machine):
     code = "s_barrier_init m0\ns_barrier_join m0\ns_barrier_signal m0\ns_barrier_wait 1"
     with pytest.raises(KernelFault, match="deadlock: a named barrier"):
         run(machine, code, m0=9 << 16 | 1)
+
+
+@on_machines("gfx9|gfx11")
+def test_the_global_barrier_counts_waves(machine):
+    code = f"{WRITE}\nds_gws_barrier v4 gds\n{READ}"
+    program, after = run(machine, code, v={0: SLOTS, 1: 12, 2: SLOTS + 1, 4: WAVES - 1})
+    assert_array_equal(after.v(2), 13)
+    record(machine, program)
