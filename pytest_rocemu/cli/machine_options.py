@@ -33,9 +33,9 @@ def default_machine() -> Machine:
     return Machine.inherited() or Machine(find_target(DEFAULT_PRODUCT))
 
 
-def chosen_machine(options: argparse.Namespace) -> RocjitsuConfig:
+def chosen_machine(options: argparse.Namespace, default: Machine | None = None) -> RocjitsuConfig:
     """The machine, and the plugins that its file turns on."""
-    machine, plugins = RocjitsuConfig(default_machine(), plugins=[])
+    machine, plugins = RocjitsuConfig(default or default_machine(), plugins=[])
     if (name := options.target) is not None:
         if name.lower() == "all" or "," in name:
             raise RocemuError(f"A program runs on one target at a time, not on {name!r}.")

@@ -24,6 +24,11 @@ _BRANCHES = re.compile(r"s_(branch|cbranch|call|(set|swap|add)_?pc)\w*")
 _CACHE_CONTROL = re.compile(r"\w+_(wb|inv|prefetch|gl[01]_inv)\w*")
 
 
+def matrix_flops_per_cycle(arch: str, kind: str) -> float:
+    """One SIMD's peak rate in the model, for one of `MATRIX_TYPES`."""
+    return _MATRIX_FLOPS_PER_CYCLE[arch] / _RELATIVE_COST.get(kind, 1)
+
+
 def mix_of(instruction: Instruction, arch: str) -> Counter[str]:
     name, encoding = instruction.name, instruction.encoding
     counts = Counter(SQ_INSTS=1)

@@ -15,6 +15,7 @@ from pytest_rocemu.files import read_bytes
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
 from pytest_rocemu.library.module import Module
 from pytest_rocemu.library.storage import Allocator
+from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Client
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
 from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
@@ -103,6 +104,7 @@ class Device:
         """Take note of a finished launch, and pass on what it printed."""
         self.dispatches.append(dispatch)
         del self.dispatches[:-KEPT_DISPATCHES]
+        journal.note_dispatch(self.target, dispatch)
         if dispatch.output:
             sys.stdout.write(dispatch.output)
         if self._on_dispatch:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from triton.runtime import driver as drivers
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.device import Device
 from pytest_rocemu.library.module import Kernel
+from pytest_rocemu.runtime import journal
 from pytest_rocemu.triton.descriptors import TensorCopy
 from pytest_rocemu.triton.mirrors import Mirrors
 
@@ -88,7 +90,10 @@ class Launcher:
         ]
         with gpu.mirrors.on_device(pointers) as addresses:
             encoded = list(map(_encoded, kinds, values, addresses))
-            kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
+            dispatch = kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
+        if journal.traces("triton"):
+            scope = journal.Scope(f"triton.JITFunction.{binary.name}", *_call_site(), 0)
+            journal.note_operator("triton", [scope], [dispatch])
 
     def _flattened(self, arguments: Sequence[Any]) -> Iterator[Any]:
         if len(arguments) != len(self._signature):
@@ -120,6 +125,13 @@ class Launcher:
             (for_profile, metadata.profile_scratch_size, metadata.profile_scratch_align),
         ):
             yield allocate(programs * size, alignment, stream) if size else None
+
+
+def _call_site() -> tuple[str, int]:
+    for frame, line in traceback.walk_stack(None):
+        if not str(frame.f_globals.get("__name__")).startswith(("triton.", f"{__package__}.")):
+            return frame.f_code.co_filename, line
+    return "", 0
 
 
 def _leaves(signature: Iterable[Signature], values: Iterable[Any]) -> Iterator[tuple[str, Any]]:

@@ -14,6 +14,7 @@ from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
 from pytest_rocemu.frontends.torch.graphs import CompiledGraph, Specializations
+from pytest_rocemu.frontends.torch.journaling import note_operator
 from pytest_rocemu.frontends.torch.ranges import CallStack, OperatorRange
 from pytest_rocemu.frontends.torch.regions import inside_compiled_function
 from pytest_rocemu.frontends.torch.tracing import Unsupported, trace
@@ -112,6 +113,7 @@ class TorchDevice(IreeDevice):
         yield
         if count := self._launches - before:
             operator.dispatches = self.dispatches[-count:]
+        note_operator(operator)
         self.operators.append(operator)
         del self.operators[:-KEPT_DISPATCHES]
         if self.on_operator:

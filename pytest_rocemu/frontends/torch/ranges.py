@@ -5,26 +5,14 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import NamedTuple
 
 import torch
 
+from pytest_rocemu.runtime.journal import Scope
 from pytest_rocemu.runtime.records import Dispatch
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
 _LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends")
-
-
-class Scope(NamedTuple):
-    """A call that an operator ran inside."""
-
-    name: str
-    """Such as `nn.Module.Linear.forward`, `torch.nn.functional.relu` or `torch.Tensor.backward`."""
-    file: str
-    line: int
-    """Where the user's code made the call, directly or through PyTorch."""
-    call: int
-    """Equal for the operators of one call, and never for two calls."""
 
 
 @dataclass
@@ -34,7 +22,7 @@ class OperatorRange:
     name: str
     """Such as `aten::relu` or `Torch-Compiled Region: 0/0`."""
     scopes: tuple[Scope, ...]
-    """Outermost first."""
+    """Such as `nn.Module.Linear.forward` or `torch.nn.functional.relu`, outermost first."""
     file: str
     line: int
     """The innermost line of the user's code."""
@@ -51,10 +39,10 @@ class CallStack:
     def open_range(self, name: str) -> OperatorRange:
         scopes, calls, site = [], {}, ("", 0)
         for frame in reversed(list(callers())):
-            if scope_name := _scope_name(frame):
+            if called := scope_name(frame):
                 calls[frame] = self._calls.get(frame) or next(self._numbers)
-                scopes.append(Scope(scope_name, *site, calls[frame]))
-            elif _is_the_users(frame):
+                scopes.append(Scope(called, *site, calls[frame]))
+            elif is_the_users(frame):
                 site = frame.f_code.co_filename, frame.f_lineno
         self._calls = calls
         return OperatorRange(name, tuple(scopes), *site)
@@ -68,18 +56,21 @@ def callers() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _is_the_users(frame: FrameType) -> bool:
+def is_the_users(frame: FrameType) -> bool:
     module = f"{frame.f_globals.get('__name__')}."
     generated = frame.f_code.co_filename.startswith("<") and module != "__main__."
     return not generated and not module.startswith(tuple(f"{name}." for name in _LIBRARIES))
 
 
-def _scope_name(frame: FrameType) -> str | None:
+def scope_name(frame: FrameType) -> str | None:
     module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
     if frame.f_code is _MODULE_CALL:
         return f"nn.Module.{type(frame.f_locals['self']).__name__}.forward"
     if module == "torch.nn.functional" and not function.startswith(("_", "<")):
         return f"{module}.{function}"
+    if (module, function) == ("torch._dynamo.eval_frame", "compile_wrapper"):
+        compiled = frame.f_locals.get("fn")
+        return f"torch.compile.{getattr(compiled, '__name__', type(compiled).__name__)}"
     if (module, function) == ("torch._tensor", "backward"):
         return "torch.Tensor.backward"
     if function == "step" and str(module).startswith("torch.optim."):

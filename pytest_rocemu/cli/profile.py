@@ -1,0 +1,129 @@
+"""`rocemu profile`: runs a program once, and writes its counters as a workload folder."""
+
+import argparse
+import dataclasses
+import functools
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pytest_rocemu.cli.compute_options import add_shared_options, warn
+from pytest_rocemu.cli.launching import Launch, exit_like, launch_parser
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.library.machine import Machine
+from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, Request, collect
+from pytest_rocemu.profiling.compute.filters import listed
+from pytest_rocemu.profiling.compute.operator_traces import BACKENDS
+from pytest_rocemu.profiling.compute.writing import check_destination, write_workload
+from pytest_rocemu.runtime import journal
+from pytest_rocemu.targets import Target
+
+
+def main(arguments: list[str], program: str = "rocemu profile") -> int:
+    return exit_like(profile(arguments, Launch.run, program))
+
+
+def profile(
+    arguments: list[str],
+    run: Callable[[Launch], int],
+    program: str = "rocemu profile",
+    default: Machine | None = None,
+) -> int:
+    """The program's status, as `run` gives it."""
+    parser = _parser(program)
+    options = parser.parse_args(arguments)
+    launch = Launch.from_options(parser, options, default)
+    request, machine = _request(parser, options, launch.command), launch.machine
+
+    def folder_for(target: Target) -> Path:
+        folder = options.path or Path("workloads", request.name, target.profiler_model)
+        check_destination(folder, options.overwrite)
+        return folder
+
+    folder_for(machine.target)
+    if request.device >= machine.gpus:
+        raise RocemuError(f"There is no device {request.device}. Add --gpus {request.device + 1}.")
+    with tempfile.NamedTemporaryFile(prefix="rocemu-journal-") as file:
+        launch.variables[journal.VARIABLE] = file.name
+        launch.variables[journal.OPERATORS_VARIABLE] = ",".join(request.operators)
+        launch.session_options["counters"] = True
+        note = functools.partial(journal.note_dispatch, machine.target, path=file.name)
+        launch.observers.append(note)
+        status = run(launch)
+        entries = journal.read_journal(file.name)
+    if status and not entries:
+        warn(f"{launch.command[0]} failed before it ran a kernel, so nothing is written.")
+        return status
+    collection = collect(entries, machine.target, request)
+    for warning in collection.warnings:
+        warn(warning)
+    if request.operators and not any(entry.operator for entry in entries):
+        warn("No operator launched a kernel. Use a TorchDevice, or Triton inside activate().")
+    if status:
+        warn(f"{launch.command[0]} failed, so the profile may be incomplete.")
+    folder = folder_for(collection.target)
+    write_workload(folder, collection)
+    print(f"rocemu: wrote {len(collection.rows)} dispatches to {folder}", file=sys.stderr)
+    return status
+
+
+def _parser(program: str) -> argparse.ArgumentParser:
+    parser = launch_parser(program, "Run a program, and write a rocprof-compute workload folder.")
+    add = parser.add_argument_group("workload").add_argument
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("-n", "--name", help="the workload's name")
+    add(
+        *("-p", "--path", "--output-directory"),
+        type=Path,
+        metavar="DIR",
+        help="the folder (default: workloads/NAME/MODEL)",
+    )
+    add("--overwrite", action="store_true", help="replace even a real GPU's workload")
+    add("--device", type=int, default=-1, metavar="N", help="only this GPU (default: -1, all)")
+    add("-d", "--dispatch", **several, metavar="ID", help="only these, such as 3 or 0:2")
+    add("-k", "--kernel", **several, help="only kernels with this in their names")
+    add("-b", "--block", **several, help=f"only {', '.join(HARDWARE_BLOCKS)}, or metric ids")
+    add("--join-type", choices=["grid", "kernel"], default="grid", help="recorded; no effect")
+    add("--format-rocprof-output", choices=["csv", "rocpd"], help="the wide or the long layout")
+    add(
+        "--iteration-multiplexing",
+        nargs="?",
+        choices=["kernel", "kernel_launch_params"],
+        const="kernel_launch_params",
+        help="give a kernel's dispatches sets of counters in turn",
+    )
+    add("--no-roof", action="store_true", help="write no roofline")
+    add("--roof-only", action="store_true", help="keep only the roofline's counters")
+    for backend, label in BACKENDS.items():
+        add(f"--{backend}-trace", action="store_true", help=f"record {label}'s operators")
+    add("--ml-api-trace", action="store_true", help="record both")
+    add_shared_options(parser)
+    return parser
+
+
+def _request(
+    parser: argparse.ArgumentParser, options: argparse.Namespace, command: list[str]
+) -> Request:
+    if not options.path and not options.name:
+        parser.error("name the workload with --name, or its folder with --path")
+    if not options.path and ("/" in options.name or options.name == ".."):
+        parser.error("--name is not a path; give that with --path")
+    if options.roof_only and (options.no_roof or options.block):
+        parser.error("--roof-only goes with neither --no-roof nor --block")
+    if options.iteration_multiplexing and options.format_rocprof_output == "csv":
+        parser.error("--iteration-multiplexing needs the long layout, not csv")
+    layout = "rocpd" if options.iteration_multiplexing else "csv"
+    given = vars(options) | {
+        "name": options.name or options.path.absolute().name,
+        "remaining": command,
+        "blocks": [block.upper() for block in listed(options.block)],
+        "format_rocprof_output": options.format_rocprof_output or layout,
+        "operators": [
+            backend
+            for backend in BACKENDS
+            if options.ml_api_trace or getattr(options, f"{backend}_trace")
+        ],
+    }
+    return Request(**{field.name: given[field.name] for field in dataclasses.fields(Request)})

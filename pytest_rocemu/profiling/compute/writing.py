@@ -1,0 +1,170 @@
+"""Writes a workload folder."""
+
+import csv
+import dataclasses
+import gzip
+import io
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.profiling.compute import markers
+from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, Collection, Row
+from pytest_rocemu.profiling.compute.layouts import LAUNCH_COLUMNS
+from pytest_rocemu.profiling.compute.roofline import CEILINGS_FILE
+from pytest_rocemu.profiling.compute.roofline_picture import roofline_svg
+from pytest_rocemu.profiling.compute.system_files import ceilings_row, system_row
+from pytest_rocemu.profiling.compute.workload import (
+    CONFIG_FILE,
+    COUNTER_FILE,
+    MARKER,
+    SYSTEM_FILE,
+    files_in,
+    load_workload,
+)
+
+FORMAT_VERSION = 1
+PICTURE = "roofline.svg"
+
+_GUID = "rocemu"
+_TIMES = "Start_Timestamp", "End_Timestamp"
+_WIDE_COLUMNS = "Dispatch_ID", "Kernel_Name", "GPU_ID", *LAUNCH_COLUMNS, *_TIMES
+_LONG_COLUMNS = (
+    *("GPU_ID", "GUID", "Correlation_Id", "Dispatch_ID", *LAUNCH_COLUMNS, "Kernel_Name", *_TIMES),
+    *("Kernel_ID", "Counter_Name", "Counter_Value"),
+)
+# All that a profiler, ours or AMD's, may have left, and that would mix with a new profile.
+_WORKLOAD_FILES = (
+    r"(pmc_\w+|results_\w+|SQ_\w+|\w+_trace_pmc_\w+|sysinfo|timestamps|roofline)\.csv(\.gz)?"
+    rf"|perfmon|{CONFIG_FILE}|{MARKER}|{PICTURE}"
+)
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    """A real GPU's recording cannot be made again here, so it is replaced only on request."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise RocemuError(f"Cannot write {folder}: {nearest} is not a folder that may be written.")
+    found = files_in(folder, _WORKLOAD_FILES) if nearest == folder else []
+    if found and not overwrite and not (folder / MARKER).exists():
+        raise RocemuError(
+            f"{folder} has {found[0].name}, which `rocemu profile` did not write. "
+            "Name another --path, or pass --overwrite."
+        )
+
+
+def write_workload(folder: Path, collection: Collection) -> None:
+    """An earlier workload goes only once the new one is complete. Other files stay."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+            _write_files(Path(name), collection)
+            for stale in files_in(folder, _WORKLOAD_FILES):
+                if stale.is_dir() and not stale.is_symlink():
+                    shutil.rmtree(stale)
+                else:
+                    stale.unlink()
+            for new in Path(name).iterdir():
+                new.rename(folder / new.name)
+    except OSError as error:
+        raise RocemuError(f"Cannot write the workload folder {folder}: {error}.") from None
+
+
+def _write_files(folder: Path, collection: Collection) -> None:
+    request, target = collection.request, collection.target
+    facts = {"version": FORMAT_VERSION, "emulator": "pytest-rocemu", "product": target.product}
+    (folder / MARKER).write_text(json.dumps(facts, indent=1) + "\n")
+    system = system_row(target, request)
+    _write_csv(folder / SYSTEM_FILE, list(system), [map(_as_text, system.values())])
+    _write_config(folder, collection)
+    _write_counters(folder, collection)
+    if not request.no_roof:
+        ceilings = ceilings_row(target)
+        device = max(0, request.device)
+        _write_csv(folder / CEILINGS_FILE, ["device", *ceilings], [[device, *ceilings.values()]])
+        if collection.rows:
+            drawing = request.mem_level, request.sort, request.kernel_names
+            picture = roofline_svg(load_workload(folder), *drawing)
+            (folder / PICTURE).write_text(picture, encoding="utf-8")
+
+
+def _write_config(folder: Path, collection: Collection) -> None:
+    """JSON's values are YAML too."""
+    config = dataclasses.asdict(collection.request)
+    blocks = config.pop("blocks")
+    config["filter_blocks"] = [block for block in blocks if block not in HARDWARE_BLOCKS]
+    config |= {"mode": "profile", "emulated": True}
+    lines = (f"{name}: {json.dumps(config[name])}\n" for name in sorted(config))
+    (folder / CONFIG_FILE).write_text("".join(lines))
+    (folder / "perfmon").mkdir()
+    for number, names in enumerate(collection.counter_sets):
+        headings = list(map(_heading, names))
+        if collection.request.format_rocprof_output == "csv":
+            name, text = f"pmc_perf_{number}.txt", f"pmc: {' '.join(headings)}\n"
+        else:
+            name, text = f"pmc_perf_{number}.yaml", f"jobs:\n- pmc: {json.dumps(headings)}\n"
+        (folder / "perfmon" / name).write_text(text)
+
+
+def _write_counters(folder: Path, collection: Collection) -> None:
+    rows, sets, request = collection.rows, collection.counter_sets, collection.request
+    trace = markers.Markers(rows)
+    kernels = dict.fromkeys(row.entry.dispatch.kernel for row in rows)
+    kernel_ids = {kernel: number for number, kernel in enumerate(kernels)}
+
+    def long_rows(rows: Sequence[Row]) -> Iterator[Sequence[object]]:
+        for row in rows:
+            dispatch = row.entry.dispatch
+            cells = (
+                *(dispatch.gpu, _GUID, trace.correlation_ids.get(row.id, 0), row.id),
+                *(*row.launch.values(), _as_text(dispatch.kernel), row.start, row.end),
+                kernel_ids[dispatch.kernel],
+            )
+            for name in sets[row.counter_set]:
+                yield *cells, _heading(name), dispatch.counters[name]
+
+    _write_csv(folder / "timestamps.csv", _WIDE_COLUMNS, (_wide_row(row, ()) for row in rows))
+    if request.format_rocprof_output == "csv":
+        header = [*_WIDE_COLUMNS, *map(_heading, sets[0])]
+        _write_csv(folder / COUNTER_FILE, header, (_wide_row(row, sets[0]) for row in rows))
+    else:  # Older versions of rocprof-compute read this file, and newer ones the passes.
+        _write_csv(folder / COUNTER_FILE, _LONG_COLUMNS, long_rows(rows))
+    for number in range(len(sets)):
+        own, name = [row for row in rows if row.counter_set == number], f"pmc_perf_{number}"
+        if request.format_rocprof_output != "csv":
+            _write_csv(folder / f"results_{name}.csv.gz", _LONG_COLUMNS, long_rows(own))
+        if request.operators:
+            prefix = folder / f"ml_api_trace_{name}"
+            _write_csv(f"{prefix}_counter_collection.csv.gz", _LONG_COLUMNS, long_rows(own))
+            ranges = (map(_as_text, cells) for cells in trace.rows(_GUID))
+            _write_csv(f"{prefix}_marker_api_trace.csv.gz", markers.COLUMNS, ranges)
+
+
+def _wide_row(row: Row, counters: Sequence[str]) -> list[object]:
+    dispatch = row.entry.dispatch
+    launch = row.id, _as_text(dispatch.kernel), dispatch.gpu, *row.launch.values()
+    return [*launch, row.start, row.end, *(dispatch.counters[name] for name in counters)]
+
+
+def _heading(counter: str) -> str:
+    """Profilers add up the instances of these blocks, and say so in the name."""
+    return f"{counter}_sum" if counter.startswith(("TA_", "TD_", "TCP_", "TCC_")) else counter
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@']", cell) else cell
+
+
+def _write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with open(path, "wb") as file:
+        packed = gzip.GzipFile("", "wb", 1, file, mtime=0) if str(path).endswith(".gz") else file
+        with io.TextIOWrapper(packed, "utf-8", "backslashreplace", newline="") as text:
+            writer = csv.writer(text, lineterminator="\n")
+            writer.writerow(header)
+            writer.writerows(rows)

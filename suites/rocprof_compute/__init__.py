@@ -1,0 +1,1 @@
+"""rocprof-compute's analyze tests, on workloads that the emulator generates."""
