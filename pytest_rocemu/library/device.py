@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +54,8 @@ class Device:
         self.timeout = settings.timeout
         self.dispatches: list[Dispatch] = []
         """The latest launches, oldest first."""
+        self.folder: Path | None = None
+        """Where `compile` and `load` look for a relative path, before the working directory."""
         self.index = 0
         self.client = Client(settings)
         self.allocator = Allocator(self.client, self.index)
@@ -62,18 +65,23 @@ class Device:
         """Compile a file or source text for this device; see `frontends.clang.compile_source`."""
         from pytest_rocemu.frontends.clang import compile_source
 
-        compiled = compile_source(source, self.target, **options)
+        compiled = compile_source(self._located(source), self.target, **options)
         return Module(self, compiled.data, compiled.parameter_types)
 
     def load(self, code: str | os.PathLike[str] | bytes) -> Module:
         """Load a code object, an offload bundle or a HIP program, from a path or from memory."""
         if isinstance(code, str | os.PathLike):
-            code = _read_file(code)
+            code = _read_file(self._located(code))
         elif not isinstance(code, bytes | bytearray | memoryview):
             raise RocemuError(f"load() takes a path or bytes, not a {type(code).__name__}.")
         if len(code) > MAX_FILE_BYTES:
             raise RocemuError(f"A code object may have {MAX_FILE_BYTES >> 30} GiB at most.")
         return Module(self, bytes(code), {})
+
+    def _located(self, path: str | os.PathLike[str]) -> str | os.PathLike[str]:
+        if self.folder and isinstance(path, str | os.PathLike):
+            return self.folder / path if os.path.isfile(self.folder / path) else path
+        return path
 
     def to_device(self, array: npt.ArrayLike) -> Buffer:
         """A copy of `array` on this device, in C order."""

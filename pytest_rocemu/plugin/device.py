@@ -86,4 +86,5 @@ def rocemu(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[De
     from pytest_rocemu import Device
 
     with Device(rocemu_target, **device_options(request.node)) as device:
+        device.folder = request.path.parent
         yield device

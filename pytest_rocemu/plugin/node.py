@@ -24,7 +24,10 @@ def rocemu_node(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterat
 
         def open_node(gpus: int = 2) -> Node:
             options = device_options(request.node)
-            return nodes.enter_context(CallableNode(rocemu_target, gpus, **options))
+            node = nodes.enter_context(CallableNode(rocemu_target, gpus, **options))
+            for device in node:
+                device.folder = request.path.parent
+            return node
 
         class CallableNode(Node):
             __call__ = staticmethod(open_node)

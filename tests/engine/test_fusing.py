@@ -1,0 +1,63 @@
+"""Fused and unfused code give the same bits and the same counters."""
+
+import numpy as np
+import pytest
+
+from pytest_rocemu import Buffer, Device
+from pytest_rocemu.workloads.kernels import WORKLOADS
+from tests.support.random_c import programs
+
+MACHINES = [("gfx950", 64), ("gfx1100", 32), ("gfx1250", 32)]
+SAMPLE = ("transpose", "softmax")
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    """Run `work(device)` unfused and fused, and compare all that is read back or counted."""
+    read_back, numpy = [], Buffer.numpy
+    monkeypatch.setattr(Buffer, "numpy", lambda b: read_back.append(numpy(b)) or numpy(b))
+
+    def observe(target, work, policy, counters):
+        monkeypatch.setenv("ROCEMU_FUSE", policy)
+        read_back.clear()
+        with Device(target, threads=1, counters=counters) as device:
+            work(device)
+            counted = [(each.instructions, each.counters) for each in device.dispatches]
+        return [array.tobytes() for array in read_back], counted
+
+    def compare(target, work):
+        # Counting changes how instructions are grouped, so results are compared without it too.
+        for counters in False, True:
+            unfused = observe(target, work, "never", counters)
+            assert unfused[0] and unfused == observe(target, work, "always", counters)
+
+    return compare
+
+
+def marked(machine, case, is_quick):
+    marks = () if is_quick and machine == MACHINES[0] else pytest.mark.postsubmit
+    return pytest.param(*machine, case, marks=marks)
+
+
+@pytest.mark.parametrize(
+    ("arch", "wave_size", "name"),
+    [marked(machine, name, name in SAMPLE) for machine in MACHINES for name in WORKLOADS],
+)
+def test_workloads(both_ways, arch, wave_size, name):
+    both_ways(arch, lambda device: WORKLOADS[name].run(device, wave_size))
+
+
+@pytest.mark.parametrize(
+    ("arch", "wave_size", "seed"),
+    [marked(machine, seed, False) for machine in MACHINES for seed in range(600, 608)],
+)
+def test_random_programs(both_ways, arch, wave_size, seed):
+    def run(device):
+        source, level = programs.translation_unit([seed]), str(1 + seed % 3)
+        module = device.compile(source, language="c", optimize=level, wave_size=wave_size)
+        out = device.zeros((programs.GRID * programs.BLOCK, len(programs.OUTPUTS)), np.uint64)
+        args = device.to_device(programs.inputs(seed)), out
+        module[programs.kernel_name(seed)].launch(programs.GRID, programs.BLOCK, args)
+        out.numpy()
+
+    both_ways(arch, run)
