@@ -8,8 +8,8 @@ import pytest
 from pytest_rocemu.plugin import target_of
 from pytest_rocemu.workloads.models.hub import MODELS, OPT, Source
 
-# Compiling is slow, so each small model is `presubmit` on one target only.
-SAMPLE = {"opt": "gfx950", "llama": "gfx1201"}
+# Compiling is slow, so of the two-layer models only these are `presubmit`.
+SAMPLE = {("opt", "gfx950")}
 
 
 def source_of(config: pytest.Config, name: str) -> Source:
@@ -29,7 +29,7 @@ def source(pytestconfig: pytest.Config) -> Callable[[str], Source]:
 def pytest_itemcollected(item: pytest.Item) -> None:
     if architecture := _parameter(item, "architecture"):
         target = target_of(item)
-        sampled = target and target.arch == SAMPLE[architecture]
+        sampled = target and (architecture, target.arch) in SAMPLE
         item.add_marker("presubmit" if sampled else "postsubmit")
 
 

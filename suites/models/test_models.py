@@ -95,7 +95,8 @@ def test_int4_llama(request, rocemu_torch, rocemu_iree_benchmark, changes):
         with step(f"Benchmarking {name}"):
             benchmark = rocemu_iree_benchmark(exported.module, name, *exported.inputs(*arguments))
         # The tool prints no results, so it has to have done the work of the call that was checked.
-        assert work_of(benchmark.dispatches) == work_of(rocemu_torch.operators[-1].dispatches)
+        timed = [each for each in benchmark.dispatches if "_initializer_" not in each.kernel]
+        assert work_of(timed) == work_of(rocemu_torch.operators[-1].dispatches) != []
         request.node.user_properties.append((f"{name}_seconds", benchmark.seconds))
         return results
 

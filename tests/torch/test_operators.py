@@ -24,6 +24,12 @@ OPERATORS = {
     "factory": lambda x: torch.arange(5),
     "identity": lambda x: torch.eye(3),
     "binary_loss": lambda x: functional.binary_cross_entropy_with_logits(x, x),
+    "nibbles": lambda x: [
+        shift(torch.tensor([0xF1, 0x7E], dtype=torch.uint8), by)
+        for shift in (torch.Tensor.__rshift__, torch.bitwise_right_shift)
+        for by in (4, torch.tensor([4, 1], dtype=torch.uint8))
+    ],
+    "index_copy": lambda x: x.index_copy(-2, torch.tensor([3, 0]), x[:2]),
     "equal": lambda x: torch.equal(x, x),
 }
 

@@ -26,6 +26,19 @@ _BEYOND_THE_CORE = (
 )
 
 
+_TAKE_A_NUMBER = [
+    getattr(operator, form)
+    for operator in (
+        *(aten.add, aten.sub, aten.mul, aten.div, aten.remainder),
+        *(aten.bitwise_and, aten.bitwise_or, aten.bitwise_xor),
+    )
+    for form in ("Tensor", "Scalar", "Tensor_mode", "Scalar_mode")
+    if form in operator.overloads()
+]
+_BYTES = (torch.int8, torch.uint8)
+_MAX_INDEX_COMPARISONS = 1 << 24
+
+
 @contextlib.contextmanager
 def without_cpu_kernels() -> Iterator[None]:
     """Stop PyTorch from choosing fused operators that exist for CPUs only."""
@@ -47,6 +60,10 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         **core_aten_decompositions(),
         **get_decompositions(_BEYOND_THE_CORE),
         aten.avg_pool2d_backward.default: _spread_over_windows,
+        **_shifts(aten.bitwise_left_shift, aten.__lshift__),
+        **_shifts(aten.bitwise_right_shift, aten.__rshift__),
+        **{operator: _widening(operator) for operator in _TAKE_A_NUMBER},
+        aten.index_copy.default: _index_copy,
         aten.arange.start_step: _arange_of_bytes,
         aten.empty_permuted.default: lambda size, order, **options: torch.empty(size, **options),
         aten.fmod.Scalar: _fmod,
@@ -59,9 +76,47 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 def _arange_of_bytes(
     *bounds: int, dtype: torch.dtype | None = None, **options: Any
 ) -> torch.Tensor:
-    if dtype not in (torch.int8, torch.uint8):
+    if dtype not in _BYTES:
         return NotImplemented
     return torch.arange(*bounds, **options).to(dtype)
+
+
+def _shifts(function: Any, operator: Any) -> dict[Any, Callable[..., torch.Tensor]]:
+    """IREE has only the form for two tensors. Bytes are widened, to keep their sign."""
+
+    def shift(x: torch.Tensor, count: torch.Tensor | int) -> torch.Tensor:
+        dtype = torch.result_type(x, count)
+        wide = torch.promote_types(dtype, torch.int32)
+        counts = count if isinstance(count, torch.Tensor) else x.new_full((), count, dtype=wide)
+        return function.Tensor(x.to(wide), counts.to(wide)).to(dtype)
+
+    def shift_bytes(x: torch.Tensor, count: torch.Tensor) -> torch.Tensor:
+        return shift(x, count) if x.dtype == torch.uint8 else NotImplemented
+
+    others = operator.Scalar, operator.Tensor, function.Tensor_Scalar
+    return dict.fromkeys(others, shift) | {function.Tensor: shift_bytes}
+
+
+def _widening(operator: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """IREE's compiler crashes when it converts a number to a byte."""
+
+    def widened(x: torch.Tensor, other: object, *args: Any, **kwargs: Any) -> torch.Tensor:
+        if getattr(x, "dtype", None) not in _BYTES or not isinstance(other, int):
+            return NotImplemented
+        result = operator(x.int(), other, *args, **kwargs)
+        return result if result.is_floating_point() else result.to(x.dtype)
+
+    return widened
+
+
+def _index_copy(x: torch.Tensor, dim: int, index: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """As a gather, since IREE fails to compile the scatter of one row into a KV cache."""
+    if not x.ndim or not 0 < x.shape[dim] * index.numel() <= _MAX_INDEX_COMPARISONS:
+        return torch._refs.index_copy(x, dim, index, rows)
+    hits = torch.arange(x.shape[dim])[:, None] == index.view(-1)
+    sources = torch.where(hits, torch.arange(index.numel()), -1).amax(1)
+    replaced = (sources >= 0).view(-1, *[1] * (x.ndim - 1 - dim % x.ndim))
+    return torch.where(replaced, rows.index_select(dim, sources.clamp(min=0)), x)
 
 
 def _fmod(x: torch.Tensor, divisor: float) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -94,6 +95,7 @@ def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, A
 
 def _run(device: TorchDevice, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     __tracebackhide__ = True
+    _size_empty_outputs(func, args, kwargs)
     result = device.run(func, args, kwargs, name=func.overloadpacket.__name__)
     schema = func._schema
     given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
@@ -102,3 +104,15 @@ def _run(device: TorchDevice, func: OpOverload, args: Sequence[Any], kwargs: dic
     if schema.returns and all(returned.alias_info for returned in schema.returns):
         return written[0] if len(schema.returns) == 1 else tuple(written)
     return result
+
+
+def _size_empty_outputs(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    """An `out=` tensor with no elements takes the result's shape."""
+    outputs = [argument.name for argument in func._schema.arguments if argument.is_out]
+    empty = [name for name in outputs if torch.is_tensor(kwargs[name]) and not kwargs[name].numel()]
+    if empty:
+        shapes, named = pytree.tree_map_only(torch.Tensor, lambda t: t.to("meta"), (args, kwargs))
+        with contextlib.suppress(NotImplementedError):  # Tracing then says why.
+            func(*shapes, **named)
+        for name in empty:
+            kwargs[name].resize_(named[name].shape)
