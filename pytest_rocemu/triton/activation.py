@@ -45,7 +45,7 @@ def activate(
         stack.enter_context(buffers_as_tensors())
         stack.enter_context(deterministic_autotuning(sweep))
         stack.enter_context(_our_cache_folder())
-        if sys.modules.get("torch"):
+        if "torch" in sys.modules:
             from pytest_rocemu.triton.torch_mode import cuda_on_cpu
 
             stack.enter_context(cuda_on_cpu(gpu.mirrors.addressed.add))

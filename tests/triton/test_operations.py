@@ -61,6 +61,7 @@ def integer_arithmetic(a, b):
     )  # fmt: skip
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integer_arithmetic(rocemu_triton, dtype):
     a, b = sample(0, dtype), sample(1, dtype) >> np.arange(N).astype(dtype) % 7

@@ -80,7 +80,7 @@ def test_the_manuals_tests(pytester, command, passed):
 
 def test_the_manuals_script(pytester):
     docs.write_examples(PAGE, pytester.path)
-    without_torch = "import sys; sys.modules['torch'] = None; import script"
+    without_torch = "import script, sys; assert 'torch' not in sys.modules"
     result = pytester.run(sys.executable, "-c", without_torch)
     result.stdout.re_match_lines([rf"{t} \[0. 2. 4. 6.\] scale " for t in ("gfx950", "gfx1100")])
-    assert "Exception" not in result.stderr.str()
+    assert result.ret == 0 and "Exception" not in result.stderr.str()
