@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+from collections import Counter
 from typing import Any
 
 from pytest_rocemu.codeobject import CodeObject
@@ -19,10 +20,12 @@ from pytest_rocemu.engine.execution import bucket_of
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.shapes import RegisterFile, split
 from pytest_rocemu.engine.state import BLOCK_BUCKETS, Block, Exit
+from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.isa.decoder import DecodeError, Decoder
 from pytest_rocemu.isa.instruction import Instruction
 
 _LONGEST_BLOCK = 512
+_MOST_MODES = 1024  # of one block: each is translated anew, which no timeout counts
 # Compiling a block costs about as much as running its handlers this many times.
 _RUNS_WORTH_FUSING = 12_000
 _RUNS_BETWEEN_LOOKS = 1_000
@@ -30,10 +33,16 @@ _RUNS_BETWEEN_LOOKS = 1_000
 _lock = threading.Lock()
 
 
+def _refusal(reason: Exception) -> str:
+    if isinstance(reason, RocemuError | Unsupported):
+        return str(reason)
+    return f"translating it failed, which is a bug in pytest-rocemu: {reason!r:.500}"
+
+
 class _Translated:
     def __init__(self, block: Any) -> None:
         self.block = block
-        self.run: list[Placed] = []
+        self.is_fused = False
         self.runs = 0
         self.steps: list[bytes] = []  # a wave may still be in any of them
 
@@ -52,6 +61,7 @@ class Translation:
         self._segments = [segment for segment in code_object.segments if segment.executable]
         self._decoder = Decoder(self.machine.arch, self.machine.wave_size)
         self._blocks: dict[tuple[int, int], _Translated] = {}
+        self._modes: Counter[int] = Counter()
         self._policy = os.environ.get("ROCEMU_FUSE", "hot")
         self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
         self.refusals: dict[int, str] = {}  # why the instruction at a program counter faults
@@ -96,47 +106,60 @@ class Translation:
         return ctypes.addressof(self._blocks[pc, mode].block)
 
     def _translate(self, translated: _Translated) -> None:
-        block, run, steps = translated.block, translated.run, []
+        block = translated.block
+        steps: list[bytes] = []
         pc, mode, yields = block.pc, Mode(block.mode), False
         if mode.has(Mode.STARTING):
             block.following = self._address(pc, mode & ~Mode.STARTING)
             self._install(translated, greeting_step(pc, self._flavour))
             return
+        self._modes[pc] += 1
         try:
-            while len(run) < _LONGEST_BLOCK:
+            if self._modes[pc] > _MOST_MODES:
+                raise Unsupported(f"it is reached with over {_MOST_MODES} values of MODE")
+            while len(steps) < _LONGEST_BLOCK:
                 instruction = self.decode(pc)
                 if self._lockstep and flow.awaits_loads(instruction):
-                    if run:
+                    if steps:
                         break
                     yields = True
-                placed = Placed(pc, mode, *split(instruction, self.machine, mode, self._file))
-                steps.append(handler_step(placed, self._flavour))
-                run.append(placed)
-                block.polls |= flow.may_poll(instruction)
                 target = flow.branch_target(instruction, pc)
-                pc, mode = pc + instruction.size, flow.mode_after(instruction, mode, self.machine)
+                next_mode = flow.mode_after(instruction, mode, self.machine)
+                steps.append(handler_step(self._placed(instruction, pc, mode), self._flavour))
+                block.polls |= flow.may_poll(instruction)
+                pc, mode = pc + instruction.size, next_mode
                 if target is not None:
                     block.target = self._address(target, mode)
                 if yields or flow.ends_block(instruction):
                     break
-        except (DecodeError, Unsupported) as reason:
-            self.refusals[pc] = str(reason)
-            if not run:
+        except Exception as reason:
+            self.refusals[pc] = _refusal(reason)
+            if not steps:
                 self._install(translated, ending_step(Exit.FAULT, pc))
                 return
-        block.following, block.instructions = self._address(pc, mode), len(run)
+        block.following, block.instructions = self._address(pc, mode), len(steps)
         if yields:
             self._install(translated, b"".join(steps) + ending_step(Exit.YIELD, pc))
         elif self._policy == "always":
             self._fuse(translated)
         else:
-            block.heat = _RUNS_BETWEEN_LOOKS if self._policy == "hot" and len(run) > 1 else 0
+            block.heat = _RUNS_BETWEEN_LOOKS if self._policy == "hot" and len(steps) > 1 else 0
             self._install(translated, b"".join(steps) + ending_step(Exit.NEXT, pc))
 
     def _fuse(self, translated: _Translated) -> None:
-        run, translated.run = translated.run, []
-        if run:
-            self._install(translated, fused_step(run, self._flavour))
+        """Decodes the block again: keeping every instruction would cost far more."""
+        if translated.is_fused:
+            return
+        translated.is_fused, block, run = True, translated.block, []
+        pc, mode = block.pc, Mode(block.mode)
+        for _ in range(block.instructions):
+            instruction = self.decode(pc)
+            run.append(self._placed(instruction, pc, mode))
+            pc, mode = pc + instruction.size, flow.mode_after(instruction, mode, self.machine)
+        self._install(translated, fused_step(run, self._flavour))
+
+    def _placed(self, instruction: Instruction, pc: int, mode: Mode) -> Placed:
+        return Placed(pc, mode, *split(instruction, self.machine, mode, self._file))
 
     @staticmethod
     def _install(translated: _Translated, steps: bytes) -> None:

@@ -1,6 +1,7 @@
 """`python -m pytest_rocemu.runtime.server LISTENER_FD`, as `runtime.process` starts it."""
 
 import faulthandler
+import gc
 import os
 import resource
 import shutil
@@ -16,6 +17,9 @@ from pytest_rocemu.runtime.server.listener import serve
 
 def main() -> None:
     faulthandler.enable()
+    # Translating makes many short-lived tuples. Collecting at the usual pace doubles its cost.
+    gc.freeze()
+    gc.set_threshold(20_000)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Whatever our parent had blocked.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
