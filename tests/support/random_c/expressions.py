@@ -28,8 +28,8 @@ _INTEGER = (
     "{T}_div({x}, {k})",
     "{T}_rem({x}, {k})",
     "(unsigned __int128){x} * (unsigned __int128){x} >> {bits}",
-    # In 64 bits, LLVM 22 drops these masks when it also folds the product into v_mad_u64_u32.
-    "((u32){x} & 0xffffff) * ((u32){x} & 0xffffff)",
+    # A 24-bit product. Not by masks, which LLVM 22 wrongly drops when it makes a v_mad_u64_u32.
+    "((u32){x} >> 8) * ((u32){x} >> 8)",
     *(
         f"__builtin_elementwise_{name}({{x}}, {{x}})"
         for name in ("min", "max", "add_sat", "sub_sat")
