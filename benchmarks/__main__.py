@@ -20,6 +20,7 @@ GROUPS = [
     "hip_startup",
     "collectives",
     "tracing",
+    "analysis",
     "sanitizers",
     "models",
 ]

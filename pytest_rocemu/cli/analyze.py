@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def main(arguments: list[str], program: str = "rocemu analyze") -> int:
     if options.output:
         _write(options.output, text + "\n", options.path)
     elif text:
-        print(text)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "replace").decode(encoding))
     return 0
 
 
@@ -151,7 +153,7 @@ def _match_operators(selection: Selection, options: argparse.Namespace) -> list[
     if not patterns:
         return None
     kernels = [kernel.name for kernel in selection.top_kernels]
-    allowed, selection.kernels = selection.kernels or set(kernels), set()
+    allowed, matched = selection.kernels or set(kernels), []
     all_launches, reports = read_operator_launches(selection.workload.path), []
     for backend, globs in patterns.items():
         launches = [
@@ -160,13 +162,16 @@ def _match_operators(selection: Selection, options: argparse.Namespace) -> list[
             if launch.backend == backend and launch.kernel in allowed
             if any(map(launch.matches, globs))
         ]
-        selection.kernels.update(launch.kernel for launch in launches)
+        matched += launches
         label, described = BACKENDS[backend], ", ".join(globs)
         if launches:
             title = f"Matched {label} Operators: {described}"
             reports.append(operator_report(title, launches, kernels))
         else:
             warn(f"No {label} operators matched {described}. Try --list-{backend}-operators.")
+    selection.narrow_to(matched)
+    if reports and not selection.chosen().samples:
+        raise RocemuError("The operators that match have no dispatch that the filters leave.")
     return reports
 
 

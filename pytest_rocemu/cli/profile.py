@@ -115,7 +115,7 @@ def _request(
     if options.iteration_multiplexing and options.format_rocprof_output == "csv":
         parser.error("--iteration-multiplexing needs the long layout, not csv")
     layout = "rocpd" if options.iteration_multiplexing else "csv"
-    given = vars(options) | {
+    given: dict[str, Any] = vars(options) | {
         "name": options.name or options.path.absolute().name,
         "remaining": command,
         "blocks": [block.upper() for block in listed(options.block)],

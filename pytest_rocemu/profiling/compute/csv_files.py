@@ -94,6 +94,7 @@ class CsvFile:
         if marks and len(text) < 60:
             ambiguous = len(marks) > 1 and ("." in text or "," in text)
             mark = self._decimal_mark if ambiguous else marks[0]
+            mark = mark or ("." if "," in text else ",")  # Counters and clocks are whole numbers.
             plain = text.replace("." if mark == "," else ",", "").replace(",", ".")
             if math.isfinite(value := _parsed(plain)):
                 return value
@@ -103,14 +104,14 @@ class CsvFile:
         return f"{self.headings[place].strip()} is {row[place][:40]!r}, not {expected}"
 
     @functools.cached_property
-    def _decimal_mark(self) -> str:
-        """Settles a cell such as 1,024 by the file's other cells, or else by its separator."""
+    def _decimal_mark(self) -> str | None:
+        """Settles a cell such as 1,024 by the file's other cells, if any of them tells."""
         for _, row in self._rows():
             for cell in map(_unwrapped, row):
                 marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)]
                 if len(marks) == 1:
                     return marks[0]
-        return "," if self._separator == ";" else "."
+        return "." if self._separator == "," else None
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         lines = itertools.islice(io.StringIO(self._text), self._header_line, None)

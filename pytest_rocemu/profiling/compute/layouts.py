@@ -34,6 +34,10 @@ class Sample:
     durations: list[float] = field(default_factory=list)
     """Nanoseconds, for each row that has usable timestamps."""
 
+    def __post_init__(self) -> None:
+        self.key = self.id, self.kernel
+        """What the folder's other files know it by, even after `id` has changed."""
+
     @property
     def duration(self) -> float:
         return statistics.median(self.durations) if self.durations else math.nan

@@ -29,6 +29,7 @@ class OperatorLaunch(NamedTuple):
     backend: str
     calls: tuple[Call, ...]
     """Outermost first."""
+    dispatch: int
     kernel: str
     duration: float
 
@@ -61,7 +62,7 @@ def read_operator_launches(folder: Path) -> list[OperatorLaunch]:
         for row in file:
             key = file.whole_number(row, "DISPATCH_ID"), file.text(row, "KERNEL_NAME")
             if key not in launches and (marker := markers.get(_join_key(file, row))):
-                launches[key] = OperatorLaunch(*marker, key[1], sum(durations_in(file, row)))
+                launches[key] = OperatorLaunch(*marker, *key, sum(durations_in(file, row)))
     return [launches[key] for key in sorted(launches)]
 
 

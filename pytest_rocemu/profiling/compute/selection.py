@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.filters import dispatch_ranges, listed, names_kernel
 from pytest_rocemu.profiling.compute.metrics import Evaluator
+from pytest_rocemu.profiling.compute.operator_traces import OperatorLaunch
 from pytest_rocemu.profiling.compute.workload import Workload
 
 
@@ -37,6 +38,15 @@ class Selection:
         self.top_kernels = self.workload.top_kernels()
         self.kernels = {name for word in kernels for name in self._kernels_meant(word)}
         """Empty if all count."""
+        self._recorded = {sample.key for sample in workload.samples}
+        self._launched: set[tuple[int, str]] = set()
+
+    def narrow_to(self, launches: Sequence[OperatorLaunch]) -> None:
+        """By dispatch, as operators share kernels; by kernel if the trace has ids of its own."""
+        self.kernels = {launch.kernel for launch in launches}
+        keys = {(launch.dispatch, launch.kernel) for launch in launches}
+        if keys <= self._recorded:
+            self._launched = keys
 
     def evaluator(self) -> Evaluator:
         workload = self.workload
@@ -45,6 +55,7 @@ class Selection:
     def chosen(self) -> Workload:
         samples = self.workload.samples
         kept = [sample for sample in samples if not self.kernels or sample.kernel in self.kernels]
+        kept = [sample for sample in kept if not self._launched or sample.key in self._launched]
         return replace(self.workload, samples=kept)
 
     def _kernels_meant(self, word: str) -> list[str]:
