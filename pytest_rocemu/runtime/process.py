@@ -44,7 +44,7 @@ class EmulatorProcess:
                 stderr=self._log,
                 pass_fds=[listener.fileno()],
                 env=child_environment(),
-                start_new_session=True,  # Ctrl-C is for the client.
+                process_group=0,  # Ctrl-C is for the client.
             )
         os.close(watched)
 
