@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.measuring import Figure, best_time
+from pytest_rocemu.frontends.iree.process import cpu_ticks
 from pytest_rocemu.frontends.torch import TorchDevice
 from pytest_rocemu.workloads.models import decoders
 
@@ -15,8 +16,7 @@ REPEATS = 2
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return cpu_ticks(pid) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_gigabytes(pid: int) -> float:

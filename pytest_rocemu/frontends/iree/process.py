@@ -114,7 +114,7 @@ class RunnerProcess:
             while not poller.poll(_POLL_MILLISECONDS):
                 if self._session.faults:  # IREE may wait for ever for the work after a fault.
                     return None
-                before, ticks = ticks, _cpu_ticks(self._child.pid, self._session.emulator_pid)
+                before, ticks = ticks, cpu_ticks(self._child.pid, self._session.emulator_pid)
                 if ticks != before:
                     last_progress = time.monotonic()
                 elif time.monotonic() - last_progress > STUCK_SECONDS:
@@ -140,7 +140,7 @@ class RunnerProcess:
         return RocemuError(f"IREE's runtime {ending}.\n{output[-_QUOTED_CHARACTERS:]}".rstrip())
 
 
-def _cpu_ticks(*pids: int) -> int:
+def cpu_ticks(*pids: int) -> int:
     """The user and system time of these processes, or a number that keeps rising."""
     try:
         fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]

@@ -24,8 +24,6 @@ _BEYOND_THE_CORE = (
     aten.native_group_norm,
     aten.native_layer_norm,
 )
-
-
 _TAKE_A_NUMBER = [
     getattr(operator, form)
     for operator in (
@@ -56,6 +54,7 @@ def without_cpu_kernels() -> Iterator[None]:
 
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
+    """One that returns `NotImplemented` leaves its operator as it is."""
     return {
         **core_aten_decompositions(),
         **get_decompositions(_BEYOND_THE_CORE),
