@@ -47,16 +47,34 @@ def difference(device, kernel, seed, expected):
 
 @pytest.mark.parametrize(
     ("seeds", "level"),
-    batches(500, 512, 3) + batches(0, 500, 25, pytest.mark.postsubmit),
+    batches(500, 512, 3) + batches(0, 100, 25, pytest.mark.postsubmit),
 )
 def test_programs_agree_with_the_host(rocemu, rocemu_wave_size, seeds, level, tmp_path):
+    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path)
+
+
+@pytest.mark.postsubmit
+@pytest.mark.parametrize(("seeds", "level"), batches(100, 500, 25))
+@pytest.mark.plat_cdna4_rocm
+def test_400_more_on_gfx950(rocemu, seeds, level, tmp_path):
+    compare(rocemu, 64, seeds, level, tmp_path)
+
+
+@pytest.mark.postsubmit
+@pytest.mark.very_expensive
+@pytest.mark.parametrize(("seeds", "level"), batches(100, 500, 25))
+def test_400_more_everywhere(rocemu, rocemu_wave_size, seeds, level, tmp_path):
+    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path)
+
+
+def compare(device, wave_size, seeds, level, tmp_path):
     references = host_results(seeds)
-    module = rocemu.compile(
-        translation_unit(seeds), language="c", optimize=level, wave_size=rocemu_wave_size
+    module = device.compile(
+        translation_unit(seeds), language="c", optimize=level, wave_size=wave_size
     )
     problems = []
     for seed, expected in zip(seeds, references, strict=True):
-        if problem := difference(rocemu, module[kernel_name(seed)], seed, expected):
+        if problem := difference(device, module[kernel_name(seed)], seed, expected):
             saved = tmp_path / f"seed{seed}.c"
             saved.write_text(translation_unit([seed]))
             problems.append(f"seed {seed} at -O{level} ({saved}): {problem}")
