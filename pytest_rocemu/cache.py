@@ -1,12 +1,16 @@
 """The on-disk cache of compiled code, shared by all of one user's processes.
 
 Entries are written atomically and carry a checksum. A damaged entry counts as missing, and a folder
-that cannot be written costs speed only.
+that cannot be written costs speed only. Entries become running code, so a folder that another user
+controls is not used.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
+import stat
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -45,17 +49,21 @@ class Cache:
 
     def get(self, key: str) -> bytes | None:
         try:
-            stored = (self.folder / key).read_bytes()
+            folder = self.folder
+            for level in _levels(folder):
+                _check_private(level)
+            stored = (folder / key).read_bytes()
         except OSError:
             return None
         checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         return data if checksum == _checksum(key, data) else None
 
     def make_folder(self) -> Path:
+        """Raises `OSError` if it cannot be made, or is not private."""
         folder = self.folder
-        # Entries become running code, so no other user may write them.
-        for level in (folder.parent.parent, folder.parent, folder):
+        for level in _levels(folder):
             level.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _check_private(level)
         return folder
 
     def put(self, key: str, data: bytes) -> None:
@@ -76,6 +84,40 @@ class Cache:
             data = build()
             self.put(key, data)
         return data
+
+
+def _levels(section: Path) -> tuple[Path, ...]:
+    return section.parent.parent, section.parent, section
+
+
+def _check_private(folder: Path) -> None:
+    """Root's folders pass too, so that an image can carry a filled cache."""
+    facts = folder.stat()
+    is_open = facts.st_mode & stat.S_IWOTH or (
+        facts.st_mode & stat.S_IWGRP and not _is_own_group(facts.st_gid)
+    )
+    if is_open or facts.st_uid not in (os.geteuid(), 0):
+        problem = f"another user owns or can write the cache folder {folder}"
+        _warn_once(f"{problem}, so it is not used. Make it private, or set ROCEMU_CACHE_DIR.")
+        raise PermissionError(problem)
+
+
+@functools.cache
+def _is_own_group(number: int) -> bool:
+    """Many systems give each user a group of the same name, and make new folders writable by it."""
+    import grp
+    import pwd
+
+    try:
+        group, user = grp.getgrgid(number), pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return False
+    return {group.gr_name, *group.gr_mem} == {user}
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    print(f"rocemu: {message}", file=sys.stderr)
 
 
 def _checksum(key: str, data: bytes) -> bytes:

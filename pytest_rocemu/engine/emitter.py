@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pytest_rocemu.engine.lane_loops import CHUNK, LaneLoops
-from pytest_rocemu.engine.machine import Machine, Mode
+from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.observers import Access, Notes, Observer
 from pytest_rocemu.engine.shapes import Hidden
-from pytest_rocemu.engine.state import NO_LANE, Cause, Exit, Step, Wave, fail
+from pytest_rocemu.engine.state import NO_LANE, SPARE_ROWS, Cause, Exit, Step, Wave, fail
 from pytest_rocemu.isa.instruction import EXEC, M0, VCC, Instruction, Kind, Operand
 from pytest_rocemu.native import Integer, Pointer, boolean, i32, select, splat, u32, u64
 from pytest_rocemu.native.routines import ENTRY, Specialisation
@@ -145,6 +145,10 @@ class Emitter(LaneLoops):
 
     def address_of(self, operand: Operand, dword: int = 0) -> Pointer[u32]:
         """Where a register is kept. Only routines, or code after `close_loop`, may use that."""
+        if operand.kind is Kind.NULL:  # a descriptor, which is only read
+            return self.wave.runner.zeros
+        if operand.kind not in (Kind.SGPR, Kind.VGPR):  # its value could lead anywhere
+            raise Unsupported(f"its {operand.role} must be a register")
         if operand.kind is Kind.SGPR:
             return self.wave.sgprs + self.number(operand.value, u64) + dword
         size = self.wave_size
@@ -266,6 +270,8 @@ class Emitter(LaneLoops):
 
     def displace(self, operand: Operand, rows: u32) -> None:
         """Add `rows` to a VGPR operand's number. Past the kernel's registers lie spare ones."""
+        if operand.dwords > SPARE_ROWS:
+            raise Unsupported(f"M0 cannot index an operand of {operand.dwords} registers")
         self.close_loop()
         row = self.number(operand.value, u64) + u64(rows)
         count = u64(self.wave.launch.vgpr_count)

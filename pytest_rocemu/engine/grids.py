@@ -10,11 +10,10 @@ from pytest_rocemu.engine.launch import Launch, Triple
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW
 from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.program import KernelCode
-from pytest_rocemu.engine.state import Cluster, Grid, Group, Wave
+from pytest_rocemu.engine.state import SPARE_ROWS, Cluster, Grid, Group, Wave
 from pytest_rocemu.isa.instruction import M0, SCALAR_REGISTERS
 
 _NULL_SGPR = M0 + 1  # nothing reads it
-_SPARE_ROWS = 4  # where an indexed register that is out of range goes
 # Swizzled by dword over 64 lanes, with the lane's id as the index, and no range check.
 _SCRATCH_DESCRIPTOR = struct.pack("<QII", SCRATCH_WINDOW | 1 << 63, 0xFFFFFFFF, 0x00EA4FAC)
 _CLOCK_GETTIME = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value
@@ -75,7 +74,7 @@ def _place_system_sgprs(grid: Any, code: KernelCode) -> None:
 
 
 def _lay_out_cluster(grid: Any, waves_per_group: int, observers: tuple[Observer, ...]) -> int:
-    groups, rows = grid.groups_per_cluster, grid.vgpr_count + _SPARE_ROWS
+    groups, rows = grid.groups_per_cluster, grid.vgpr_count + SPARE_ROWS
     waves = groups * waves_per_group
     grid.waves_offset = _round_up(Cluster.aligned_size() + groups * Group.size(), 64)
     grid.marks_offset = Wave.aligned_size() + 4 * grid.wave_size * rows

@@ -28,6 +28,7 @@ _SLICE = 2 * RING_TURN
 # A wave may also wait in a way that looks like work. Take it for that after so many slices a slot.
 _PATIENCE = 32
 _MOST_HELPER_THREADS = 1024
+_MOST_RESIDENT_BYTES = 16 << 30  # of registers, LDS and scratch, few of which are ever touched
 
 
 @functools.cache
@@ -163,4 +164,5 @@ class _Execution:
     @functools.cached_property
     def _residency(self) -> int:
         groups = self._launch.workgroups_per_cu * self._launch.program.target.compute_units
-        return math.ceil(groups / int(self.grid.groups_per_cluster))
+        clusters = math.ceil(groups / int(self.grid.groups_per_cluster))
+        return min(clusters, math.ceil(_MOST_RESIDENT_BYTES / self._cluster_bytes))

@@ -13,6 +13,7 @@ REGION_CACHE_SLOTS = 64
 BLOCK_BUCKETS = 256
 MOST_OBSERVERS = 6
 GRID_BARRIERS = 64
+SPARE_ROWS = 4  # where an indexed register that is out of range goes
 NO_LANE = 0xFFFFFFFF
 
 

@@ -23,13 +23,10 @@ def library_folder() -> Path:
         raise RocemuError(f"HIP programs run on x86-64 only, not on {platform.machine()}.")
     if _PREBUILT.is_dir():
         return _PREBUILT
-    cache = Cache("hip")
-    folder = cache.folder / _source_digest()
-    if _is_intact(folder):
-        return folder
     try:
-        cache.make_folder()
-        _build_in_place_of(folder)
+        folder = Cache("hip").make_folder() / _source_digest()
+        if not _is_intact(folder):
+            _build_in_place_of(folder)
     except OSError:
         return _build_for_this_process()
     return folder

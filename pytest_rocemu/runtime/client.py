@@ -3,7 +3,9 @@
 import ctypes
 import mmap
 import os
+import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from pytest_rocemu.errors import RocemuError
@@ -103,8 +105,9 @@ class Client(Conversation):
         for channel in (*idle, self.channel):
             self.end(channel)
 
-    def __del__(self) -> None:
-        if hasattr(self, "_memory"):
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At exit the modules that closing needs are half gone, and so is the emulator.
+        if hasattr(self, "_memory") and not is_exiting():
             self.close()
 
     def _check_usable(self) -> None:

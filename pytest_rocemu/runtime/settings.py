@@ -11,6 +11,7 @@ from pytest_rocemu.checks import checks_named
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.targets import Target
+from pytest_rocemu.targets.config import check_facts
 
 DEFAULT_TIMEOUT = 120.0
 MAX_GPUS = 8
@@ -70,7 +71,12 @@ class Settings:
 
     @classmethod
     def from_message(cls, message: tuple[Any, ...]) -> "Settings":
-        return cls.checked(Target.from_dict(message[0]), *message[1:])
+        try:
+            target = Target.from_dict(message[0])
+            check_facts(target)
+            return cls.checked(target, *message[1:])
+        except (TypeError, ValueError, LookupError) as error:
+            raise RocemuError(f"The emulator was sent malformed settings: {error!r}") from None
 
 
 def _count(name: str, value: object, most: int) -> int:

@@ -74,6 +74,13 @@ def _parse(path: Path) -> dict[str, Any]:
         raise RocemuError(f"The target file {path} is not valid TOML: {error}.") from None
 
 
+def check_facts(target: Target) -> None:
+    """Hold a target that was not read from a file to the same types and limits."""
+    for key, value in target.to_dict().items():
+        if key in _KEY_TYPES and value is not None:
+            checked_fact(Path("target"), key, list(value) if isinstance(value, tuple) else value)
+
+
 def checked_fact(path: Path, key: str, value: Any) -> Any:
     if key not in _KEY_TYPES:
         similar = difflib.get_close_matches(key, _KEY_TYPES, n=1)

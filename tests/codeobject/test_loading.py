@@ -1,40 +1,27 @@
 """Choosing code out of bundles, and refusing what cannot run."""
 
-import contextlib
-import hashlib
-import random
 import struct
-import zlib
 
 import pytest
-import zstandard
 
-from pytest_rocemu.codeobject import load_code_object, load_code_objects, parameter_types
+from pytest_rocemu.codeobject import load_code_object, load_code_objects
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.targets import find_target
-from tests.support.object_files import SAMPLE, assembled, bare_kernel, bundle, clang, code_object
+from tests.support.object_files import (
+    SAMPLE,
+    assembled,
+    bare_kernel,
+    bundle,
+    clang,
+    code_object,
+    compressed,
+    patched,
+    samples,
+)
 
 MI300X = find_target("gfx942")
 ARCHITECTURES = ("gfx942:xnack+", "gfx942:xnack-", "gfx9-4-generic", "gfx11-generic")
 EMPTY_KERNEL = bare_kernel("next_free_vgpr 1, next_free_sgpr 1, accum_offset 4")
-
-
-def compressed(plain, version, method, claimed_size=None):
-    """Clang's documented layout. Clang 22 itself writes only zstd, in versions 2 and 3."""
-    body = zstandard.compress(plain) if method else zlib.compress(plain)
-    size = claimed_size or len(plain)
-    sizes = {
-        1: lambda: struct.pack("<I", size),
-        2: lambda: struct.pack("<II", 24 + len(body), size),
-        3: lambda: struct.pack("<QQ", 32 + len(body), size),
-    }[version]()
-    return (
-        b"CCOB"
-        + struct.pack("<HH", version, method)
-        + sizes
-        + hashlib.md5(plain).digest()[:8]
-        + body
-    )
 
 
 @pytest.mark.parametrize(
@@ -104,44 +91,8 @@ def test_what_cannot_run_is_refused_with_a_remedy(make, message):
         load_code_object(make(), MI300X)
 
 
-def patched(data, offset, replacement):
-    return data[:offset] + replacement + data[offset + len(replacement) :]
-
-
-def samples():
-    plain = bundle("gfx942")
-    return [code_object("gfx942", "-g"), plain, compressed(plain, 1, 0), compressed(plain, 3, 1)]
-
-
 def test_a_file_that_is_cut_short_is_refused():
     for data in samples():
         for size in range(1, len(data) - 8, 97):
             with pytest.raises(RocemuError):
                 load_code_object(data[:size], MI300X)
-
-
-def damage(data, generator):
-    for _ in range(generator.choice([1, 1, 2, 8])):
-        # Headers and tables are at the two ends.
-        offset = generator.choice([1, -1]) * generator.randrange(generator.choice([64, 2000, 9000]))
-        junk = generator.choice([generator.randbytes(1), b"\xff" * 4, bytes(4), b"\0\0\0\1"])
-        data = patched(data, offset % len(data), junk)
-    return data
-
-
-@pytest.mark.parametrize("count", [1000, pytest.param(20_000, marks=pytest.mark.postsubmit)])
-def test_random_damage_gives_code_or_a_rocemu_error(count):
-    generator, originals, loaded = random.Random(count), samples(), 0
-    for index in range(count):
-        with contextlib.suppress(RocemuError):
-            code = load_code_object(damage(generator.choice(originals), generator), MI300X)
-            loaded += 1
-            if code.image_size < 1 << 20:
-                assert len(code.image(1 << 40)) == code.image_size
-            for name, kernel in code.kernels.items():
-                assert code.find_kernel(name) is kernel
-                assert len(parameter_types(kernel)) == len(kernel.explicit_arguments)
-                code.symbol_at(kernel.entry)
-                if index % 16 == 0:
-                    code.source_line(kernel.entry)
-    assert 0 < loaded < count

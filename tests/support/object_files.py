@@ -1,10 +1,15 @@
 """Code objects and bundles made by LLVM's own tools, for testing our readers."""
 
 import functools
+import hashlib
 import os
+import struct
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
+
+import zstandard
 
 SAMPLE = """
 #define __global__ __attribute__((global))
@@ -58,3 +63,39 @@ def bare_kernel(directives, body="s_endpgm"):
         f".text\n.globl k\n.p2align 8\nk:\n{body}\n"
         f".rodata\n.p2align 6\n.amdhsa_kernel k\n{lines}.end_amdhsa_kernel\n"
     )
+
+
+def compressed(plain, version, method, claimed_size=None):
+    """Clang's documented layout. Clang 22 itself writes only zstd, in versions 2 and 3."""
+    body = zstandard.compress(plain) if method else zlib.compress(plain)
+    size = claimed_size or len(plain)
+    sizes = {
+        1: lambda: struct.pack("<I", size),
+        2: lambda: struct.pack("<II", 24 + len(body), size),
+        3: lambda: struct.pack("<QQ", 32 + len(body), size),
+    }[version]()
+    return (
+        b"CCOB"
+        + struct.pack("<HH", version, method)
+        + sizes
+        + hashlib.md5(plain).digest()[:8]
+        + body
+    )
+
+
+def patched(data, offset, replacement):
+    return data[:offset] + replacement + data[offset + len(replacement) :]
+
+
+def samples():
+    plain = bundle("gfx942")
+    return [code_object("gfx942", "-g"), plain, compressed(plain, 1, 0), compressed(plain, 3, 1)]
+
+
+def damage(data, generator):
+    for _ in range(generator.choice([1, 1, 2, 8])):
+        # Headers and tables are at the two ends.
+        offset = generator.choice([1, -1]) * generator.randrange(generator.choice([64, 2000, 9000]))
+        junk = generator.choice([generator.randbytes(1), b"\xff" * 4, bytes(4), b"\0\0\0\1"])
+        data = patched(data, offset % len(data), junk)
+    return data

@@ -86,3 +86,10 @@ def forms_of(arch, wave_size):
         for form in opcode.forms
         if wave_size == 32 or form.encoding != "VOPD"
     ]
+
+
+def with_flipped_bits(code, count, rng):
+    word = int.from_bytes(code, "little")
+    for _ in range(count):
+        word ^= 1 << rng.randrange(8 * len(code))
+    return word.to_bytes(len(code), "little")

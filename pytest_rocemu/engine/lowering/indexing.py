@@ -5,7 +5,7 @@ import re
 from pytest_rocemu.engine.emitter import M0_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.operands import read_source
 from pytest_rocemu.engine.lowering.registry import lowers
-from pytest_rocemu.engine.machine import Mode
+from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.isa.instruction import VCC, Instruction, Kind, Operand
 from pytest_rocemu.native import Pointer, select, u32, u64
 
@@ -85,6 +85,8 @@ def move_scalar(code: Emitter, instruction: Instruction) -> None:
 
 def _displaced(code: Emitter, operand: Operand, distance: u32) -> tuple[Pointer[u32], u32]:
     """The register, or s0 if there is none so far; and which of the two."""
+    if operand.kind is not Kind.SGPR:
+        raise Unsupported("M0 can only index a register")
     number = code.number(operand.value, u64) + u64(distance)
     exists = number + operand.dwords <= VCC + 2
     return code.wave.sgprs + select(exists, number, 0), u32(exists)

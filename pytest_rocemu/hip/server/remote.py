@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from pytest_rocemu.hip.server.status import require
-from pytest_rocemu.runtime.protocol import Channel
+from pytest_rocemu.runtime.protocol import Channel, Disconnected
 
 _Struct = TypeVar("_Struct", bound=ctypes.Structure)
-_ORDER = struct.Struct("<II4Q")
+ORDER = struct.Struct("<II4Q")
 _WORD_MASK = (1 << 64) - 1
 _MAX_LIST_LENGTH = 1 << 24
+_MAX_PENDING_BYTES = 1 << 20
 
 
-class _Operation(enum.IntEnum):
+class Operation(enum.IntEnum):
     RETURN = 0
     ANSWER = enum.auto()
     READ = enum.auto()
@@ -40,8 +41,10 @@ class Remote:
 
     def read(self, address: int, size: int) -> bytes:
         require(address)
-        self._order(_Operation.READ, address, size)
-        return self.flush()
+        self._order(Operation.READ, address, size)
+        if len(answer := self.flush()) != size:
+            raise Disconnected
+        return answer
 
     def read_struct(self, layout: type[_Struct], address: int) -> _Struct:
         return layout.from_buffer_copy(self.read(address, ctypes.sizeof(layout)))
@@ -53,25 +56,26 @@ class Remote:
     def read_pointees(self, pointers: int, sizes: Iterable[int]) -> bytes:
         """What each of an array of pointers points to, joined. Null pointers add nothing."""
         for index, size in enumerate(sizes):
-            self._order(_Operation.READ_INDIRECT, pointers + 8 * index, size)
+            self._order(Operation.READ_INDIRECT, pointers + 8 * index, size)
         return self.flush()
 
     def read_string(self, address: int) -> str:
         require(address)
-        self._order(_Operation.READ_STRING, address)
+        self._order(Operation.READ_STRING, address)
         return self.flush()[:-1].decode(errors="surrogateescape")
 
     def read_variables(self, *names: str) -> list[str | None]:
         """From the program's environment as it is now."""
         for name in names:
-            self._order(_Operation.READ_VARIABLE, text=name.encode() + b"\0")
+            self._order(Operation.READ_VARIABLE, text=name.encode() + b"\0")
         values = self.flush().decode(errors="replace").split("\0")[:-1]
         return [value[1:] if value else None for value in values]
 
     def write(self, address: int, data: bytes | ctypes.Structure) -> None:
         """Does nothing at address 0, which is how callers leave optional results out."""
         if address:
-            self._order(_Operation.WRITE, address, text=bytes(data))
+            self._order(Operation.WRITE, address, text=bytes(data))
+            self._flush_if_many()
 
     def write_int(self, address: int, value: int) -> None:
         self.write(address, (value & 0xFFFFFFFF).to_bytes(4, "little"))
@@ -84,42 +88,48 @@ class Remote:
         self.write(address, text.encode()[: capacity - 1] + b"\0")
 
     def copy(self, destination: int, source: int, size: int) -> None:
-        self._order(_Operation.COPY, destination, source, size)
+        self._order(Operation.COPY, destination, source, size)
+        self._flush_if_many()
 
     def merge(self, host: int, device: int, agreed: int, size: int) -> None:
         """Carry each side's changes since `agreed` over to the other."""
-        self._order(_Operation.MERGE, host, device, agreed, size)
+        self._order(Operation.MERGE, host, device, agreed, size)
 
     def call(self, function: int, *arguments: int) -> None:
-        self._order(_Operation.CALL, function, *arguments)
+        self._order(Operation.CALL, function, *arguments)
 
     def print(self, text: bytes, to_stderr: bool) -> None:
-        self._order(_Operation.PRINT, to_stderr, text=text)
+        self._order(Operation.PRINT, to_stderr, text=text)
 
     def map(self, descriptor: int, size: int, offset: int = 0, address: int = 0) -> int:
         """Where the program mapped the file, or 0."""
-        self._order(_Operation.MAP, address, offset, size)
+        self._order(Operation.MAP, address, offset, size)
         return int.from_bytes(self.flush([descriptor]), "little")
 
     def start_agent(self, role: int) -> bool:
-        self._order(_Operation.START_AGENT, role)
+        self._order(Operation.START_AGENT, role)
         return self.flush() != b"\0"
 
     def flush(self, descriptors: Sequence[int] = ()) -> bytes:
         """Wait until every order is carried out."""
-        self._order(_Operation.ANSWER)
+        self._order(Operation.ANSWER)
         self._send(descriptors)
         return self._channel.receive_bytes()
 
     def finish(self, result: int) -> None:
         """End the program's call."""
-        self._order(_Operation.RETURN, result & _WORD_MASK)
+        self._order(Operation.RETURN, result & _WORD_MASK)
         self._send(())
+
+    def _flush_if_many(self) -> None:
+        """A copy or a fill may have any number of rows."""
+        if len(self._orders) > _MAX_PENDING_BYTES:
+            self.flush()
 
     def _order(
         self, operation: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0, *, text: bytes = b""
     ) -> None:
-        self._orders += _ORDER.pack(operation, len(text), a, b, c, d)
+        self._orders += ORDER.pack(operation, len(text), a & _WORD_MASK, b, c, d)
         self._orders += text
 
     def _send(self, descriptors: Sequence[int]) -> None:

@@ -1,7 +1,6 @@
 """The emulator's services for HIP: sessions, and the connections of the programs in them."""
 
 import contextlib
-import itertools
 import queue
 import socket
 import struct
@@ -20,6 +19,7 @@ from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.runtime.protocol import OK, Disconnected
 from pytest_rocemu.runtime.server.listener import Connection
 from pytest_rocemu.runtime.server.node import Node
+from pytest_rocemu.runtime.server.requests import new_key
 from pytest_rocemu.runtime.settings import Settings
 
 _CALL = struct.Struct("<16Q")  # The arguments; the function's name follows.
@@ -50,12 +50,11 @@ class _Session:
 
 _sessions: dict[int, _Session] = {}
 _programs: dict[int, Program] = {}
-_numbers = itertools.count(1)
 
 
 def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
     """Send a `ProgramSession` its programs' records until it hangs up; then an empty batch."""
-    session, number = _Session(Settings.from_message(settings)), next(_numbers)
+    session, number = _Session(Settings.from_message(settings)), new_key()
     connection.on_hang_up = lambda: session.send_now(None)
     _sessions[number] = session
     try:
@@ -115,15 +114,13 @@ def _next_call(connection: Connection) -> tuple[str, tuple[int, ...]]:
 
 def _hold_program(connection: Connection, session: _Session) -> None:
     _, (rocm_5, *_) = _next_call(connection)
-    remote, number = Remote(connection), next(_numbers)
+    remote, number = Remote(connection), new_key()
     with contextlib.ExitStack() as cleanup:
         try:
             node = Node(session.settings)
             cleanup.callback(node.close)
             arena = node.memory.arena
-            arena.base = remote.map(arena.descriptor, arena.size)
-            if not arena.base:
-                raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
+            arena.place_at(remote.map(arena.descriptor, arena.size))
         except RocemuError as error:
             remote.print(f"rocemu: {error}\n".encode(), to_stderr=True)
             return remote.finish(0)

@@ -60,6 +60,7 @@ def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
     """The allocation that holds the box, or None for ordinary host memory."""
     require(0 < place.address < _ADDRESS_LIMIT - place.span(box))
     require(box.height == 1 or place.pitch >= box.width, Status.INVALID_PITCH_VALUE)
+    require(place.span(box) >= box.size, Status.INVALID_PITCH_VALUE)  # Slices may not overlap.
     allocation, arena = program.memory.find(place.address), program.memory.arena
     if allocation is None and arena.base <= place.address < arena.base + arena.size:
         raise HipError(Status.INVALID_VALUE, "the device pointer is freed, or out of bounds")

@@ -20,6 +20,8 @@ MAX_GUARD = 256 << 20
 QUARANTINE = 16 << 30
 
 _MAP_FIXED = 0x10
+_ADDRESS_LIMIT = 1 << 56
+_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +47,7 @@ class Arena:
         self.descriptor = os.memfd_create("rocemu-device", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         try:
             os.ftruncate(self.descriptor, self.size)
-            fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+            fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, _SEALS)
             self._mapping, self._host_base = map_shared(self.descriptor, self.size)
         except BaseException:
             os.close(self.descriptor)
@@ -57,6 +59,12 @@ class Arena:
         self._lent: list[Block] = []
         self._borrowed: dict[Block, tuple[Arena, Block]] = {}
         self._closed = False
+
+    def place_at(self, base: int) -> None:
+        """Take note of where the client says that it has mapped the file."""
+        if base % mmap.PAGESIZE or not 0 < base <= _ADDRESS_LIMIT - self.size:
+            raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
+        self.base = base
 
     def allocate(self, size: int, *, charged: bool) -> Block:
         guard, charge = _guard(size), _whole_pages(size) if charged else 0

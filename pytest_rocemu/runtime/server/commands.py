@@ -15,9 +15,11 @@ from pytest_rocemu.runtime.server.memory import Kind
 from pytest_rocemu.runtime.server.modules import LoadedKernel, LoadedModule, parse
 from pytest_rocemu.runtime.server.node import Node
 from pytest_rocemu.runtime.server.plan import Geometry, Plan
+from pytest_rocemu.runtime.server.requests import call_checked, malformed, new_key
 from pytest_rocemu.runtime.settings import Settings
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_Item = TypeVar("_Item")
 _COMMANDS: dict[str, Callable[..., Any]] = {}
 
 
@@ -35,10 +37,14 @@ _handles = itertools.count(1)
 def serve_client(connection: Connection, settings: tuple[Any, ...]) -> None:
     """Hold a client's GPUs for as long as this connection lasts."""
     node = Node(Settings.from_message(settings))
-    number, arena = next(_handles), node.memory.arena
+    number, arena = new_key(), node.memory.arena
     try:
         connection.send((OK, (number, arena.size)), [arena.descriptor])
-        (arena.base,) = connection.receive()
+        match connection.receive():
+            case (int(base),):
+                arena.place_at(base)
+            case _:
+                raise malformed("address")
         _clients[number] = _Client(node)
         connection.send((OK, None))
         connection.receive()
@@ -49,7 +55,7 @@ def serve_client(connection: Connection, settings: tuple[Any, ...]) -> None:
 
 def serve_commands(connection: Connection, number: int) -> None:
     """Answer one client thread's requests."""
-    client = _clients[number]
+    client = _known(_clients, number)
     commands = Commands(client, connection)
     connection.on_hang_up = client.node.launcher.cancel
     client.node.retain()
@@ -59,11 +65,24 @@ def serve_commands(connection: Connection, number: int) -> None:
             connection.send(reply)
             request = connection.receive()
             try:
-                reply = (OK, _COMMANDS[request[0]](commands, *request[1:]))
+                reply = (OK, _obey(commands, request))
             except Exception as error:
                 reply = failure(explained(error))
     finally:
         client.node.release()
+
+
+def _obey(commands: "Commands", request: Any) -> Any:
+    match request:
+        case (str(name), *arguments) if name in _COMMANDS:
+            return call_checked(_COMMANDS[name], commands, arguments)
+    raise malformed("request")
+
+
+def _known(table: dict[int, _Item], handle: int) -> _Item:
+    if handle not in table:
+        raise RocemuError("This device is closed, or was given something of another device's.")
+    return table[handle]
 
 
 def _command(method: _Method) -> _Method:
@@ -102,7 +121,8 @@ class Commands:
 
     @_command
     def kernel(self, module: int, name: str) -> dict[str, Any]:
-        homes = {s: part for part in self._client.modules[module] for s in part.code.kernels}
+        parts = _known(self._client.modules, module)
+        homes = {symbol: part for part in parts for symbol in part.code.kernels}
         symbol = find_symbol(name, homes, "kernel")
         loaded, handle = homes[symbol].kernel(symbol), next(_handles)
         self._client.kernels[handle] = loaded
@@ -121,7 +141,8 @@ class Commands:
 
     @_command
     def variable(self, module: int, name: str) -> tuple[int, int]:
-        homes = {s: part for part in self._client.modules[module] for s in part.code.variables}
+        parts = _known(self._client.modules, module)
+        homes = {symbol: part for part in parts for symbol in part.code.variables}
         symbol = find_symbol(name, homes, "variable")
         return homes[symbol].variable(symbol)
 
@@ -131,7 +152,7 @@ class Commands:
     ) -> list[Any]:
         work_items = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2])
         geometry = Geometry(work_items, block, shared, cluster)
-        plan = Plan(self._client.kernels[kernel], self._node.target, geometry, arguments)
+        plan = Plan(_known(self._client.kernels, kernel), self._node.target, geometry, arguments)
         return self._node.launcher.run(plan, 0, self._abandoned).record.to_message()
 
     @_command

@@ -1,17 +1,22 @@
 """The emulator's main loop: it accepts connections, and notices who has gone."""
 
+import contextlib
 import importlib
+import mmap
 import os
 import select
 import socket
 import threading
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, failure
+from pytest_rocemu.runtime.server.requests import call_checked, malformed
 
 DEFAULT_IDLE_SECONDS = 20.0
+DEFAULT_RETIRE_MIB = 1024
 
 # Each service is a function of the connection and the opening message's arguments.
 SERVICES = {
@@ -45,14 +50,18 @@ class Connection(Channel):
     def _serve(self) -> None:
         opening = self.receive()
         try:
+            if not isinstance(opening, tuple) or len(opening) < 2:
+                raise malformed("greeting")
             version, service, *arguments = opening
             if version != VERSION:
                 raise RocemuError(
                     f"The client speaks protocol {version} and the emulator {VERSION}. "
                     "Use one version of pytest-rocemu for both."
                 )
+            if not isinstance(service, str) or service not in SERVICES:
+                raise malformed("greeting")
             module, function = SERVICES[service]
-            getattr(importlib.import_module(module), function)(self, *arguments)
+            call_checked(getattr(importlib.import_module(module), function), self, arguments)
         except Disconnected:
             raise
         except Exception as error:
@@ -68,7 +77,11 @@ def explained(error: Exception) -> RocemuError:
 
 
 def serve(listener: socket.socket, lifeline: int) -> None:
-    """Serve until `lifeline` closes, or until nobody has been connected for a while."""
+    """Serve until `lifeline` closes, or until nobody has been connected for a while.
+
+    Host code cannot be unloaded, so a process that has grown large makes way once it is unused.
+    """
+    retire_bytes = float(os.environ.get("ROCEMU_RETIRE_MIB") or DEFAULT_RETIRE_MIB) * (1 << 20)
     idle_seconds = float(os.environ.get("ROCEMU_IDLE_SECONDS") or DEFAULT_IDLE_SECONDS)
     connections: dict[int, Connection] = {}
     poller = select.epoll()
@@ -88,3 +101,13 @@ def serve(listener: socket.socket, lifeline: int) -> None:
                 connection = connections.pop(descriptor)
                 connection.gone.set()
                 connection.on_hang_up()
+                if not connections and _private_bytes() > retire_bytes:
+                    return
+
+
+def _private_bytes() -> int:
+    """This process's resident memory, without files and device memory."""
+    with contextlib.suppress(OSError):
+        _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
+        return (resident - shared) * mmap.PAGESIZE
+    return 0

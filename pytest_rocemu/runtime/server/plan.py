@@ -5,6 +5,7 @@ import struct
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pytest_rocemu.codeobject.limits import MAX_KERNARG_BYTES
 from pytest_rocemu.engine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.records import Dim3
@@ -12,6 +13,8 @@ from pytest_rocemu.runtime.server.modules import LoadedKernel
 from pytest_rocemu.targets import Target
 
 MAX_WORK_ITEMS = (1 << 32) - 1
+MAX_WORKGROUPS = 1 << 48
+MAX_SCRATCH_BYTES = 256 << 10
 MAX_CLUSTER_SIZE = 16
 NO_CLUSTER = (1, 1, 1)
 
@@ -49,6 +52,7 @@ class Plan:
         (x, y, z), (width, height, depth) = self.work_items, self.block
         self.grid = (-(-x // width), -(-y // height), -(-z // depth))
         self._check_grid(target)
+        self._check_sizes(arguments)
         self.kernarg = bytearray(arguments).ljust(
             max(loaded.kernel.kernarg_size, len(arguments)) + _KERNARG_PADDING, b"\0"
         )
@@ -63,7 +67,7 @@ class Plan:
         for name, value in values.items():
             if argument := hidden.get(name):
                 start, size = argument.offset, argument.size
-                kernarg[start : start + size] = value.to_bytes(size, "little")
+                kernarg[start : start + size] = _field(value, size)
 
     def packet(self, kernarg_address: int) -> bytes:
         kernel = self.loaded.kernel
@@ -120,6 +124,8 @@ class Plan:
                 f"{name}: grid {self.grid} of block {self.block} has over {MAX_WORK_ITEMS:,} "
                 "threads along one axis. grid counts workgroups, not threads."
             )
+        if math.prod(self.grid) > MAX_WORKGROUPS:
+            raise BadGeometry(f"{name}: grid {self.grid} has over {MAX_WORKGROUPS:,} workgroups.")
         if self.cluster == NO_CLUSTER:
             return
         if "clusters" not in target.features:
@@ -131,6 +137,16 @@ class Plan:
         if any(groups % size for groups, size in zip(self.grid, self.cluster, strict=True)):
             raise BadGeometry(f"{name}: grid {self.grid} must be a multiple of {self.cluster}.")
 
+    def _check_sizes(self, arguments: bytes) -> None:
+        name, scratch = self.loaded.name, self.loaded.resources.scratch_bytes
+        if scratch > MAX_SCRATCH_BYTES:
+            raise RocemuError(
+                f"{name} needs {scratch:,} bytes of scratch for each thread, and the limit is "
+                f"{MAX_SCRATCH_BYTES:,}. Move large local arrays to a buffer."
+            )
+        if len(arguments) > MAX_KERNARG_BYTES:
+            raise RocemuError(f"{name}: arguments may take {MAX_KERNARG_BYTES:,} bytes at most.")
+
     def _place_lds(self, target: Target) -> None:
         """Lay dynamic LDS out. The caller passes a size for each OpenCL `__local` pointer."""
         if self.shared < 0:
@@ -140,7 +156,7 @@ class Plan:
             field = slice(pointer.offset, pointer.offset + pointer.size)
             start = end + -end % (pointer.pointee_align or 1)
             end = start + int.from_bytes(self.kernarg[field], "little")
-            self.kernarg[field] = min(start, target.lds_bytes).to_bytes(pointer.size, "little")
+            self.kernarg[field] = _field(start, pointer.size)
         self.shared += end - static
         self.lds_bytes = static + self.shared
         if self.lds_bytes > target.lds_bytes:
@@ -149,3 +165,8 @@ class Plan:
                 f"{self.shared} dynamic), and {target.arch} has {target.lds_bytes}. "
                 "Ask for less shared memory."
             )
+
+
+def _field(value: int, size: int) -> bytes:
+    """Metadata may give an argument any size."""
+    return (value % (1 << 64)).to_bytes(8, "little")[:size].ljust(size, b"\0")

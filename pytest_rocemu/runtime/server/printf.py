@@ -1,5 +1,6 @@
 """The host's half of device `printf`: formatting the arguments that a kernel sends."""
 
+import contextlib
 import math
 import re
 import struct
@@ -67,13 +68,14 @@ def format_buffer(data: bytes, descriptions: Sequence[str]) -> Iterator[Printed]
     """Each `printf` in a printf buffer, given the code object's `amdhsa.printf` entries."""
     by_hash, by_id = {}, {}
     for description in descriptions:
-        number, count, rest = description.encode().split(b":", 2)
-        *sizes, text = rest.split(b":", int(count))
-        if int(number):
-            by_id[int(number)] = [int(size) for size in sizes], _unescape(text)
-        else:
-            key, _, text = text.partition(b",")
-            by_hash[int(key, 16)] = text
+        with contextlib.suppress(ValueError, OverflowError):  # A damaged one prints nothing.
+            number, count, rest = description.encode().split(b":", 2)
+            *sizes, text = rest.split(b":", int(count))
+            if int(number):
+                by_id[int(number)] = [abs(int(size)) for size in sizes], _unescape(text)
+            else:
+                key, _, text = text.partition(b",")
+                by_hash[int(key, 16)] = text
     offset = 0
     while control := int.from_bytes(data[offset : offset + 4], "little"):
         if by_id:

@@ -103,6 +103,12 @@ def hipKernelNameRef(thread: Thread, handle: int) -> int:
 # What compilers call from a program's constructors. A fat binary's handle is its wrapper's address.
 
 
+def _registered(thread: Thread, wrapper: int) -> FatBinary:
+    if wrapper not in thread.program.fat_binaries:
+        raise HipError(Status.INVALID_HANDLE)
+    return thread.program.fat_binaries[wrapper]
+
+
 @api(needs_gpu=False)
 def __hipRegisterFatBinary(thread: Thread, wrapper: int) -> None:
     thread.program.fat_binaries[wrapper] = FatBinary(thread.program, wrapper)
@@ -112,15 +118,13 @@ def __hipRegisterFatBinary(thread: Thread, wrapper: int) -> None:
 def __hipRegisterFunction(thread: Thread, wrapper: int, stub: int, name: int) -> None:
     # A template may be instantiated in several files, and any one copy will do.
     if stub not in thread.program.functions:
-        module = thread.program.fat_binaries[wrapper]
+        module = _registered(thread, wrapper)
         thread.program.functions[stub] = Function(module, name_address=name, stub=stub)
 
 
 @api(needs_gpu=False)
 def __hipRegisterVar(thread: Thread, wrapper: int, shadow: int, host_name: int, name: int) -> None:
-    thread.program.variables.setdefault(
-        shadow, Variable(thread.program.fat_binaries[wrapper], name)
-    )
+    thread.program.variables.setdefault(shadow, Variable(_registered(thread, wrapper), name))
 
 
 @api(needs_gpu=False)
@@ -129,7 +133,7 @@ def __hipRegisterManagedVar(
 ) -> None:
     gpu = thread.gpu.index if thread.program.gpus else 0
     address = thread.program.memory.allocate(size, Kind.MANAGED, gpu).address
-    thread.program.fat_binaries[wrapper].managed[name] = address
+    _registered(thread, wrapper).managed[name] = address
     thread.remote.copy(address, initial, size)
     thread.remote.write_word(pointer, address)
 

@@ -1,0 +1,95 @@
+"""Keeps Triton's compiled code in our cache folder, on that folder's terms.
+
+Triton itself would run a damaged file, and stop at a full disk.
+"""
+
+import atexit
+import contextlib
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from triton import knobs
+from triton.runtime.cache import FileCacheManager
+
+from pytest_rocemu.cache import Cache, digest
+
+_SETTINGS = {"dir", "home_dir", "manager_class"}
+_VARIABLES = {"TRITON_CACHE_DIR", "TRITON_HOME", "TRITON_CACHE_MANAGER"}
+_CHECKSUM_SUFFIX = ".checksum"
+
+
+@contextlib.contextmanager
+def our_cache() -> Iterator[None]:
+    """Unless the user has chosen another."""
+    # Assigning to a knob would export it to child processes too.
+    chosen = vars(knobs.cache)
+    if chosen.keys() & _SETTINGS or os.environ.keys() & _VARIABLES:
+        yield
+        return
+    chosen.update(dir=_cache_folder(), manager_class=_manager)
+    try:
+        yield
+    finally:
+        chosen.pop("dir", None)
+        chosen.pop("manager_class", None)
+
+
+def _manager(key: str, **purpose: bool) -> FileCacheManager:
+    """Dumps and overrides are the user's own files."""
+    return FileCacheManager(key, **purpose) if purpose else _CheckedFiles(key)
+
+
+class _CheckedFiles(FileCacheManager):
+    def __init__(self, key: str) -> None:
+        try:
+            super().__init__(key)
+        except OSError:
+            self._move_out()
+
+    def has_file(self, filename: str) -> bool:
+        return _is_intact(self._make_path(filename))
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        group = super().get_group(filename)
+        return group if group and all(map(_is_intact, group.values())) else None
+
+    def put(self, data: object, filename: str, binary: bool = True) -> str:
+        contents = data if isinstance(data, bytes) else str(data).encode()
+        try:
+            return self._put(contents, filename)
+        except OSError:
+            self._move_out()
+            return self._put(contents, filename)
+
+    def _put(self, contents: bytes, filename: str) -> str:
+        super().put(digest(contents), filename + _CHECKSUM_SUFFIX)
+        return str(super().put(contents, filename))
+
+    def _move_out(self) -> None:
+        self.cache_dir = self.lock_path = os.path.join(_temporary_folder(), self.key)
+
+
+def _is_intact(path: str) -> bool:
+    try:
+        checksum = Path(path + _CHECKSUM_SUFFIX).read_bytes()
+        return checksum == digest(Path(path).read_bytes()).encode()
+    except OSError:
+        return False
+
+
+def _cache_folder() -> str:
+    try:
+        return str(Cache("triton").make_folder())
+    except OSError:
+        return _temporary_folder()
+
+
+@functools.cache
+def _temporary_folder() -> str:
+    folder = tempfile.mkdtemp(prefix="rocemu-triton-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
