@@ -30,6 +30,7 @@ from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.isa.waits import Queue, limits_of
 from pytest_rocemu.native import Address, Pointer, boolean, maximum, select, u32, u64, zero_bytes
 
+_CLUSTER_BARRIER = -3 & 0xFFFF
 _SHADOW_BYTES = 64 << 30
 _WRITES_BACK = ("gfx942", "gfx950")  # their release fence has an instruction of its own
 _MARKS_ATOMIC_STORES = (*_WRITES_BACK, "gfx1201", "gfx1250")
@@ -140,9 +141,6 @@ class RaceObserver(Observer):
         visit.data = Pointer[u32](0) if access.data is None else access.data
         where = access.base, access.low, access.high, access.mask
         code.check(is_race_free(visit, *where, code.wave_size))
-
-
-_CLUSTER_BARRIER = -3 & 0xFFFF
 
 
 class Check(Watch):

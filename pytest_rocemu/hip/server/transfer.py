@@ -2,6 +2,7 @@
 
 import ctypes
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -82,7 +83,7 @@ def _in_emulator(allocation: Allocation | None) -> Allocation | None:
     return allocation if allocation and allocation.kind is not Kind.REGISTERED else None
 
 
-class Transfer(Work):
+class Transfer(Work, ABC):
     needs_host = False
     """Whether it touches memory that only the program can reach."""
 
@@ -116,11 +117,11 @@ class Transfer(Work):
     def record(self, stream: Stream, start: int) -> None:
         """Tell the tracer, which has records for copies only."""
 
-    def on_host(self, remote: Remote) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def on_host(self, remote: Remote) -> None: ...
 
-    def in_emulator(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def in_emulator(self) -> None: ...
 
 
 class Copy(Transfer):

@@ -1,5 +1,6 @@
 """Where each lane of a vector memory instruction points, by the instruction's encoding."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -28,7 +29,7 @@ def required(instruction: Instruction, role: str) -> Operand:
 
 
 @dataclass
-class Addresses:
+class Addresses(ABC):
     space: ClassVar[Space] = "global"
     code: Emitter
     lanes: u64 | None = field(default=None, kw_only=True)  # that take part, if not EXEC's
@@ -44,12 +45,12 @@ class Addresses:
         self.code.observe(lambda: Access(use, self.space, size, *self.flat(size), written))
         self._move(data, transfer)
 
-    def _move(self, data: Rows, transfer: Transfer) -> None:
-        raise AssertionError
+    @abstractmethod
+    def _move(self, data: Rows, transfer: Transfer) -> None: ...
 
+    @abstractmethod
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
         """A base, rows of low and high dwords to add to it, and the lanes that take part."""
-        raise AssertionError
 
     def locate(self, size: int) -> tuple[Pointer[u64], u64]:
         """Host addresses for an atomic, and the lanes that have one."""
