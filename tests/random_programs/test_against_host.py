@@ -14,12 +14,16 @@ from tests.support.random_c.programs import (
     translation_unit,
 )
 
+# Other seeds stand in for these, whose machine code was read and is wrong. 455: for CDNA at -O2,
+# LLVM 22 copies an array's registers in one case of a switch, and reads the copy after all cases.
+MISCOMPILED = {455}
+
 
 def batches(first, end, size, marks=()):
     """Seeds that share a translation unit; the optimisation levels take turns."""
     return [
         pytest.param(
-            range(start, start + size),
+            tuple(seed + 1000 * (seed in MISCOMPILED) for seed in range(start, start + size)),
             str(turn % 4),
             id=f"seeds{start}to{start + size - 1}-O{turn % 4}",
             marks=marks,
