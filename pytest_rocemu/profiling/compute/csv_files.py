@@ -63,7 +63,7 @@ class CsvFile:
 
     def text(self, row: Sequence[str], column: str) -> str:
         """Empty if there is no such column."""
-        return _unwrapped(row[self.columns[column]]) if column in self.columns else ""
+        return unwrapped(row[self.columns[column]]) if column in self.columns else ""
 
     def number(self, row: Sequence[str], column: str) -> float:
         """NaN for a blank. A whole number stays an `int`, since timestamps exceed 2^53."""
@@ -87,7 +87,7 @@ class CsvFile:
     def _number(self, row: Sequence[str], place: int) -> float:
         if (text := row[place]).isdecimal() and len(text) < 30:
             return int(text)
-        text = _SPACE_IN_NUMBER.sub("", _unwrapped(text))
+        text = _SPACE_IN_NUMBER.sub("", unwrapped(text))
         if text.lower() in _BLANKS:
             return math.nan
         marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(text)]
@@ -107,7 +107,7 @@ class CsvFile:
     def _decimal_mark(self) -> str | None:
         """Settles a cell such as 1,024 by the file's other cells, if any of them tells."""
         for _, row in self._rows():
-            for cell in map(_unwrapped, row):
+            for cell in map(unwrapped, row):
                 marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)]
                 if len(marks) == 1:
                     return marks[0]
@@ -147,7 +147,7 @@ def _parsed(plain: str) -> float:
         return math.nan
 
 
-def _unwrapped(cell: str) -> str:
+def unwrapped(cell: str) -> str:
     """Without the marks by which a spreadsheet keeps a cell as text."""
     cell = cell.strip()
     return cell[2:-1] if cell.startswith('="') else cell.removeprefix("'")

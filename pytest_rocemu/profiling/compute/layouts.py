@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_rocemu.profiling.compute.csv_files import CsvFile
+from pytest_rocemu.profiling.compute.csv_files import CsvFile, unwrapped
 
 LAUNCH_COLUMNS = (
     *("Grid_Size", "Workgroup_Size", "LDS_Per_Workgroup", "Scratch_Per_Workitem"),
@@ -51,7 +51,7 @@ class Sample:
 @functools.cache
 def plain_name(counter: str) -> str:
     """One name for a counter, whichever GPU and profiler version wrote it."""
-    return counter.upper().removesuffix("_SUM").replace("TCC_EA0_", "TCC_EA_")
+    return unwrapped(counter).upper().removesuffix("_SUM").replace("TCC_EA0_", "TCC_EA_")
 
 
 class CounterReader:
@@ -101,7 +101,7 @@ class CounterReader:
             sample, values = self._sample(file, row), file.numbers(row, places)
             if lines.setdefault(id(sample), file.line) != file.line:
                 raise file.damaged(f"it repeats the dispatch of line {lines[id(sample)]}")
-            self._add(sample, ((name, values[at]) for at, name in kept))
+            sample.counters |= {name: values[at] for at, name in kept if not math.isnan(values[at])}
             self.has_counters = self.has_counters or not all(map(math.isnan, values))
             if math.isnan(sum(values)):
                 rows_with_blanks.append(file.line)
@@ -113,23 +113,23 @@ class CounterReader:
 
     def _read_long(self, file: CsvFile) -> None:
         self.is_long = True
-        varying = file.columns["COUNTER_NAME"], file.columns["COUNTER_VALUE"]
+        name_place, value_place = file.columns["COUNTER_NAME"], file.columns["COUNTER_VALUE"]
         seen: dict[tuple[str, ...], tuple[Sample, list[float]]] = {}
         for row in file:
-            name = plain_name(file.text(row, "COUNTER_NAME"))
-            value = file.number(row, "COUNTER_VALUE")
+            name, (value,) = plain_name(row[name_place]), file.numbers(row, (value_place,))
             if not name:
                 raise file.damaged("it names no counter")
             # All the rows of a dispatch repeat its other cells, which are parsed once.
-            row[varying[0]] = row[varying[1]] = ""
-            if (key := tuple(row)) in seen:
-                sample, duration = seen[key]
+            row[name_place] = row[value_place] = ""
+            if known := seen.get(key := tuple(row)):
+                sample, duration = known
                 sample.durations += duration
             else:
                 seen[key] = (sample := self._sample(file, row)), durations_in(file, row)
-            self.has_counters = self.has_counters or not math.isnan(value)
-            if name in self._wanted:
-                self._add(sample, [(name, value)])
+            if not math.isnan(value):
+                self.has_counters = True
+                if name in self._wanted:
+                    sample.counters[name] = value
 
     def _sample(self, file: CsvFile, row: Sequence[str]) -> Sample:
         if not (kernel := file.text(row, "KERNEL_NAME")):
@@ -143,10 +143,6 @@ class CounterReader:
         sample = self._samples.setdefault((sample.id, sample.gpu, *sample.shape), sample)
         sample.durations += durations_in(file, row)
         return sample
-
-    @staticmethod
-    def _add(sample: Sample, counters: Iterable[tuple[str, float]]) -> None:
-        sample.counters.update((name, value) for name, value in counters if not math.isnan(value))
 
 
 def durations_in(file: CsvFile, row: Sequence[str]) -> list[float]:

@@ -79,8 +79,9 @@ def ceilings_row(target: Target) -> dict[str, float]:
         "LDSBw": 4 * target.lds_banks * cu_ghz,
         "FP16Flops": 2 * fma_rate,
         "FP32Flops": fma_rate * (2 if doubles_fp32 else 1),
-        "FP64Flops": fma_rate,
     }
+    if "fp64_matrix" in target.features:  # Other GPUs are slower at FP64 than the model says.
+        ceilings["FP64Flops"] = fma_rate
     for kind, (column, feature) in _MATRIX_COLUMNS.items():
         if feature in target.features:
             ceilings[column] = matrix_flops_per_cycle(target.arch, kind) * simd_ghz
