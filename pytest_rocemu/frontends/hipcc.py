@@ -38,7 +38,7 @@ def build_program(
     hipcc: str | os.PathLike[str] | None = None,
 ) -> Path:
     """Build the file `source` into `output`, with code for each of `targets`."""
-    words = shlex.split(flags) if isinstance(flags, str) else map(os.fspath, flags)
+    words = shlex.split(flags) if isinstance(flags, str) else [os.fspath(flag) for flag in flags]
     line = CommandLine.parse(["-x", "hip", os.path.abspath(source), "-x", "none", *words])
     line.output = os.path.abspath(output)
     line.architectures = line.architectures or [target.arch for target in select_targets(targets)]

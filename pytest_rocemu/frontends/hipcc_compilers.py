@@ -172,9 +172,9 @@ def find_compilers(
     if name := os.fspath(hipcc or os.environ.get("ROCEMU_HIPCC", "")):
         return [_named(name)]
     able = [rocm for rocm in installed_rocms() if all(map(rocm.supports, architectures))]
-    compilers: list[HipCompiler | None] = [rocm for rocm in able if rocm.is_current][:1]
-    compilers = compilers or [find_clang(), *able[:1]]
-    return list(filter(None, compilers))
+    if current := next((rocm for rocm in able if rocm.is_current), None):
+        return [current]
+    return [compiler for compiler in (find_clang(), *able[:1]) if compiler]
 
 
 def why_no_compiler(architectures: Sequence[str]) -> str:

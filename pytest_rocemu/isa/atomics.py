@@ -190,7 +190,7 @@ class Atomic(NamedTuple):
     def under(self, rules: FloatRules) -> Callable[..., Any]:
         """The function of the old value and two operands."""
         if self.half:
-            return _packed_sum(self.half, rules)
+            return _packed_sum(self.half, rules)  # type: ignore[arg-type]  # mypy: "unhashable"
         if issubclass(self.kind, Float):
             return _with_rules(_FLOAT_UPDATES[self.update], rules)
         return self.update
