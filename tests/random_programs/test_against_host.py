@@ -1,5 +1,7 @@
 """Random C programs give the same bits on every target as on the host."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,10 @@ from tests.support.random_c.programs import (
 # Other seeds stand in for these, whose machine code was read and is wrong. 455: for CDNA at -O2,
 # LLVM 22 copies an array's registers in one case of a switch, and reads the copy after all cases.
 MISCOMPILED = {455}
+# For GFX11 it uses half registers, and there loses half of a 64-bit byte swap (7), and the uniform
+# element of an f16 pair (the rest). These are checked without half registers.
+MISCOMPILED_WITH_TRUE16 = {7, 37, 71, 83}
+WITHOUT_TRUE16 = ("-Xclang", "-target-feature", "-Xclang", "-real-true16")
 
 
 def batches(first, end, size, marks=()):
@@ -54,7 +60,8 @@ def difference(device, kernel, seed, expected):
     batches(500, 512, 3) + batches(0, 100, 25, pytest.mark.postsubmit),
 )
 def test_programs_agree_with_the_host(rocemu, rocemu_wave_size, seeds, level, tmp_path):
-    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path)
+    avoided = MISCOMPILED_WITH_TRUE16 if rocemu.target.generation == 11 else set()
+    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path, without_true16=avoided)
 
 
 @pytest.mark.postsubmit
@@ -68,17 +75,22 @@ def test_400_more_on_gfx950(rocemu, seeds, level, tmp_path):
 @pytest.mark.very_expensive
 @pytest.mark.parametrize(("seeds", "level"), batches(100, 500, 25))
 def test_400_more_everywhere(rocemu, rocemu_wave_size, seeds, level, tmp_path):
-    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path)
+    avoided = seeds if rocemu.target.generation == 11 else ()
+    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path, without_true16=avoided)
 
 
-def compare(device, wave_size, seeds, level, tmp_path):
+def compare(device, wave_size, seeds, level, tmp_path, without_true16=()):
+    @functools.cache
+    def module(flags):
+        chosen = [seed for seed in seeds if seed in without_true16] if flags else seeds
+        options = {"optimize": level, "wave_size": wave_size, "flags": flags}
+        return device.compile(translation_unit(chosen), language="c", **options)
+
     references = host_results(seeds)
-    module = device.compile(
-        translation_unit(seeds), language="c", optimize=level, wave_size=wave_size
-    )
     problems = []
     for seed, expected in zip(seeds, references, strict=True):
-        if problem := difference(device, module[kernel_name(seed)], seed, expected):
+        kernel = module(WITHOUT_TRUE16 if seed in without_true16 else ())[kernel_name(seed)]
+        if problem := difference(device, kernel, seed, expected):
             saved = tmp_path / f"seed{seed}.c"
             saved.write_text(translation_unit([seed]))
             problems.append(f"seed {seed} at -O{level} ({saved}): {problem}")
