@@ -16,7 +16,11 @@ from pytest_rocemu.frontends.iree.compiler import compile_named
 from pytest_rocemu.frontends.torch.tensors import blank, to_array, to_tensor
 from pytest_rocemu.frontends.torch.tracing import Trace, Unsupported, undisturbed
 
+# For matrices with few rows, that pipeline picks sparse instructions that CDNA1 and CDNA2 lack.
+_NO_SPARSE_MATRIX_CORES = ["--iree-codegen-llvmgpu-use-tile-and-fuse-matmul=false"]
 _TARGET_FLAGS = {
+    "gfx908": _NO_SPARSE_MATRIX_CORES,
+    "gfx90a": _NO_SPARSE_MATRIX_CORES,
     # With loads straight into LDS, IREE 3.14's compiler crashes on language models.
     "gfx950": ["--iree-llvmgpu-use-direct-load=false"],
 }
