@@ -27,7 +27,15 @@ _UNCACHEABLE = (
     *("-Wl,", "-Wp,", "-Wa,", "-gsplit", "-mllvm", "-fsyntax", "-ftime", "-fprofile", "-fplugin"),
     *("-ftest", "-fsave", "-fstack-usage", "-fmodule", "-coverage", "-include-pch"),
 )
-_SYSTEM_LIBRARIES: tuple[str, ...] = ("-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++", "-lamdhip64", "-lrccl")
+_SYSTEM_LIBRARIES: tuple[str, ...] = (
+    "-lm",
+    "-ldl",
+    "-lrt",
+    "-lpthread",
+    "-lstdc++",
+    "-lamdhip64",
+    "-lrccl",
+)
 _SYSTEM_LIBRARIES += ("-lroctx64", "-lrocprofiler-sdk-roctx")
 
 

@@ -59,7 +59,14 @@ inline hipStream_t new_stream(unsigned flags = hipStreamNonBlocking) {
   return stream;
 }
 
+// A reset frees all that the program has allocated.
 inline int passed() {
+  int gpus = 0;
+  (void)hipGetDeviceCount(&gpus);
+  for (int gpu = 0; gpu < gpus; gpu++) {
+    HIP(hipSetDevice(gpu));
+    HIP(hipDeviceReset());
+  }
   puts("passed");
   return 0;
 }

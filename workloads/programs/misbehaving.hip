@@ -23,4 +23,5 @@ int main(int count, char** words) {
       puts(hipGetErrorName(hipCreateTextureObject(&texture, &resource, &sampling, nullptr)));
   }
   printf("%s: %s\n", mistake, hipGetErrorName(hipDeviceSynchronize()));
+  (void)hipFree(x);
 }
