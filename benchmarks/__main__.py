@@ -14,6 +14,7 @@ from benchmarks.report import plot, table
 # Each is a module with `measure(target)`, which yields figures.
 GROUPS = [
     "against_host",
+    "against_tinygrad",
     "triton_kernels",
     "scaling",
     "startup",

@@ -16,7 +16,7 @@ def _cells(target: str, figure: Figure) -> list[str]:
     against = ratio = limit = ""
     if figure.reference is not None:
         against = f"{figure.against}: {_amount(figure.reference, figure.unit)}"
-        ratio = f"{figure.judged:.3g}x"
+        ratio = f"{figure.judged:.3g}x" if figure.judged < 999 else f"{figure.judged:,.0f}x"
     if figure.limit is not None:
         limit = f"{figure.limit:g}x" if ratio else _amount(figure.limit, figure.unit)
         limit += "" if figure.is_met else " MISSED"
