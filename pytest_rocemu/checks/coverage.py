@@ -1,5 +1,6 @@
 """Which source lines a launch has executed."""
 
+import contextlib
 import ctypes
 from dataclasses import dataclass
 
@@ -15,7 +16,8 @@ class CoverageObserver(Observer):
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         # Compilers run through a short branch with no lane active, rather than skip it.
         code.close_loop()
-        with code.only_if(code.mask_bits() != 0):
+        ends = instruction.name == "s_endpgm"  # which they reach without restoring EXEC
+        with contextlib.nullcontext() if ends else code.only_if(code.mask_bits() != 0):
             Pointer[u8](notes.of_thread)[code.pc() // 4] = 1
 
 

@@ -54,7 +54,8 @@ def test_coverage_is_merged_across_workers(pytester):
 
         @pytest.mark.parametrize("way", [0, 1])
         def test_way(rocemu, way):
-            rocemu.compile("branches.hip")["choose"].launch(1, 64, (rocemu.zeros(3, "i4"), way))
+            choose = rocemu.compile("branches.hip", optimize=0)["choose"]
+            choose.launch(1, 64, (rocemu.zeros(3, "i4"), way))
     """)
     result = pytester.runpytest_subprocess("--rocemu-target=gfx950", "--rocemu-cov", "-n2")
     result.assert_outcomes(passed=2)
