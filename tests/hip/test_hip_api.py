@@ -112,4 +112,5 @@ def test_a_lost_emulator_is_a_fault(folder, monkeypatch):
 
 def test_everything_implemented_is_exported():
     exported = {name for names in build.exported_symbols().values() for name in names}
-    assert {name for name in ENTRIES if not name.startswith("rocemu_")} - exported == set()
+    other_libraries = ("rocemu_", "roctx", "nccl")
+    assert {name for name in ENTRIES if not name.startswith(other_libraries)} - exported == set()
