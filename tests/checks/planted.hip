@@ -97,6 +97,49 @@ KERNEL(after_many_barriers) {
   out[ITEM] = sum;
 }
 
+KERNEL(transpose) {
+  __shared__ int tile[16][17];
+  tile[T / 16][T % 16] = in[ITEM];  // transpose: race
+  BARRIER_UNLESS_BUG;
+  out[ITEM] = tile[T % 16][T / 16];  // transpose: race
+}
+
+KERNEL(one_buffer_of_two) {
+  __shared__ int tiles[2][256];
+  int sum = 0;
+  for (int round = 0; round < in[4]; round++) {
+    tiles[round % 2 * !bug][T] = in[ITEM] + round;  // one_buffer_of_two: race
+    __syncthreads();
+    sum += tiles[round % 2 * !bug][255 - T];  // one_buffer_of_two: race
+  }
+  out[ITEM] = sum;
+}
+
+KERNEL(scan_in_place) {
+  __shared__ int tile[256];
+  int sum = tile[T] = in[ITEM];
+  for (int step = 1; step < in[256]; step *= 2) {
+    __syncthreads();
+    if (T >= step) sum += tile[T - step];  // scan_in_place: race
+    BARRIER_UNLESS_BUG;
+    tile[T] = sum;  // scan_in_place: race
+  }
+  out[ITEM] = sum;
+}
+
+KERNEL(halves) {
+  __shared__ short tile[256];
+  tile[T] = in[ITEM];  // halves: race
+  BARRIER_UNLESS_BUG;
+  out[ITEM] = tile[(T + 1) % 256];  // halves: race
+}
+
+KERNEL(barrier_across_workgroups) {
+  out[ITEM] = T + 1;  // barrier_across_workgroups: race
+  __syncthreads();
+  out[512 + ITEM] = out[ITEM ^ (bug ? 256 : 128)];  // barrier_across_workgroups: race
+}
+
 KERNEL(global_exchange) {
   out[ITEM] = T + 1;  // global_exchange: race
   BARRIER_UNLESS_BUG;
@@ -151,6 +194,19 @@ KERNEL(unwritten_byte) {
   out[ITEM] = ((char *)(bug ? fresh : in))[ITEM];  // unwritten_byte: use of an uninitialised
 }
 
+KERNEL(unwritten_vector) {
+  int4 four = ((int4 *)(bug ? fresh : in))[ITEM / 4];
+  out[ITEM] = four.x + four.y + four.z + four.w;  // unwritten_vector: use of an uninitialised
+}
+
+KERNEL(unwritten_halo) {
+  __shared__ int tile[257];
+  tile[T + 1] = in[ITEM];
+  if (T == 0 && !bug) tile[0] = 0;
+  __syncthreads();
+  out[ITEM] = tile[T + 1] - tile[T];  // unwritten_halo: use of an uninitialised
+}
+
 KERNEL(unwritten_uniform) {
   out[ITEM] = (bug ? fresh : in)[blockIdx.x] + 1;  // unwritten_uniform: use of an uninitialised
 }
@@ -186,6 +242,18 @@ KERNEL(unwritten_private) {
 
 KERNEL(past_the_end) {
   out[512 + ITEM + bug] = 1;  // past_the_end: out-of-bounds write
+}
+
+KERNEL(vector_over_the_end) {
+  *(int2 *)(out + 2 * ITEM + bug) = make_int2(T, 1);  // vector_over_the_end: out-of-bounds write
+}
+
+KERNEL(bin_past_the_end) {
+  atomicAdd(out + 512 + in[ITEM] + bug, 1);  // bin_past_the_end: out-of-bounds
+}
+
+KERNEL(wrong_pitch) {
+  out[ITEM] = in[ITEM / 16 * (16 + bug) + T % 16];  // wrong_pitch: out-of-bounds read
 }
 
 KERNEL(before_the_start) {
