@@ -62,7 +62,7 @@ def on_emulator(case: Case, target: str, **options: Any) -> float:
     with Device(target, threads=1, **options) as device:
         buffers = [*map(device.to_device, case.arrays()), device.zeros(case.items)]
         launch = device.compile(SOURCE)[case.kernel].launch
-        seconds = best_time(functools.partial(launch, case.grid, case.block, (*buffers, case.n)), 3)
+        seconds = best_time(functools.partial(launch, case.grid, case.block, (*buffers, case.n)))
         np.testing.assert_array_equal(buffers[-1].numpy(), on_host(case)[1])
     return seconds
 

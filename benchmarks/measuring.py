@@ -26,13 +26,19 @@ class Figure(NamedTuple):
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     """The shortest wall time of `repeats` runs, after one that warms the caches."""
+    return best_times(work, repeats=repeats)[0]
+
+
+def best_times(*works: Callable[[], object], repeats: int = 5) -> list[float]:
+    """The same for several, which take turns so that a slow spell of the machine hits them all."""
+    _, *rounds = ([_wall_time(work) for work in works] for _ in range(1 + repeats))
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def _wall_time(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
     work()
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return time.perf_counter() - started
 
 
 def allowance(target: str) -> int:

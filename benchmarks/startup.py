@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import Figure, allowance, best_time
+from benchmarks.measuring import Figure, allowance, best_time, best_times
 
 _BARE_TEST = "def test_nothing():\n    assert True\n"
 _KERNEL_TEST = '''
@@ -33,12 +33,13 @@ def measure(target: str) -> Iterator[Figure]:
 
         def pytest(*arguments: str, cache: str = f"{folder}/warm") -> None:
             command = [sys.executable, "-m", "pytest", "-q", *arguments]
-            environment = os.environ | {"ROCEMU_CACHE_DIR": cache}
+            # As in an ordinary install, Python keeps its bytecode.
+            environment = os.environ | {"ROCEMU_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
         kernel_test = "test_kernel.py", f"--rocemu-target={target}"
-        bare = best_time(lambda: pytest("test_bare.py", "-p", "no:rocemu"))
-        warm = best_time(lambda: pytest(*kernel_test))
+        bare_test = "test_bare.py", "-p", "no:rocemu"
+        bare, warm = best_times(lambda: pytest(*bare_test), lambda: pytest(*kernel_test))
         cold = best_time(lambda: pytest(*kernel_test, cache=tempfile.mkdtemp(dir=folder)), 1)
     yield Figure("a one-kernel test over bare pytest, warm", warm - bare, 0.5 * allowance(target))
     yield Figure("the same, with empty caches", cold - bare, 8 * allowance(target))

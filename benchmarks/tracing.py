@@ -1,11 +1,10 @@
 """What tracing adds to the time of a program that does little but launch kernels."""
 
-import functools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import Figure, best_time
+from benchmarks.measuring import Figure, best_times
 from pytest_rocemu.frontends.hipcc import build_program
 from pytest_rocemu.library.programs import run_program
 
@@ -30,5 +29,5 @@ def measure(target: str) -> Iterator[Figure]:
         def run(trace: bool) -> None:
             run_program(program, target, trace=trace).check_returncode()
 
-        plain, traced = (best_time(functools.partial(run, trace)) for trace in (False, True))
+        plain, traced = best_times(lambda: run(False), lambda: run(True), repeats=9)
     yield Figure("2,000 small kernels, traced", traced, 1.1, "not traced", plain)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import repack_fields
 
 from pytest_rocemu import Buffer, Device
 from pytest_rocemu.workloads.kernels import WORKLOADS
@@ -23,7 +24,8 @@ def both_ways(monkeypatch):
         with Device(target, threads=1, counters=counters) as device:
             work(device)
             counted = [(each.instructions, each.counters) for each in device.dispatches]
-        return [array.tobytes() for array in read_back], counted
+        # NumPy does not copy the padding between a record's fields.
+        return [repack_fields(array).tobytes() for array in read_back], counted
 
     def compare(target, work):
         # Counting changes how instructions are grouped, so results are compared without it too.
