@@ -20,8 +20,8 @@ from tests.support.random_c.programs import (
 # LLVM 22 copies an array's registers in one case of a switch, and reads the copy after all cases.
 MISCOMPILED = {455}
 # For GFX11 it uses half registers, and there loses half of a 64-bit byte swap (7, 15, 16), the
-# uniform sign of an f16 copysign (506), and the uniform element of an f16 pair (the rest). These are
-# checked without half registers.
+# uniform sign of an f16 copysign (506), and the uniform element of an f16 pair (the rest). These
+# are checked without half registers.
 MISCOMPILED_WITH_TRUE16 = {7, 15, 16, 37, 71, 83, 506}
 WITHOUT_TRUE16 = ("-Xclang", "-target-feature", "-Xclang", "-real-true16")
 
