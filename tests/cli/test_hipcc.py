@@ -22,6 +22,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("ROCEMU_HIPCC", raising=False)
 
 
+@pytest.mark.usefixtures("needs_clang")
 def test_a_build_is_reused_until_something_that_it_read_changes(monkeypatch, capsys):
     Path("near").mkdir(), Path("far").mkdir()
     Path("far/status.h").write_text("#warning careful\n#define STATUS 3\n")
@@ -45,6 +46,7 @@ def test_a_build_is_reused_until_something_that_it_read_changes(monkeypatch, cap
     assert status() == 5
 
 
+@pytest.mark.usefixtures("needs_clang")
 def test_objects_are_compiled_and_linked_apart():
     Path("part.cu").write_text("int part() { return 6; }\n")
     Path("main.cc").write_text("int part();\nint main() { return part(); }\n")
@@ -63,6 +65,7 @@ def test_objects_are_compiled_and_linked_apart():
         ("broken.hip -o", "-o needs a value"),
     ],
 )
+@pytest.mark.usefixtures("needs_clang")
 def test_mistakes_are_explained(arguments, message, capsys):
     Path("broken.hip").write_text("int main() { oops; }\n")
     assert main([*QUICKLY, *arguments.split()]) == 1
@@ -96,6 +99,7 @@ def test_rocm_is_used_for_the_targets_that_it_knows(monkeypatch):
     assert rocm not in find_compilers(["gfx942", "gfx950"])
 
 
+@pytest.mark.usefixtures("needs_clang")
 def test_an_old_rocm_is_the_last_resort_and_for_old_targets_only(monkeypatch):
     rocm = fake_rocm(monkeypatch, 5, refuses="nothing")
     first, last = find_compilers(["gfx90a"])
@@ -104,6 +108,7 @@ def test_an_old_rocm_is_the_last_resort_and_for_old_targets_only(monkeypatch):
 
 
 @pytest.mark.postsubmit
+@pytest.mark.usefixtures("needs_clang")
 def test_the_default_is_every_target_and_options_reach_the_device_libraries():
     Path("wave.hip").write_text("""\
 #include <hip/hip_runtime.h>

@@ -97,6 +97,7 @@ raise SystemExit(3 + bool(first.si_pid or signal.sigtimedwait([signal.SIGINT], 0
     os.close(terminal)
 
 
+@pytest.mark.usefixtures("needs_clang")
 def test_a_fault_is_a_failure_unless_it_is_allowed(tmp_path):
     program = build_program(source("misbehaving"), tmp_path / "program", "gfx942")
     ignored = run(*RUN, "--plugin", "logging", "--", program, "overrun")

@@ -62,6 +62,7 @@ def test_mirages_command_line(sdk, tmp_path):
 
 @pytest.mark.postsubmit
 @pytest.mark.parametrize("compiler", ["hipcc", "clang"])
+@pytest.mark.usefixtures("needs_clang")
 def test_a_program_is_built_and_run_with_the_folder_alone(sdk, tmp_path, compiler):
     command = {
         "hipcc": [sdk / "bin/hipcc"],
