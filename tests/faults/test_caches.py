@@ -10,6 +10,7 @@ import pytest
 from pytest_rocemu import Device
 from pytest_rocemu.cache import Cache, cache_folder
 from pytest_rocemu.hip import libraries
+from pytest_rocemu.plugin import require_module
 from tests.support.commands import output
 
 FILL = 'extern "C" __global__ void fill(int *x) { x[threadIdx.x] = threadIdx.x * 3; }'
@@ -48,6 +49,7 @@ def fill_works():
 
 
 def triton_files(key="00"):
+    require_module("triton", extra="triton")
     from triton.runtime.cache import get_cache_manager
 
     from pytest_rocemu.triton.caching import our_cache

@@ -51,6 +51,7 @@ def test_what_cannot_start_is_explained(rocemu_run):
         rocemu_run("true", cwd="absent")
 
 
+@pytest.mark.usefixtures("needs_clang")
 def test_a_failing_status_fails_the_test_unless_the_test_reads_it(pytester):
     pytester.makefile(".hip", beside="int main() { return 4; }")
     pytester.makepyfile(

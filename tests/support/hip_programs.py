@@ -1,12 +1,12 @@
 """C programs of named cases, which are compiled against AMD's own HIP headers."""
 
-import importlib.util
 import re
 import subprocess
 from pathlib import Path
 
 from pytest_rocemu.frontends.clang import compile_source
 from pytest_rocemu.hip import ProgramSession, library_folder
+from pytest_rocemu.plugin import require_module, require_program
 
 PROGRAMS = Path(__file__).parents[1] / "hip/programs"
 
@@ -17,9 +17,11 @@ def cases_in(*sources):
 
 
 def cc(*arguments):
-    headers = Path(importlib.util.find_spec("triton").origin).parent / "backends/amd/include"
+    headers = (
+        Path(require_module("triton", extra="triton").__file__).parent / "backends/amd/include"
+    )
     options = ["-w", "-D_GNU_SOURCE", "-D__HIP_PLATFORM_AMD__", f"-I{headers}"]
-    subprocess.run(["clang-22", *options, *arguments], check=True)
+    subprocess.run([require_program("clang-22"), *options, *arguments], check=True)
 
 
 def build_cases(folder, *arguments):
