@@ -6,6 +6,7 @@ import pytest
 from pytest_rocemu.codeobject import load_code_object
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends.clang import compile_source
+from pytest_rocemu.plugin import require_program
 from pytest_rocemu.targets import find_target
 from tests.support.object_files import bare_kernel
 
@@ -131,7 +132,7 @@ def test_line_tables_name_the_users_lines_and_leave_the_code_alone(write):
 
 
 def test_another_compiler(monkeypatch):
-    theirs = compile_source(HIP, TARGET, compiler="clang-22")
+    theirs = compile_source(HIP, TARGET, compiler=require_program("clang-22"))
     assert theirs != compile_source(HIP, TARGET)  # Each compiler signs its output.
     monkeypatch.setenv("ROCEMU_CLANG", "clang-22")
     assert compile_source(HIP, TARGET) == theirs

@@ -7,8 +7,11 @@ from pytest_rocemu import RocemuError
 from pytest_rocemu.frontends.iree import expectations
 from pytest_rocemu.frontends.iree.check_files import CheckFile
 from pytest_rocemu.frontends.iree.cmake import suites_of
+from pytest_rocemu.plugin import require_module
 from pytest_rocemu.targets import find_target
 from tests.support.projects import collected, ids
+
+require_module("iree.compiler", extra="iree")
 
 DOUBLE = """\
 func.func @{name}() {{

@@ -11,7 +11,10 @@ from numpy.testing import assert_array_equal
 
 from pytest_rocemu import CompileError, KernelFault, RocemuError
 from pytest_rocemu.frontends.iree import IreeDevice, compile_mlir, elements, process
+from pytest_rocemu.plugin import require_module
 from tests.support.mlir import ADD
+
+require_module("iree.compiler", extra="iree")
 
 WEIGHTED = """
 util.global private @weights = #flow.parameter.named<"model"::"weights"> : tensor<4xf32>

@@ -12,6 +12,7 @@ from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.isa.disassembly import disassemble
 from pytest_rocemu.isa.encodings.architectures import wave_sizes
 from pytest_rocemu.isa.encodings.fields import FIRST_VGPR_CODE, Field
+from pytest_rocemu.plugin import require_program
 from tools.llvm_disassembler import TRIPLE, LlvmDisassembler, features
 
 _ENCODING = re.compile(r"^line(\d+):\n.*; encoding: \[(.*)\]", re.MULTILINE)
@@ -23,7 +24,7 @@ def assemble_lines(arch, wave_size, lines):
     """For each line, which is one instruction, its bytes or else the assembler's complaint."""
     options = [f"-triple={TRIPLE}", f"-mcpu={arch}", f"-mattr={features(arch, wave_size)}"]
     run = subprocess.run(
-        ["llvm-mc-22", *options, "-show-encoding"],
+        [require_program("llvm-mc-22"), *options, "-show-encoding"],
         input="".join(f"line{index}: {line}\n" for index, line in enumerate(lines)),
         capture_output=True,
         text=True,

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import zstandard
 
+from pytest_rocemu.plugin import require_program
+
 SAMPLE = """
 #define __global__ __attribute__((global))
 #define __device__ __attribute__((device))
@@ -37,7 +39,7 @@ def clang(options, source=SAMPLE, environment=()):
     with tempfile.TemporaryDirectory() as folder:
         sample, output = Path(folder, "sample"), Path(folder, "output")
         sample.write_text(source)
-        command = ["clang-22", "-nogpulib", *options.split(), sample, "-o", output]
+        command = [require_program("clang-22"), "-nogpulib", *options.split(), sample, "-o", output]
         subprocess.run(command, check=True, env=os.environ | dict(environment))
         return output.read_bytes()
 

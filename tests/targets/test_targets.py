@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.plugin import require_program
 from pytest_rocemu.targets import (
     KNOWN_FEATURES,
     Target,
@@ -119,6 +120,7 @@ def test_the_manual_explains_every_fact_and_feature():
 
 @pytest.mark.parametrize("arch", DEFAULT_PRODUCTS)
 def test_occupancy_by_registers_agrees_with_llvm(arch):
+    require_program("clang-22")
     target = find_target(arch)
     counts = (8, 41, 65, 97, 129, 200, 256)
     source = "".join(

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
+from pytest_rocemu.plugin import require_module
 from tests.support import docs
+
+require_module("triton", extra="triton")
 
 PAGE = "docs/triton.md"
 
