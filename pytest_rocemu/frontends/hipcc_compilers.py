@@ -4,6 +4,7 @@ import importlib.util
 import os
 import re
 import shutil
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,7 @@ _CONTROLS = {
 
 
 @dataclass(frozen=True)
-class HipCompiler:
+class HipCompiler(ABC):
     program: Path
     include_folder: Path
 
@@ -71,9 +72,9 @@ class HipCompiler:
     def __str__(self) -> str:
         return f"{self.program} with HIP {self.release} from {self.include_folder}"
 
+    @abstractmethod
     def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
         """What goes before the user's arguments. It may refer to files made in `scratch`."""
-        raise NotImplementedError
 
     def link_arguments(self) -> list[str]:
         return []
