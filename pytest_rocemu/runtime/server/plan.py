@@ -14,6 +14,7 @@ from pytest_rocemu.targets import Target
 
 MAX_WORK_ITEMS = (1 << 32) - 1
 MAX_WORKGROUPS = 1 << 48
+MAX_GFX12_ROWS = 1 << 16  # a workgroup's y and z share one register
 MAX_SCRATCH_BYTES = 256 << 10
 MAX_CLUSTER_SIZE = 16
 NO_CLUSTER = (1, 1, 1)
@@ -123,6 +124,11 @@ class Plan:
             raise BadGeometry(
                 f"{name}: grid {self.grid} of block {self.block} has over {MAX_WORK_ITEMS:,} "
                 "threads along one axis. grid counts workgroups, not threads."
+            )
+        if target.generation >= 12 and max(self.grid[1:]) > MAX_GFX12_ROWS:
+            raise BadGeometry(
+                f"{name}: {target.arch} allows {MAX_GFX12_ROWS:,} workgroups along y and z, not "
+                f"{self.grid}. Put the long axis in x."
             )
         if math.prod(self.grid) > MAX_WORKGROUPS:
             raise BadGeometry(f"{name}: grid {self.grid} has over {MAX_WORKGROUPS:,} workgroups.")
