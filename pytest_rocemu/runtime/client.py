@@ -1,7 +1,5 @@
 """A Python process's conversation with one service of the emulator."""
 
-import ctypes
-import mmap
 import os
 import sys
 import threading
@@ -10,6 +8,7 @@ from typing import Any
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime import process
+from pytest_rocemu.runtime.mapping import Mapping
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, result_of
 from pytest_rocemu.runtime.settings import Settings
 
@@ -138,24 +137,11 @@ class Client(Conversation):
         try:
             (self._id, size), (descriptor,) = self.greeting()
             try:
-                mapping, self._base = map_shared(descriptor, size)
+                mapping = Mapping(descriptor, size)
             finally:
                 os.close(descriptor)
-            result_of(self.exchange(self.channel, (self._base,)))
+            result_of(self.exchange(self.channel, (mapping.address,)))
         except BaseException:
             self.close()
             raise
-        self._memory = memoryview(mapping)
-
-
-def map_shared(descriptor: int, size: int) -> tuple[mmap.mmap, int]:
-    """A mapping of device memory, and its address in this process."""
-    try:
-        mapping = mmap.mmap(descriptor, size)
-    except OSError as error:
-        raise RocemuError(
-            f"Cannot reserve {size >> 30} GiB of addresses for device memory: {error}. "
-            "Raise `ulimit -v`, close other devices, or lower ROCEMU_MEMORY_LIMIT."
-        ) from error
-    mapping.madvise(mmap.MADV_DONTDUMP)
-    return mapping, ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+        self._base, self._memory = mapping.address, mapping.view

@@ -2,7 +2,6 @@
 
 import bisect
 import contextlib
-import ctypes
 import fcntl
 import mmap
 import os
@@ -12,14 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import OutOfMemory, RocemuError
-from pytest_rocemu.runtime.client import map_shared
+from pytest_rocemu.runtime.mapping import HUGE_PAGE, Mapping, map_file
 
 MIN_GUARD = 64 << 10
 MAX_GUARD = 256 << 20
 # Addresses advance this far, beyond what is in use, before freed ones are handed out again.
 QUARANTINE = 16 << 30
+# Huge pages fill and free five times as fast, but cost memory before they are written.
+LARGEST_HUGE_BLOCK, MOST_HUGE_BYTES = 256 << 20, 1 << 30
 
-_MAP_FIXED = 0x10
 _ADDRESS_LIMIT = 1 << 56
 _SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
@@ -36,7 +36,7 @@ class Block:
 
 
 class Arena:
-    """Blocks start on a page, read as zeros, and cost nothing until they are written."""
+    """Blocks start on a page and read as zeros. Most cost nothing until they are written."""
 
     def __init__(self, limit: int | None) -> None:
         self.limit = limit or default_limit()
@@ -48,13 +48,14 @@ class Arena:
         try:
             os.ftruncate(self.descriptor, self.size)
             fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, _SEALS)
-            self._mapping, self._host_base = map_shared(self.descriptor, self.size)
+            self._mapping = Mapping(self.descriptor, self.size)
         except BaseException:
             os.close(self.descriptor)
             raise
         self._lock = threading.Lock()
         self._taken: list[tuple[int, int]] = []  # Sorted offsets, guard gaps included.
         self._cursor = 0
+        self._may_use_huge_pages = True
         self._live: set[Block] = set()
         self._lent: list[Block] = []
         self._borrowed: dict[Block, tuple[Arena, Block]] = {}
@@ -70,15 +71,19 @@ class Arena:
         guard, charge = _guard(size), _whole_pages(size) if charged else 0
         with self._lock:
             fits = self.used + charge <= self.limit
-            start = self._take(guard + _whole_pages(size) + guard) if fits else None
+            start = self._take(guard, _whole_pages(size)) if fits else None
             if start is None:
                 raise OutOfMemory(
                     f"Out of device memory: {size:,} bytes were asked for, with {self.used:,} of "
                     f"{self.limit:,} in use. Free some buffers, or raise ROCEMU_MEMORY_LIMIT."
                 )
             self.used += charge
-            block = Block(self.base + start + guard, self._host_base + start + guard, size, charge)
+            block = Block(self.base + start, self._mapping.address + start, size, charge)
             self._live.add(block)
+            is_huge = HUGE_PAGE <= charge <= LARGEST_HUGE_BLOCK and self.used <= MOST_HUGE_BYTES
+        if is_huge and self._may_use_huge_pages:
+            whole = charge - charge % HUGE_PAGE
+            self._may_use_huge_pages = self._mapping.commit_huge_pages(start, whole)
         return block
 
     def borrow(self, block: Block, lender: "Arena", original: Block) -> bool:
@@ -88,16 +93,16 @@ class Arena:
                 return False
             lender._lent.append(original)
         self._borrowed[block] = lender, original
-        _map_over(block, *lender.place_in_file(original))
+        map_file(block.host_address, block.size, *lender.place_in_file(original))
         return True
 
     def place_in_file(self, block: Block) -> tuple[int, int]:
         """The descriptor, and the offset."""
-        return self.descriptor, block.host_address - self._host_base
+        return self.descriptor, block.host_address - self._mapping.address
 
     def free(self, block: Block) -> None:
         if block in self._borrowed:
-            _map_over(block, *self.place_in_file(block))
+            map_file(block.host_address, block.size, *self.place_in_file(block))
             lender, original = self._borrowed.pop(block)
             with lender._lock:
                 lender._lent.remove(original)
@@ -108,10 +113,10 @@ class Arena:
             self._reclaim(block)
 
     def read(self, address: int, size: int) -> bytes:
-        return self._mapping[address - self.base : address - self.base + size]
+        return bytes(self._mapping.view[address - self.base : address - self.base + size])
 
     def write(self, address: int, data: bytes | bytearray) -> None:
-        self._mapping[address - self.base : address - self.base + len(data)] = data
+        self._mapping.view[address - self.base : address - self.base + len(data)] = data
 
     def close(self) -> None:
         for block in list(self._borrowed):
@@ -125,7 +130,7 @@ class Arena:
             return
         _, offset = self.place_in_file(block)
         if block.size:
-            self._mapping.madvise(mmap.MADV_REMOVE, offset, _whole_pages(block.size))
+            self._mapping.discard(offset, _whole_pages(block.size))
         del self._taken[bisect.bisect_left(self._taken, (offset - _guard(block.size),))]
         self.used -= block.charge
 
@@ -133,23 +138,28 @@ class Arena:
         if not self._closed or self._lent:
             return
         # The pages go now, even if the client or a fork of it keeps the file mapped.
-        self._mapping.madvise(mmap.MADV_REMOVE)
+        self._mapping.discard(0, self.size)
         self._mapping.close()
         os.close(self.descriptor)
 
-    def _take(self, length: int) -> int | None:
+    def _take(self, guard: int, size: int) -> int | None:
+        """The offset of `size` free bytes with a gap on each side. Large ones start a huge page."""
+        alignment, length = HUGE_PAGE if size >= HUGE_PAGE else 1, guard + size + guard
         wrapped = self._cursor > QUARANTINE + 3 * self.used
         for start in (0,) if wrapped else (self._cursor, 0):
             index = bisect.bisect_left(self._taken, (start,))
             if index:
                 start = max(start, self._taken[index - 1][1])
-            while index < len(self._taken) and self._taken[index][0] < start + length:
+            while (
+                index < len(self._taken) and self._taken[index][0] < start + length + alignment - 1
+            ):
                 start = self._taken[index][1]
                 index += 1
-            if start + length <= self.size:
+            start += -(start + guard) % alignment
+            if start + length <= self.size - HUGE_PAGE:
                 self._taken.insert(index, (start, start + length))
                 self._cursor = start + length
-                return start
+                return start + guard
         return None
 
 
@@ -165,13 +175,6 @@ def default_limit() -> int:
         with contextlib.suppress(OSError, ValueError):
             available = min(available, int(Path("/sys/fs/cgroup", cgroup_file).read_text()))
     return available * 3 // 4
-
-
-def _map_over(block: Block, descriptor: int, offset: int) -> None:
-    access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | _MAP_FIXED
-    arguments = (block.host_address, block.size, access, flags, descriptor, offset)
-    if ctypes.CDLL(None).mmap(*map(ctypes.c_long, arguments)) == -1:
-        raise OutOfMemory("Cannot map another process's device memory.")
 
 
 def _whole_pages(size: int) -> int:
