@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from pytest_rocemu.engine.lane_loops import CHUNK, LaneLoops
+from pytest_rocemu.engine.lane_loops import LaneLoops
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.observers import Access, Notes, Observer
 from pytest_rocemu.engine.shapes import Hidden
@@ -182,7 +182,7 @@ class Emitter(LaneLoops):
         key = self._key(operand, dword)
         if operand.kind is Kind.VGPR:
             # Inactive lanes of a register matter only in memory, so only its last write blends.
-            row, self._vectors[key] = self.address_of(operand, dword), splat(value, CHUNK)
+            row, self._vectors[key] = self.address_of(operand, dword), splat(value, self.chunk)
             if key in self._stores:
                 self.cancel_store(self._stores[key])
             old = self.load_lanes(row)
@@ -235,7 +235,7 @@ class Emitter(LaneLoops):
         if self.fused:  # the write is delayed, and later instructions have other numbers
             operand = operand._replace(value=self.reveal(operand.value))
         self.active()  # `close_loop` needs its bits
-        truths = splat(truths, CHUNK)
+        truths = splat(truths, self.chunk)
         bits = self.gather_mask(truths)
         for dword in range(self.wave_size // 32):
             key = self._key(operand, dword)
@@ -255,7 +255,7 @@ class Emitter(LaneLoops):
         """Lay out lane values like consecutive registers. `load_lanes` reads such rows back."""
         first = self.rows(len(values))
         for row, value in enumerate(values):
-            self.store_lanes(first + row * self.wave_size, splat(value, CHUNK))
+            self.store_lanes(first + row * self.wave_size, splat(value, self.chunk))
         return first
 
     def redirect(self, role: str, rows: Pointer[u32]) -> None:

@@ -18,6 +18,8 @@ from pytest_rocemu.engine.state import (
 )
 from pytest_rocemu.native import (
     atomic_add,
+    atomic_load,
+    boolean,
     call_address,
     field_address,
     i32,
@@ -115,6 +117,15 @@ def _shuffled(grid: Grid, number: u64) -> u64:
     return first + ((number - first) * _LARGE_PRIME + grid.shuffle_offset) % count
 
 
+def _has_claimed(runner: Runner, grid: Grid) -> boolean:
+    """Whether the runner has a cluster to start. An atomic for each would cost more than some do."""
+    if runner.next_cluster >= runner.end_cluster and grid.clusters_claimed < grid.cluster_total:
+        batch = atomic_load(field_address(grid, "batch"))
+        runner.next_cluster = atomic_add(field_address(grid, "clusters_claimed"), batch)
+        runner.end_cluster = minimum(runner.next_cluster + batch, grid.cluster_total)
+    return runner.next_cluster < runner.end_cluster
+
+
 def _pass_turn(runner: Runner, cluster: Cluster) -> None:
     runner.cluster = cluster
     runner.turn_left = i64(RING_TURN // runner.slots)
@@ -126,14 +137,13 @@ def run_slice(runner: Runner) -> i32:
     while runner.slice_left > 0:
         cluster = runner.cluster
         if cluster.live_waves == 0:
-            number = grid.cluster_total
-            if grid.clusters_started < number:
-                number = atomic_add(field_address(grid, "clusters_started"), 1)
-            if number >= grid.cluster_total:
+            if not _has_claimed(runner, grid):
                 if runner.running == 0:
                     return i32(Event.DONE)
                 _pass_turn(runner, cluster.following)
                 continue
+            number = runner.next_cluster
+            runner.next_cluster += 1
             start_cluster(runner, cluster, _shuffled(grid, number) if runner.random else number)
             runner.running += 1
             _pass_turn(runner, cluster)

@@ -16,6 +16,8 @@ from pytest_rocemu.isa.instruction import M0, SCALAR_REGISTERS
 _NULL_SGPR = M0 + 1  # nothing reads it
 # Swizzled by dword over 64 lanes, with the lane's id as the index, and no range check.
 _SCRATCH_DESCRIPTOR = struct.pack("<QII", SCRATCH_WINDOW | 1 << 63, 0xFFFFFFFF, 0x00EA4FAC)
+# Many small batches, so that threads end together.
+_BATCHES_PER_THREAD, _LARGEST_BATCH = 256, 32
 _CLOCK_GETTIME = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).value
 
 
@@ -27,6 +29,9 @@ def describe_grid(launch: Launch, code: KernelCode) -> tuple[Any, int]:
     template, cluster_bytes = _template(code, *shape, launch.lds_bytes, _round_up(scratch, 4))
     grid = Grid.layout().from_buffer_copy(template)
     grid.code_base = launch.program.base
+    grid.batch = min(
+        1 + grid.cluster_total // (_BATCHES_PER_THREAD * launch.threads), _LARGEST_BATCH
+    )
     grid.clock_mhz, grid.wall_clock_mhz = target.clock_mhz, target.wall_clock_mhz
     user_sgprs = _user_sgprs(launch, grid.scratch_bytes)
     ctypes.memmove(grid.sgprs, user_sgprs, min(len(user_sgprs), 4 * _NULL_SGPR))

@@ -16,15 +16,13 @@ from pytest_rocemu.native import (
     u64,
 )
 from pytest_rocemu.native.builder import Builder
-
-# Two AVX2 registers a value: enough to hide latency, few enough to keep the code small.
-CHUNK = 16
+from pytest_rocemu.native.host import has_avx512
 
 
 class LaneLoops(Builder):
     """Sorts each line by its width.
 
-    A lane value has exactly `CHUNK` lanes, and lives in the open loop. Everything else is uniform,
+    A lane value has exactly `chunk` lanes, and lives in the open loop. Everything else is uniform,
     and runs before that loop. So consecutive vector instructions share a loop, even with scalar
     ones between them.
     """
@@ -32,13 +30,16 @@ class LaneLoops(Builder):
     def __init__(self, wave_size: int) -> None:
         super().__init__()
         self.wave_size = wave_size
+        # Two host registers a value hide latency, and keep the code small. It is never the whole
+        # wave, whose values belong outside the loop.
+        self.chunk = wave_size // 2 if has_avx512() else 16
         self._loops = 0
         self._body: list[str] = []
         self._gathered: list[str] = []
         self._forced_inside = False
 
     def _is_inside(self, lanes: int) -> bool:
-        return lanes == CHUNK or self._forced_inside
+        return lanes == self.chunk or self._forced_inside
 
     def fresh_name(self, lanes: int = 1) -> str:
         name = super().fresh_name()
@@ -60,11 +61,11 @@ class LaneLoops(Builder):
 
     def lane_ids(self) -> u32:
         with self._inside() as first:
-            return u32(first) + iota(u32, CHUNK)
+            return u32(first) + iota(u32, self.chunk)
 
     def load_lanes(self, row: Pointer[u32]) -> u32:
         with self._inside() as first:
-            return load(row + first, CHUNK)
+            return load(row + first, self.chunk)
 
     def store_lanes(self, row: Pointer[u32], value: u32) -> int:
         """Store in all lanes, whatever EXEC says. `cancel_store` takes what this returns."""
@@ -78,7 +79,7 @@ class LaneLoops(Builder):
     def spread_mask(self, mask: Integer) -> boolean:
         with self._inside() as first:
             # LLVM would insert the bits one by one if they were a bitcast that meets a comparison.
-            return u32(mask >> first) & 1 << iota(u32, CHUNK) != 0
+            return u32(mask >> first) & 1 << iota(u32, self.chunk) != 0
 
     def gather_mask(self, truths: boolean) -> u64:
         """One bit a lane. The result exists only once the loop is closed."""
@@ -98,7 +99,7 @@ class LaneLoops(Builder):
         texts = {loop: self._loop_text(loop, after).replace("\nstore ", "\nstore volatile ")}
         if shortcut := self.shortcut(len(self._body)):
             condition, truths = shortcut
-            all_true = f"{truths.text} = freeze {truths.spelled(CHUNK)} splat (i1 true)"
+            all_true = f"{truths.text} = freeze {truths.spelled(self.chunk)} splat (i1 true)"
             self._body = [all_true if x.startswith(f"{truths.text} =") else x for x in self._body]
             twin = loop.replace("L", "F")
             texts[twin] = self._loop_text(loop, after).replace(loop, twin)
@@ -125,7 +126,7 @@ class LaneLoops(Builder):
             carried("lane", "next"),
             *(carried(f"{name}.so_far", name) for name in self._gathered),
             *self._body,
-            f"%{loop}next = add nuw i64 %{loop}lane, {CHUNK}",
+            f"%{loop}next = add nuw i64 %{loop}lane, {self.chunk}",
             f"%{loop}more = icmp ne i64 %{loop}next, {self.wave_size}",
             f"br i1 %{loop}more, label %{loop}loop, label %{after}",
         ])  # fmt: skip

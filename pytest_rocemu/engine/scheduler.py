@@ -55,8 +55,7 @@ class Scheduler:
         def call_for_help() -> None:
             if launch.schedule_seed is not None or any(w.is_serial for w in launch.watches):
                 return
-            unstarted = execution.grid.cluster_total - execution.grid.clusters_started
-            for _ in range(min(min(launch.threads, self._threads) - 1, unstarted)):
+            for _ in range(min(min(launch.threads, self._threads) - 1, execution.unclaimed)):
                 helpers.append(self._helpers.submit(execution.work))
 
         try:
@@ -121,7 +120,7 @@ class _Execution:
             if launch.timeout is not None and seconds > launch.timeout:
                 return faults.describe_timeout(launch, self._code, runner)
             if event != Event.SLICE_OVER:
-                self._serve(event, Wave.at(runner.wave))
+                self._serve(event, runner)
                 continue
             idle_slices = 0 if runner.clusters_finished else idle_slices + 1
             if after_first_slice:
@@ -140,26 +139,35 @@ class _Execution:
         for _ in range(2):  # so that four workgroups take turns
             self._admit_more(ring)
 
-    def _serve(self, event: int, wave: Any) -> None:
-        translation = self._code.translation
+    def _serve(self, event: int, runner: Any) -> None:
+        translation, wave = self._code.translation, Wave.at(runner.wave)
         if event == Event.UNTRANSLATED:
             wave.block = wave.block or translation.block_address(wave.pc, wave.mode)
             translation.translate(wave.block)
         elif event == Event.HOT:
-            share_done = min(1, self.grid.clusters_started / self.grid.cluster_total)
+            share_done = min(1, runner.next_cluster / self.grid.cluster_total)
             translation.consider_fusing(wave.block, share_done)
         elif self._launch.on_interrupt:
             self._launch.on_interrupt()
 
     def _admit_more(self, ring: Ring) -> None:
         """The resident workgroups may be waiting for others. Double them, as far as a GPU would."""
+        runner = ring.runner
+        self.grid.batch = 1  # so that none is held back
+        claimed = max(0, runner.end_cluster - runner.next_cluster)
         with self._lock:
-            unstarted = self.grid.cluster_total - self.grid.clusters_started
-            slots = min(ring.runner.slots, unstarted, self._residency - 1 - self._extra_slots)
+            room = min(self.unclaimed + claimed, self._residency - 1 - self._extra_slots)
+            if self._launch.threads > 1:  # the others may have taken the room, and wait for these
+                room = max(room, claimed)
+            slots = min(runner.slots, room)
             if slots <= 0:
                 return
             self._extra_slots += slots
         ring.grow(slots)
+
+    @property
+    def unclaimed(self) -> int:
+        return int(max(0, self.grid.cluster_total - self.grid.clusters_claimed))
 
     @functools.cached_property
     def _residency(self) -> int:

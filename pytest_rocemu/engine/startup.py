@@ -32,14 +32,12 @@ def _number_items(runner: Runner, sizes: Pointer[u32]) -> None:
 
 
 def _set_item_ids(wave: Wave, grid: Grid, packed: Pointer[u32]) -> None:
-    lanes = grid.wave_size
-    for lane in range(0, lanes, 32):
-        ids = load(packed + lane, 32)
-        if grid.packs_item_ids:
-            store(wave.vgprs + lane, ids)
-        else:
-            for axis in range(3):
-                store(wave.vgprs + axis * lanes + lane, ids >> axis * _ID_BITS & 0x3FF)
+    store(wave.vgprs, load(packed, 32))
+    if grid.wave_size == 64:
+        store(wave.vgprs + 32, load(packed + 32, 32))
+    if not grid.packs_item_ids:  # only gfx908, whose waves have 64 lanes
+        for axis in range(3):
+            store(wave.vgprs + axis * 64, load(packed, 64) >> axis * _ID_BITS & 0x3FF)
 
 
 def _start_wave(wave: Wave, group: Group, grid: Grid, index: u32, items: u32) -> None:

@@ -183,6 +183,7 @@ class Grid(Record):
     cluster_sizes: Pointer[u32] = array(3)  # in workgroups
     cluster_counts: Pointer[u32] = array(3)
     cluster_total: u64
+    batch: u64  # how many clusters a thread claims at once
     groups_per_cluster: u32
     wave_size: u32
     vgpr_count: u32
@@ -207,7 +208,7 @@ class Grid(Record):
     wave_notes: Pointer[u64] = array(MOST_OBSERVERS)  # in a wave
     group_notes: Pointer[u64] = array(MOST_OBSERVERS)  # after a workgroup's LDS
     _apart: Pointer[u8] = array(64)  # threads write what follows, and only read the rest
-    clusters_started: u64
+    clusters_claimed: u64
     barriers: Pointer[u64] = array(GRID_BARRIERS)  # rounds completed << 32 | waves arrived
 
 
@@ -227,6 +228,9 @@ class Runner(Record):
     ticks: u32  # a clock that an observer may advance
     random: u64  # the state of the schedule's generator, or 0 for the plain order
     clusters_finished: u64
+    # The clusters that it has claimed, and not yet started.
+    next_cluster: u64
+    end_cluster: u64
     spans: Span  # sorted
     span_count: u64
     recent_spans: Pointer[u64] = array(REGION_CACHE_SLOTS)

@@ -25,6 +25,10 @@ def _processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def has_avx512() -> bool:
+    return "+avx512f" in _processor()[1]
+
+
 @functools.cache
 def host_fingerprint() -> str:
     return digest(llvmlite.__version__, *_processor())

@@ -104,6 +104,11 @@ def zero_bytes(destination: Address, count: Integer | int) -> None:
     current_builder().append(f"call void @llvm.memset({arguments})")
 
 
+def prefetch(place: Address) -> None:
+    """Start to bring a cache line in. Any address will do."""
+    current_builder().append(f"call void @llvm.prefetch.p0({place.typed}, i32 0, i32 3, i32 1)")
+
+
 def atomic_load(pointer: Pointer[V]) -> V:
     kind: type[V] = pointer.element
     return kind.emit(f"load atomic {kind.llvm}, {pointer.typed} acquire, align {kind.bits // 8}")

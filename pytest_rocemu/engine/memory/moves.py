@@ -1,7 +1,8 @@
 """Copies between a wave's registers and host memory that is known to be in bounds.
 
-Lanes go eight at a time: as one copy if they are contiguous, as a broadcast if they all read one
-place, and else one by one.
+Lanes go sixteen at a time, as two runs of eight: with one copy a run if its lanes are contiguous,
+with a broadcast if they all read one place, and else one by one. A register's sixteen lanes are
+stored at once, because a wider load of two narrow stores would stall.
 """
 
 from typing import NamedTuple
@@ -12,24 +13,29 @@ from pytest_rocemu.native import (
     Integer,
     Pointer,
     bitcast,
+    boolean,
     element,
     iota,
     lanes_to_mask,
     load,
+    or_lanes,
     pointer_to,
+    prefetch,
     primitive,
     routine,
     shuffle,
     splat,
     store,
     trailing_zeros,
-    u8,
+    u16,
     u32,
     u64,
     vector,
 )
 
-_GROUP = 8
+_RUN, _GROUP = 8, 16
+_CACHE_LINE = 64
+_WAVES_AHEAD = 8  # later waves most often go on where this one ends
 
 
 class Transfer(NamedTuple):
@@ -62,21 +68,39 @@ def move(
 ) -> None:
     """Each lane of `mask` moves its part of the rows `data` to or from `host` plus its offset."""
     for first in range(0, transfer.lanes, _GROUP):
-        active = u8(mask >> first)
-        if active == 0xFF:
-            start = offsets[first]
-            steps = load(offsets + first, _GROUP) - start
-            if lanes_to_mask(steps != iota(u32, _GROUP) * transfer.size, u8) == 0:
-                _move_contiguous(host.plus_bytes(start), data + first, transfer)
-            elif not transfer.stores and lanes_to_mask(steps != 0, u8) == 0:
-                _broadcast(host.plus_bytes(start), data + first, transfer)
+        active, group, rows = u16(mask >> first), offsets + first, data + first
+        if active == 0xFFFF:
+            steps = _steps_in_runs(load(group, _GROUP))
+            if _all(steps == iota(u32, _GROUP) % _RUN * transfer.size):
+                _move_runs(host.plus_bytes(group[0]), host.plus_bytes(group[_RUN]), rows, transfer)
+            elif not transfer.stores and _all(steps == 0):
+                _broadcast(host.plus_bytes(group[0]), host.plus_bytes(group[_RUN]), rows, transfer)
             else:
-                _move_scattered(host, offsets + first, data + first, transfer)
+                _move_scattered(host, group, rows, transfer)
         else:
             while active:
-                lane = first + u64(trailing_zeros(active))
-                move_lane(host.plus_bytes(offsets[lane]), data + lane, transfer)
+                lane = u64(trailing_zeros(active))
+                move_lane(host.plus_bytes(group[lane]), rows + lane, transfer)
                 active &= active - 1
+
+
+def is_one_run(low: Pointer[u32], high: Pointer[u32], mask: u64, transfer: Transfer) -> boolean:
+    """Whether all lanes are active, and their addresses follow each other."""
+    size, lanes = transfer.size, transfer.lanes
+    if mask != (1 << lanes) - 1 or u64(low[lanes - 1]) != u64(low[0]) + size * (lanes - 1):
+        return boolean(False)
+    strays = load(low, lanes) - low[0] ^ iota(u32, lanes) * size | load(high, lanes) ^ high[0]
+    return or_lanes(strays) == 0
+
+
+def move_run(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
+    """All lanes move their parts of the rows `data` to or from the bytes that start at `place`."""
+    length = transfer.lanes * transfer.size
+    for line in range(0, length, _CACHE_LINE):
+        prefetch(place.plus_bytes(_WAVES_AHEAD * length + line))
+    for first in range(0, transfer.lanes, _GROUP):
+        start = place.plus_bytes(first * transfer.size)
+        _move_runs(start, start.plus_bytes(_RUN * transfer.size), data + first, transfer)
 
 
 @primitive
@@ -90,22 +114,35 @@ def move_lane(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
 
 
 @primitive
-def _broadcast(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
-    memory = pointer_to(transfer.unit, place)
-    _store_rows(data, [splat(u32(memory[d]), _GROUP) for d in range(transfer.dwords)], transfer)
+def _all(truths: boolean) -> boolean:
+    return lanes_to_mask(~truths, u16) == 0
 
 
 @primitive
-def _move_contiguous(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
-    memory, dwords = pointer_to(transfer.unit, place), transfer.dwords
+def _steps_in_runs(offsets: u32) -> u32:
+    """Each lane's distance from the first of its run."""
+    return offsets - shuffle(offsets, [lane // _RUN * _RUN for lane in range(_GROUP)])
+
+
+@primitive
+def _broadcast(first: Address, second: Address, data: Pointer[u32], transfer: Transfer) -> None:
+    units = [pointer_to(transfer.unit, place) for place in (first, second)]
+    runs = [[splat(u32(unit[d]), _RUN) for d in range(transfer.dwords)] for unit in units]
+    _store_rows(data, runs, transfer)
+
+
+@primitive
+def _move_runs(first: Address, second: Address, data: Pointer[u32], transfer: Transfer) -> None:
+    starts, dwords = (first, second), transfer.dwords
     if dwords > 2:
-        _move_places(
-            [place.plus_bytes(lane * transfer.size) for lane in range(_GROUP)], data, transfer
-        )
+        places = [each.plus_bytes(lane * transfer.size) for each in starts for lane in range(_RUN)]
+        _move_places(places, data, transfer)
     elif transfer.stores:
-        store(memory, transfer.unit(_interleaved(_load_rows(data, transfer))))
+        for start, rows in zip(starts, _load_rows(data, transfer), strict=True):
+            store(pointer_to(transfer.unit, start), transfer.unit(_interleaved(rows)))
     else:
-        _store_rows(data, _deinterleaved(u32(load(memory, _GROUP * dwords)), dwords), transfer)
+        loaded = [u32(load(pointer_to(transfer.unit, each), _RUN * dwords)) for each in starts]
+        _store_rows(data, [_deinterleaved(run, dwords) for run in loaded], transfer)
 
 
 @primitive
@@ -116,44 +153,55 @@ def _move_scattered(
 
 
 def _move_places(places: list[Address], data: Pointer[u32], transfer: Transfer) -> None:
-    dwords = transfer.dwords
-    if dwords == 4 and transfer.stores:
-        halves = _transposed(_load_rows(data, transfer))
+    runs = places[:_RUN], places[_RUN:]
+    if not transfer.stores:
+        _store_rows(data, [_gather(run, transfer) for run in runs], transfer)
+    elif transfer.dwords in (2, 4):
+        for run, rows in zip(runs, _load_rows(data, transfer), strict=True):
+            _scatter(run, rows)
+    else:
+        for lane, place in enumerate(places):
+            move_lane(place, data + lane, transfer)
+
+
+def _gather(places: list[Address], transfer: Transfer) -> list[u32]:
+    if transfer.dwords == 4:
+        quads = [load(Pointer[u32](place), 4) for place in places]
+        return _transposed([shuffle(quads[lane], range(8), quads[lane + 4]) for lane in range(4)])
+    if transfer.dwords == 2:
+        pairs = vector(u64, [Pointer[u64](place)[0] for place in places])
+        return _deinterleaved(bitcast(pairs, u32), 2)
+    units = [pointer_to(transfer.unit, place) for place in places]
+    return [u32(vector(transfer.unit, [u[d] for u in units])) for d in range(transfer.dwords)]
+
+
+def _scatter(places: list[Address], rows: list[u32]) -> None:
+    """Two or four rows."""
+    if len(rows) == 4:
+        halves = _transposed(rows)
         for lane, place in enumerate(places):
             first = lane // 4 * 4
             store(Pointer[u32](place), shuffle(halves[lane % 4], range(first, first + 4)))
-    elif dwords == 4:
-        quads = [load(Pointer[u32](place), 4) for place in places]
-        halves = [shuffle(quads[lane], range(8), quads[lane + 4]) for lane in range(4)]
-        _store_rows(data, _transposed(halves), transfer)
-    elif dwords == 2 and transfer.stores:
-        pairs = bitcast(_interleaved(_load_rows(data, transfer)), u64)
+    else:
+        pairs = bitcast(_interleaved(rows), u64)
         for lane, place in enumerate(places):
             Pointer[u64](place)[0] = element(pairs, lane)
-    elif dwords == 2:
-        pairs = vector(u64, [Pointer[u64](place)[0] for place in places])
-        _store_rows(data, _deinterleaved(bitcast(pairs, u32), 2), transfer)
-    elif transfer.stores:
-        for lane, place in enumerate(places):
-            move_lane(place, data + lane, transfer)
-    else:
-        units = [pointer_to(transfer.unit, place) for place in places]
-        rows = [vector(transfer.unit, [unit[d] for unit in units]) for d in range(dwords)]
-        _store_rows(data, [u32(row) for row in rows], transfer)
 
 
-def _load_rows(data: Pointer[u32], transfer: Transfer) -> list[u32]:
-    return [load(data + dword * transfer.lanes, _GROUP) for dword in range(transfer.dwords)]
+def _load_rows(data: Pointer[u32], transfer: Transfer) -> list[list[u32]]:
+    """Of each run."""
+    rows = [data + dword * transfer.lanes for dword in range(transfer.dwords)]
+    return [[load(row + first, _RUN) for row in rows] for first in (0, _RUN)]
 
 
-def _store_rows(data: Pointer[u32], rows: list[u32], transfer: Transfer) -> None:
-    for dword, row in enumerate(rows):
-        store(data + dword * transfer.lanes, row)
+def _store_rows(data: Pointer[u32], runs: list[list[u32]], transfer: Transfer) -> None:
+    for dword, (first, second) in enumerate(zip(*runs, strict=True)):
+        store(data + dword * transfer.lanes, shuffle(first, range(_GROUP), second))
 
 
 def _interleaved(rows: list[u32]) -> u32:
     """One or two rows, in memory's order."""
-    picks = [row * _GROUP + lane for lane in range(_GROUP) for row in range(len(rows))]
+    picks = [row * _RUN + lane for lane in range(_RUN) for row in range(len(rows))]
     return shuffle(rows[0], picks, rows[-1])
 
 

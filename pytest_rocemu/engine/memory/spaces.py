@@ -6,7 +6,7 @@ Addresses come as rows of lanes. A routine that returns false has recorded a fau
 from typing import Any
 
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
-from pytest_rocemu.engine.memory.moves import Transfer, move
+from pytest_rocemu.engine.memory.moves import Transfer, is_one_run, move, move_run
 from pytest_rocemu.engine.memory.spans import find_span
 from pytest_rocemu.engine.state import NO_LANE, Cause, Wave, fail
 from pytest_rocemu.native import (
@@ -78,6 +78,12 @@ def access_global(
 ) -> boolean:
     """Each lane's address is `base` plus its `high` and `low` dwords."""
     size, lanes = transfer.size, transfer.lanes
+    if is_one_run(low, high, mask, transfer):
+        address = base + (u64(high[0]) << 32 | u64(low[0]))
+        span = find_span(wave, address, u64(size * lanes), boolean(transfer.stores))
+        if span:
+            move_run(Address(address + span.to_host), data, transfer)
+            return boolean(True)
     while mask:  # once for each allocation that the lanes touch
         lane = u32(trailing_zeros(mask))
         origin = base + (u64(high[lane]) << 32)
