@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from pytest_rocemu.plugin.selection import bind_target, requested_names, selecte
 from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
-    from pytest_rocemu.frontends.iree import CompiledModule
+    from pytest_rocemu.frontends.iree import CompiledModule, IreeDevice
     from pytest_rocemu.frontends.iree.check_files import CheckFunction
     from pytest_rocemu.frontends.iree.cmake import Suite
 
@@ -36,6 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption(
         "--rocemu-iree-flags",
+        action="extend",
         type=shlex.split,
         default=[],
         metavar="FLAGS",
@@ -43,6 +44,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption(
         "--rocemu-iree-runtime-flags",
+        action="extend",
         type=shlex.split,
         default=[],
         metavar="FLAGS",
@@ -112,9 +114,17 @@ class MlirFile(pytest.File):
         for target, suites in plans.items():
             for suite in suites:
                 variant = target.name if suite is suites[0] else f"{target.name}-{suite.name}"
-                for function in self.file.functions:
-                    name = f"{function.name}[{variant}]"
-                    yield CheckItem.from_parent(self, name=name, case=(function, target, suite))
+                yield from self._items(target, suite, variant)
+
+    def _items(self, target: Target, suite: Suite, variant: str) -> Iterator[pytest.Item]:
+        functions = self.file.functions
+        if suite.will_fail and functions:
+            name, case = f"will_fail[{variant}]", (functions, target, suite)
+            yield WillFailItem.from_parent(self, name=name, case=case)
+            return
+        for function in functions:
+            name = f"{function.name}[{variant}]"
+            yield CheckItem.from_parent(self, name=name, case=([function], target, suite))
 
     def compile(self, function: CheckFunction, target: Target, flags: list[str]) -> CompiledModule:
         """The whole file if the compiler takes it, and otherwise this function alone."""
@@ -140,21 +150,23 @@ class CheckItem(pytest.Item):
 
     parent: MlirFile
 
-    def __init__(self, *, case: tuple[CheckFunction, Target, Suite], **options: Any) -> None:
+    def __init__(
+        self, *, case: tuple[Sequence[CheckFunction], Target, Suite], **options: Any
+    ) -> None:
         super().__init__(**options)
-        self._function, self._target, self._suite = case
+        self._functions, self._target, self._suite = case
         bind_target(self, self._target)
         if label := self._suite.unmet_label(self._target):
             self.add_marker(pytest.mark.skip(f"{label} rules out {self._target.name}"))
-        if self._suite.will_fail:
-            self.add_marker(pytest.mark.xfail(reason="its suite says WILL_FAIL", strict=False))
 
     def setup(self) -> None:
         require_iree()
 
     def runtest(self) -> None:
-        from pytest_rocemu.frontends.iree.check_runs import run_checks
+        for function in self._functions:
+            self._run(function)
 
+    def _run(self, function: CheckFunction) -> None:
         flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
         # IREE has kernels whose waves race, and agree only because a GPU keeps them in step.
         lockstep = self.config.getoption("rocemu_schedule_seed") is None
@@ -162,8 +174,12 @@ class CheckItem(pytest.Item):
         with open_device(
             self, self._target, self._suite.runtime_flags, lockstep=lockstep
         ) as device:
-            compiled = self.parent.compile(self._function, self._target, flags)
-            run_checks(device, compiled, self.parent.file, self._function)
+            self._check(device, self.parent.compile(function, self._target, flags), function)
+
+    def _check(self, device: IreeDevice, compiled: CompiledModule, function: CheckFunction) -> None:
+        from pytest_rocemu.frontends.iree.check_runs import run_checks
+
+        run_checks(device, compiled, self.parent.file, function)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, RocemuError | Warning):
@@ -171,4 +187,19 @@ class CheckItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self._function.line - 1, f"{self.path.name}::{self.name}"
+        return self.path, self._functions[0].line - 1, f"{self.path.name}::{self.name}"
+
+
+class WillFailItem(CheckItem):
+    """A whole file on one target: CTest inverts the result of the file, not of each function."""
+
+    def runtest(self) -> None:
+        super().runtest()
+        pytest.fail("Its suite says WILL_FAIL, but every function passed.", pytrace=False)
+
+    def _check(self, device: IreeDevice, compiled: CompiledModule, function: CheckFunction) -> None:
+        # Only running is inverted. A file that does not compile would have broken the build.
+        try:
+            super()._check(device, compiled, function)
+        except RocemuError:
+            pytest.xfail(f"its suite says WILL_FAIL, and {function.name} fails")
