@@ -14,7 +14,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.plugin import baseline_file
 from pytest_rocemu.plugin.baseline_file import Figures
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
-from pytest_rocemu.plugin.options import option_group, usage_errors
+from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
 
 _BASELINE: pytest.StashKey[dict[str, Figures]] = pytest.StashKey()
 _MEASURED: pytest.StashKey[Figures] = pytest.StashKey()
@@ -75,7 +75,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         if name:
             config.stash[_BASELINE] = config.workerinput["rocemu_baseline"]
     elif name:
-        path = config.invocation_params.dir / Path(name).expanduser()
+        path = user_path(config, name)
         if not path.exists() and not updates:
             raise pytest.UsageError(f"There is no {path}. Add --rocemu-baseline-update to make it.")
         with usage_errors("--rocemu-baseline"):

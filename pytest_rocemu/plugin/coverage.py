@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
-from pytest_rocemu.plugin.options import option_group
+from pytest_rocemu.plugin.options import option_group, user_path
 
 Lines = dict[str, tuple[set[int], set[int]]]  # by file: those that ran, and all that have code
 
@@ -43,7 +43,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if config.getoption("rocemu_cov") and not hasattr(config, "workerinput"):
         folder = config.getoption("rocemu_report_dir") or ""
         name = config.getoption("rocemu_cov_file") or os.path.join(folder, "rocemu.lcov")
-        config.pluginmanager.register(_Reporter(config.invocation_params.dir / name))
+        config.pluginmanager.register(_Reporter(user_path(config, name)))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,26 +6,27 @@ Each line is `TEST [TARGETS] [# reason]`.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_text
-from pytest_rocemu.plugin.options import option_group, usage_errors
+from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
 from pytest_rocemu.plugin.selection import target_of
-from pytest_rocemu.targets import select_targets
+from pytest_rocemu.targets.catalog import listed_targets
+
+_Line = tuple[str, list[str], str]  # the test, its targets and the reason, as xdist can send them
 
 MAX_FILE_BYTES = 1 << 20
 
 _OPTION = "--rocemu-expected-failures"
 _DEST = "rocemu_expected_failures"
-_TEXTS: pytest.StashKey[dict[str, str]] = pytest.StashKey()
-_ENTRIES: pytest.StashKey[list[ExpectedFailure]] = pytest.StashKey()
+_LINES: pytest.StashKey[list[_Line]] = pytest.StashKey()
 # A test id may hold spaces and '#', but only between its brackets.
-_LINE = re.compile(r"([^\s\[#]*\[.*?\](?=[\s,;]|$)|[^\s,;#]+)([^#]*)(?:#(.*))?")
+_SYNTAX = re.compile(r"([^\s\[#]*\[.*?\](?=[\s,;]|$)|[^\s,;#]+)([^#]*)(?:#(.*))?")
 
 
 @dataclass(frozen=True)
@@ -58,46 +59,43 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if hasattr(config, "workerinput"):
-        texts = config.workerinput[_DEST]
+        lines = config.workerinput[_DEST]
     else:
-        folder = config.invocation_params.dir
-        with usage_errors(_OPTION):
-            texts = {name: _read(folder / name) for name in config.getoption(_DEST)}
-    config.stash[_TEXTS] = texts
-    config.stash[_ENTRIES] = [entry for name in texts for entry in _parse(name, texts[name])]
+        lines = [line for name in config.getoption(_DEST) for line in _read(config, name)]
+    config.stash[_LINES] = lines
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    # An xdist worker may be on a machine that does not have the files.
-    node.workerinput[_DEST] = node.config.stash[_TEXTS]
+    # An xdist worker may be on a machine that has neither the lists nor the products they name.
+    node.workerinput[_DEST] = node.config.stash[_LINES]
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    entries = [
+        ExpectedFailure(_test_pattern(test), frozenset(targets), reason)
+        for test, targets, reason in config.stash.get(_LINES, ())
+    ]
     for item in items:
-        for entry in config.stash.get(_ENTRIES, ()):
+        for entry in entries:
             if entry.covers(item):
                 item.add_marker(pytest.mark.xfail(reason=entry.reason, strict=True))
                 break
 
 
-def _read(path: Path) -> str:
-    return read_text(path, "list of expected failures", MAX_FILE_BYTES)
-
-
-def _parse(file_name: str, text: str) -> list[ExpectedFailure]:
-    entries = []
+def _read(config: pytest.Config, name: str) -> Iterator[_Line]:
+    with usage_errors(_OPTION):
+        text = read_text(user_path(config, name), "list of expected failures", MAX_FILE_BYTES)
     for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
         if not line or line.startswith("#"):
             continue
-        place = f"{file_name}:{number}"
+        place = f"{name}:{number}"
         with usage_errors(place):
-            if not (match := _LINE.fullmatch(line)):
+            if not (match := _SYNTAX.fullmatch(line)):
                 raise RocemuError("expected 'TEST [TARGETS] [# reason]'")
             test, targets, comment = match.groups("")
-            reason = f"{comment.strip() or 'expected to fail'} ({place})"
-            entries.append(ExpectedFailure(_test_pattern(test), _target_keys(targets), reason))
-    return entries
+            keys = _target_keys(targets)
+        yield test, keys, f"{comment.strip() or 'expected to fail'} ({place})"
 
 
 def _test_pattern(test: str) -> re.Pattern[str]:
@@ -109,9 +107,10 @@ def _test_pattern(test: str) -> re.Pattern[str]:
     return re.compile(rf"(?:/|::){first}{middle}{last}(?:$|/|::|\[)")
 
 
-def _target_keys(text: str) -> frozenset[str]:
+def _target_keys(text: str) -> list[str]:
     if text.strip().lower() in ("all", "*"):
-        return frozenset()
-    # Each name alone, because an architecture and its default product count as one device.
-    targets = [target for names in re.split("[,;]", text) for target in select_targets(names)]
-    return frozenset(t.arch if t.name.startswith(t.arch) else t.product for t in targets)
+        return []
+    return [
+        target.arch if target.name.partition(":")[0] == target.arch else target.product
+        for target in listed_targets(text)
+    ]

@@ -12,7 +12,7 @@ import pytest
 
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.plugin.iree import open_device, require_iree
-from pytest_rocemu.plugin.options import option_group
+from pytest_rocemu.plugin.options import option_group, user_path
 from pytest_rocemu.plugin.selection import bind_target, requested_names, selected_targets
 from pytest_rocemu.targets import Target
 
@@ -56,7 +56,7 @@ def pytest_configure(config: pytest.Config) -> None:
     start = config.invocation_params.dir
     added = config.stash[_ADDED_FOLDERS] = []
     for name in config.getoption("rocemu_iree_tests"):
-        folder = (start / Path(name).expanduser()).resolve()
+        folder = user_path(config, name).resolve()
         if not folder.is_dir():
             raise pytest.UsageError(f"--rocemu-iree-tests: {name} is not a folder")
         if not any(folder.is_relative_to((start / arg).resolve()) for arg in config.args):

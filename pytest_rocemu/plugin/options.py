@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import math
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,11 @@ from pytest_rocemu.errors import RocemuError
 
 def option_group(parser: pytest.Parser) -> pytest.OptionGroup:
     return parser.getgroup("rocemu", "emulated AMD GPUs")
+
+
+def user_path(config: pytest.Config, name: str) -> Path:
+    """An option's path. A shell leaves the `~` of `--option=~/file` as it is."""
+    return config.invocation_params.dir / os.path.expanduser(name)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocemu.plugin.options import option_group
+from pytest_rocemu.plugin.options import option_group, user_path
 from pytest_rocemu.targets import Target
 
 GPUS = 4
@@ -38,7 +38,7 @@ def rocemu_rocm(
 ) -> Path:
     """An SDK folder with four emulated GPUs, or the install that --rocemu-rocm names."""
     if name := request.config.getoption("rocemu_rocm"):
-        root = request.config.invocation_params.dir / Path(name).expanduser()
+        root = user_path(request.config, name)
         if not (root / "bin/rocprofv3").exists():
             pytest.fail(f"--rocemu-rocm: {root} has no bin/rocprofv3.", pytrace=False)
         return root

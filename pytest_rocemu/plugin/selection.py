@@ -19,13 +19,19 @@ def requested_names(config: pytest.Config) -> list[str]:
 def selected_targets(config: pytest.Config) -> tuple[Target, ...]:
     """The targets of this run, in the order that the user gave."""
     if _SELECTED not in config.stash:
-        origin = "--rocemu-target" if config.getoption("rocemu_target") else "rocemu_targets"
-        with usage_errors(origin):
-            targets = select_targets(requested_names(config) or "all")
-        if not targets:
-            raise pytest.UsageError(f"{origin} is empty. Name a target such as gfx950, or 'all'.")
-        config.stash[_SELECTED] = tuple(targets)
+        config.stash[_SELECTED] = resolve_targets(config, config.getoption("rocemu_target"))
     return config.stash[_SELECTED]
+
+
+def resolve_targets(config: pytest.Config, given: list[str] | None) -> tuple[Target, ...]:
+    """Those `given` on the command line, or else the ini file's, whose paths start at that file."""
+    origin = "--rocemu-target" if given else "rocemu_targets"
+    folder = config.inipath.parent if config.inipath and not given else None
+    with usage_errors(origin):
+        targets = select_targets(given or config.getini("rocemu_targets") or "all", folder)
+    if not targets:
+        raise pytest.UsageError(f"{origin} is empty. Name a target such as gfx950, or 'all'.")
+    return tuple(targets)
 
 
 def bind_target(item: pytest.Item, target: Target) -> None:

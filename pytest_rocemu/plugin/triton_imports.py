@@ -12,15 +12,16 @@ from typing import Any
 
 import pytest
 
-from pytest_rocemu.targets import select_targets
+from pytest_rocemu.plugin.selection import resolve_targets
+from pytest_rocemu.targets import Target
 
 _DRIVERS = "triton.runtime.driver"
 _STAND_IN: pytest.StashKey["_StandIn"] = pytest.StashKey()
 
 
 class _StandIn:
-    def __init__(self, target_names: Callable[[], Sequence[str]]) -> None:
-        self._target_names = target_names
+    def __init__(self, first_target: Callable[[], Target]) -> None:
+        self._first_target = first_target
         self._module: Any = None
         self._driver: object = None
         sys.meta_path.insert(0, self)
@@ -65,18 +66,18 @@ class _StandIn:
                 from pytest_rocemu.triton.driver import Driver
             except ImportError:
                 raise no_gpu from None
-        self._driver = Driver(select_targets(self._target_names() or "all")[0])
+        self._driver = Driver(self._first_target())
         return self._driver
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     # conftest.py may import kernels too, and the options are not in their usual place yet.
-    def target_names() -> Sequence[str]:
-        chosen = getattr(early_config.known_args_namespace, "rocemu_target", None)
-        return chosen or early_config.getini("rocemu_targets")
+    def first_target() -> Target:
+        given = getattr(early_config.known_args_namespace, "rocemu_target", None)
+        return resolve_targets(early_config, given)[0]
 
-    early_config.stash[_STAND_IN] = stand_in = _StandIn(target_names)
+    early_config.stash[_STAND_IN] = stand_in = _StandIn(first_target)
     early_config.add_cleanup(stand_in.withdraw)
 
 

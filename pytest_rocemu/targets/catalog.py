@@ -24,21 +24,24 @@ def find_target(target: TargetLike) -> Target:
     if isinstance(target, Target):
         return target
     if isinstance(target, os.PathLike):
-        return _build(read_config(Path(target).expanduser()))
+        return _build(read_config(Path(os.path.expanduser(target))))
     if not isinstance(target, str):
         raise RocemuError(f'A target is a name such as "gfx950" or a path, not {target!r}.')
-    found = _look_up(target)
-    if found is None:
-        raise RocemuError(_unknown(target))
-    return found
+    return _find(target)
 
 
-def select_targets(names: TargetLike | Iterable[TargetLike]) -> list[Target]:
-    """The targets in lists separated by commas or spaces. A device named twice appears once."""
+def select_targets(
+    names: TargetLike | Iterable[TargetLike], folder: Path | None = None
+) -> list[Target]:
+    """The targets in lists separated by commas or spaces. A device named twice appears once.
+
+    Files are looked for in `folder`, and then in the working directory.
+    """
     items = [names] if isinstance(names, str | os.PathLike | Target) else names
     selected: dict[Target, Target] = {}
     for item in items:
-        for target in _listed(item) if isinstance(item, str) else [find_target(item)]:
+        listed = listed_targets(item, folder) if isinstance(item, str) else [find_target(item)]
+        for target in listed:
             selected.setdefault(replace(target, name=""), target)
     return list(selected.values())
 
@@ -54,10 +57,11 @@ def all_products() -> list[Target]:
     return sorted(map(_build, configs.values()), key=_listing_order)
 
 
-def _listed(text: str) -> Iterator[Target]:
-    for piece in re.split(r"[,;\n]", text):
-        if _is_path(piece.strip()) and os.path.isfile(piece.strip()):
-            yield find_target(piece)
+def listed_targets(text: str, folder: Path | None = None) -> Iterator[Target]:
+    """Every target that `text` names, repeats included."""
+    for piece in map(str.strip, re.split(r"[,;\n]", text)):
+        if _is_path(piece) and os.path.isfile(_located(piece, folder)):
+            yield _find(piece, folder)
             continue
         words = piece.split()
         while words:
@@ -66,16 +70,23 @@ def _listed(text: str) -> Iterator[Target]:
                 name = " ".join(words[:count])
                 if count == 1 or (not _is_path(name) and _look_up(name)):
                     break
-            yield from all_architectures() if name.lower() == "all" else [find_target(name)]
+            yield from all_architectures() if name.lower() == "all" else [_find(name, folder)]
             del words[:count]
 
 
-def _look_up(text: str) -> Target | None:
+def _find(text: str, folder: Path | None = None) -> Target:
+    found = _look_up(text, folder)
+    if found is None:
+        raise RocemuError(_unknown(text))
+    return found
+
+
+def _look_up(text: str, folder: Path | None = None) -> Target | None:
     text = text.strip()
     switches = match[0].lower() if (match := _SWITCHES.search(text)) else ""
     name = text[: len(text) - len(switches)]
     if _is_path(name):
-        return _switched(find_target(Path(name)), switches)
+        return _switched(find_target(_located(name, folder)), switches)
     if target := _architectures().get(name.lower().removeprefix("amdgcn-amd-amdhsa--")):
         return _switched(target, switches)
     config = _named(name, _configs())
@@ -84,6 +95,11 @@ def _look_up(text: str) -> Target | None:
 
 def _is_path(name: str) -> bool:
     return name.lower().endswith(".toml") or os.sep in name
+
+
+def _located(name: str, folder: Path | None) -> Path:
+    path = Path(os.path.expanduser(name))
+    return folder / path if folder and os.path.isfile(folder / path) else path
 
 
 def _switched(target: Target, switches: str) -> Target:
@@ -137,8 +153,9 @@ def _our_configs() -> tuple[Config, ...]:
 
 def _configs() -> list[Config]:
     """Every named product; the first of a name wins, so the user's hide ours."""
-    folders = filter(None, os.environ.get("ROCEMU_CONFIG_PATH", "").split(os.pathsep))
-    theirs = [config for folder in folders for config in _configs_in(Path(folder).expanduser())]
+    listed = os.environ.get("ROCEMU_CONFIG_PATH", "").split(os.pathsep)
+    folders = map(os.path.expanduser, filter(None, listed))
+    theirs = [config for folder in folders for config in _configs_in(Path(folder))]
     return [*theirs, *_our_configs()]
 
 
@@ -179,7 +196,7 @@ def _base_of(config: Config, depth: int) -> Target:
             f"{config.path}: the chain of bases loops, or is longer than {MAX_BASE_DEPTH}."
         )
     if _is_path(name):
-        return _build(read_config(config.path.parent / Path(name).expanduser()), depth + 1)
+        return _build(read_config(config.path.parent / os.path.expanduser(name)), depth + 1)
     if config in _our_configs():
         candidates = list(_our_configs())
     elif architecture := _architectures().get(name.lower()):
@@ -200,5 +217,8 @@ def _check_against_base(path: Path, facts: dict[str, Any], base: Target) -> None
                 f"{path}: {key} is {inherited[key]!r} on {base.product} and cannot be changed. "
                 "Choose a base of the architecture that you want."
             )
+    for switch in ("xnack", "sramecc"):
+        if facts[switch] is not None and inherited[switch] is None:
+            raise RocemuError(f"{path}: {base.arch} has no {switch} switch. Remove that line.")
     if facts["max_waves_per_cu"] < facts["simds_per_cu"]:
         raise RocemuError(f"{path}: max_waves_per_cu must be at least simds_per_cu.")

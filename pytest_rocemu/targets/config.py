@@ -95,6 +95,8 @@ def checked_fact(path: Path, key: str, value: Any) -> Any:
         value = _size(path, key, value)
     if kind in (int, float) and isinstance(value, str) and re.fullmatch(r"[0-9]{1,15}", value):
         value = int(value)
+    if kind is float and isinstance(value, str) and re.fullmatch(r"[0-9]+\.[0-9]+", value):
+        value = float(value)
     if kind is float and type(value) is int and abs(value) <= _MAX_NUMBER:
         value = float(value)
     if type(value) is not kind or (kind is str and not value.strip()):

@@ -45,6 +45,7 @@ def run(pytester):
         ("test_add mi300a", 2),
         ("test_add MI300A, gfx950  # two of them", 4),
         ("test_add MI300X, gfx942", 4),
+        ("test_add MI300X gfx942", 4),
         ("test_add\tgfx1100", 0),
         ("test_add,gfx950", 2),
         ("math/test_ops.py::test_add[gfx950-a #1]", 1),
@@ -69,6 +70,11 @@ def test_a_listed_test_that_passes_fails_the_run(run, pytester):
     result.stdout.fnmatch_lines(
         ["*XPASS(strict)* rounding (known.txt:2)", "gfx950: 0 passed, 1 failed, *, 3 xfailed"]
     )
+
+
+def test_a_product_that_is_named_like_an_architecture_covers_only_itself(run, pytester):
+    pytester.makefile(".toml", **{"gfx942-small": 'base = "MI300X"'})
+    run("math gfx942-small.toml").assert_outcomes(failed=9)
 
 
 def test_workers_get_the_list(run):

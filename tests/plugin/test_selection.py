@@ -30,6 +30,22 @@ def test_the_ini_file_sets_the_default(project, value):
     assert collected(project, "--rocemu-target=gfx908") == ["test_a[gfx908]"]
 
 
+def test_files_in_the_ini_file_are_found_from_any_folder(project, monkeypatch):
+    project.makeini("[pytest]\nrocemu_targets = gfx950 mine.toml, my other.toml")
+    project.makefile(".toml", mine='base = "MI100"', **{"my other": 'base = "MI210"'})
+    monkeypatch.chdir(project.mkdir("below"))
+    assert collected(project, "..") == ids("test_a", ["gfx950", "mine", "myother"])
+
+
+def test_paths_may_start_at_home(project):
+    # pytester makes its folder the home.
+    project.makefile(".txt", known="")
+    options = "--rocemu-expected-failures=~/known.txt", "--rocemu-report-dir=~/out", "--rocemu-cov"
+    project.runpytest(*options, "-k", "nothing")
+    assert (project.path / "out/rocemu.lcov").exists()
+    assert not (project.path / "~").exists()
+
+
 def test_pyproject_takes_a_list(project):
     project.makepyprojecttoml('[tool.pytest.ini_options]\nrocemu_targets = ["gfx942", "R9700"]')
     assert collected(project) == ids("test_a", ["gfx942", "R9700"])

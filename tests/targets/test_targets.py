@@ -154,6 +154,11 @@ def test_a_users_file_overrides_its_base(config):
     assert select_targets(f"{path},gfx950")[0] == target
 
 
+def test_numbers_may_be_quoted(config):
+    target = find_target(config('base = "MI100"\nxcds = "2"\nmemory_gb_per_s = "665.6"'))
+    assert (target.xcds, target.memory_gb_per_s) == (2, 665.6)
+
+
 def test_a_folder_of_files_adds_and_hides_products(config, tmp_path, monkeypatch):
     config('arch = "gfx1100"\nproduct = "RX 7900"\naliases = ["xtx"]\ncompute_units = 84')
     config('base = "MI300X"\ncompute_units = 8', "MI300X.toml")
@@ -184,6 +189,7 @@ def test_files_saved_on_windows(config, encoding):
         ('base = "MI100"\nlds_bytes = "lots"', "a size such as"),
         ('base = "MI100"\nfeatures = ["warp"]', "unknown features warp"),
         ('base = "MI100"\narch = "gfx950"', "cannot be changed"),
+        ('base = "W7900"\nxnack = true', "gfx1100 has no xnack"),
         ("base = MI100", "not valid TOML.*line 1"),
         ("a = " + "[" * 30_000, "not valid TOML"),
         ("#" * 70_000, "too large"),
@@ -198,6 +204,8 @@ def test_a_bad_file_is_explained(config, text, message):
 def test_a_missing_file_or_folder_is_named(tmp_path, monkeypatch):
     with pytest.raises(RocemuError, match="Cannot read the target file"):
         find_target("absent.toml")
+    with pytest.raises(RocemuError, match="Cannot read the target file"):
+        find_target("~no-such-user/absent.toml")
     monkeypatch.setenv("ROCEMU_CONFIG_PATH", str(tmp_path / "absent"))
     with pytest.raises(RocemuError, match="ROCEMU_CONFIG_PATH"):
         find_target("MI100")

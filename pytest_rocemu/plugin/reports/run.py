@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_rocemu.plugin.options import user_path
 from pytest_rocemu.plugin.reports.junit import junit_text
 from pytest_rocemu.plugin.reports.page import page_text
 from pytest_rocemu.plugin.reports.results import NO_TARGET, Result, Results
@@ -42,7 +43,7 @@ class Run:
     def _new_folder(self, stamp: str) -> Path | None:
         if not (name := self._config.getoption("rocemu_report_dir")):
             return None
-        parent = self._config.invocation_params.dir / Path(name).expanduser()
+        parent = user_path(self._config, name)
         try:
             parent.mkdir(parents=True, exist_ok=True)
             for number in itertools.count(1):
