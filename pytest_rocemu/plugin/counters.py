@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 from collections.abc import Generator
 from pathlib import Path
 from types import CodeType
@@ -103,10 +104,15 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
     yield
     config = item.config
-    old = config.stash.get(_BASELINE, {}).get(item.nodeid)
+    if _BASELINE not in config.stash:
+        return
+    # A copy, since kernels that fixtures launch as they end come too late to be compared.
+    figures = copy.deepcopy(item.stash[_MEASURED])
+    kernel_log_of(item).summaries["rocemu_figures"] = lambda: figures
+    old = config.stash[_BASELINE].get(item.nodeid)
     if old is not None and not config.getoption("rocemu_baseline_update"):
         tolerance = config.getoption("rocemu_baseline_tolerance")
-        moved = list(baseline_file.changes(old, item.stash[_MEASURED], tolerance / 100))
+        moved = list(baseline_file.changes(old, figures, tolerance / 100))
         if any(change.is_regression for change in moved):
             pytest.fail(
                 f"Worse than the baseline by over {tolerance:g}%:\n"
@@ -116,28 +122,21 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
             )
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "call" and _MEASURED in item.stash:
-        vars(report)["rocemu_figures"] = item.stash[_MEASURED]
-        del item.stash[_MEASURED]
-    return report
-
-
 class _Keeper:
     """Gathers the figures of all workers, and alone writes the file."""
 
     def __init__(self, path: Path, baseline: dict[str, Figures], updates: bool) -> None:
         self._path, self._baseline, self._updates = path, baseline, updates
         self._measured: dict[str, Figures] = {}
+        self._failed: set[str] = set()
         self._verdict = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         figures = getattr(report, "rocemu_figures", None)
-        if report.passed and figures is not None and (figures or report.nodeid in self._baseline):
+        if report.failed:
+            self._failed.add(report.nodeid)
+        is_wanted = figures is not None and (figures or report.nodeid in self._baseline)
+        if is_wanted and report.nodeid not in self._failed:
             self._measured[report.nodeid] = figures
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

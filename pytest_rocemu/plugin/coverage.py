@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from pytest_rocemu.plugin.options import option_group, user_path
 
 Lines = dict[str, tuple[set[int], set[int]]]  # by file: those that ran, and all that have code
 
-_LINES: pytest.StashKey[Lines] = pytest.StashKey()
 # Headers of ours, of the compilers and of the system are nobody's concern here.
 _NOT_THE_USERS: tuple[str, ...] = ("/frontends/include/", "/usr/include/", "/usr/lib/", "/ziglang/")
 _NOT_THE_USERS += ("/triton/language/", "/triton/backends/")
@@ -49,36 +48,36 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.config.getoption("rocemu_cov"):
-        lines = item.stash[_LINES] = {}
-        kernel_log_of(item).listeners.append(lambda dispatch: _merge(lines, dispatch.lines))
+        lines: Lines = {}
+        log = kernel_log_of(item)
+        log.listeners.append(lambda dispatch: _merge(lines, dispatch.lines))
+        log.summaries["rocemu_lines"] = lambda: _users_lines(lines, item.config.rootpath)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "teardown" and _LINES in item.stash:
-        # Relative to the project, since a worker may have it in another folder.
-        root = item.config.rootpath
-        vars(report)["rocemu_lines"] = {
-            str(Path(name).relative_to(root) if Path(name).is_relative_to(root) else name): [
-                sorted(part) for part in entry
-            ]
-            for name, entry in item.stash[_LINES].items()
-            if os.path.isfile(name) and not any(part in name for part in _NOT_THE_USERS)
-        }
-        del item.stash[_LINES]
-    return report
+def _users_lines(lines: Lines, root: Path) -> dict[str, list[list[int]]]:
+    """With names relative to the project, since a worker may have it in another folder."""
+    return {
+        name.removeprefix(os.path.join(root, "")): [sorted(executed), sorted(known)]
+        for name, (executed, known) in lines.items()
+        if os.path.isfile(name) and not any(part in name for part in _NOT_THE_USERS)
+    }
 
 
 class _Reporter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lines: Lines = {}
+        self._problem = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         _merge(self._lines, getattr(report, "rocemu_lines", {}))
+
+    def pytest_sessionfinish(self) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.write_text("".join(self._lcov()), errors="surrogateescape")
+        except OSError as error:
+            self._problem = f"Cannot write {self._path}: {error.strerror}."
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         write = terminalreporter.write_line
@@ -90,12 +89,7 @@ class _Reporter:
             share = f"{len(executed):5}/{len(known):<5} {100 * len(executed) // len(known):3}%"
             missing = ", ".join(_missing_ranges(executed, known))
             write(f"{name:{width}} {share}" + (f"  missing {missing}" if missing else ""))
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.write_text("".join(self._lcov()), errors="surrogateescape")
-            write(f"LCOV written to {self._path}")
-        except OSError as error:
-            write(f"Cannot write {self._path}: {error.strerror}.", red=True)
+        write(self._problem or f"LCOV written to {self._path}", red=bool(self._problem))
 
     def _lcov(self) -> Iterator[str]:
         for name, (executed, known) in sorted(self._lines.items()):

@@ -20,6 +20,8 @@ class KernelLog:
 
     def __init__(self, *, keep_all: bool) -> None:
         self.listeners: list[Callable[[Any], None]] = []
+        self.summaries: dict[str, Callable[[], object]] = {}
+        """What to send with the test's last report, by the name of the report's attribute."""
         self._count = 0
         self._recent: deque[str] = deque(maxlen=SHOWN_ON_FAILURE)
         self._keep_all = keep_all
@@ -38,8 +40,10 @@ class KernelLog:
         if report.failed and self._recent:
             title = f"rocemu: last {len(self._recent)} of {self._count} dispatches"
             report.sections.append((title, "\n".join(self._recent)))
+        # xdist carries a report's attributes to the controller, which owns the terminal.
+        if report.when == "teardown":
+            vars(report).update((name, summary()) for name, summary in self.summaries.items())
         if self._unreported:
-            # xdist carries a report's attributes to the controller, which owns the terminal.
             vars(report)["rocemu_dispatches"], self._unreported = self._unreported, []
 
 

@@ -70,6 +70,44 @@ def test_each_run_has_its_own_folder_and_no_test_is_an_error(pytester):
     assert "no test was selected" in (second / "report.html").read_text()
 
 
+def test_a_failure_outweighs_a_skip_and_may_say_anything(pytester):
+    pytester.makepyfile(r"""
+        import pytest
+
+        @pytest.fixture
+        def leaky():
+            yield
+            raise OSError("cannot remove caf\udce9")
+
+        def test_skips(rocemu_target, leaky): pytest.skip("not today")
+    """)
+    pytester.runpytest("--rocemu-target=gfx950", "--rocemu-report-dir=reports", "--tb=no", "-rN")
+    (junit,) = pytester.path.glob("reports/*/gfx950/junit.xml")
+    assert cases_of(junit) == {"test_skips": ["error"]}
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_subtests_count_as_part_of_their_test(pytester):
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.mark.parametrize("end", [pytest.skip, pytest.fail])
+        def test_a(rocemu, subtests, end):
+            for _ in range(2):
+                with subtests.test():
+                    rocemu.compile("__global__ void k() {}")["k"].launch(1, 1)
+                    end("here")
+    """)
+    options = "--rocemu-target=gfx950", "--rocemu-baseline=baseline.json"
+    pytester.runpytest_subprocess(*options, "--rocemu-baseline-update", "--rocemu-report-dir=out")
+    (junit,) = pytester.path.glob("out/*/gfx950/junit.xml")
+    cases = ElementTree.parse(junit).iter("testcase")
+    assert [[part.tag for part in case] for case in cases] == [[], ["failure"]]
+    (figures,) = json.loads((pytester.path / "baseline.json").read_text())["tests"].values()
+    assert figures["k()"]["dispatches"] == 2
+    assert pytester.runpytest_subprocess(*options, "-k", "skip").ret == 0
+
+
 def test_a_full_disk_is_said_and_changes_nothing(pytester):
     pytester.makepyfile("""
         def test_fills_the_disk(rocemu_target, request):

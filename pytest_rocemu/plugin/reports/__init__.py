@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -10,7 +9,6 @@ import pytest
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
 from pytest_rocemu.plugin.options import option_group, positive_seconds
 
-_KERNELS: pytest.StashKey[dict[str, list[float]]] = pytest.StashKey()
 _WANTED_BY = ("rocemu_report_dir", "rocemu_session_timeout", "rocemu_webhook", "rocemu_email")
 
 
@@ -46,21 +44,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if not item.config.getoption("rocemu_report_dir"):
         return
-    kernels = item.stash[_KERNELS] = {}
+    kernels: dict[str, list[float]] = {}
 
     def add(dispatch: Any) -> None:
         totals = kernels.setdefault(dispatch.kernel, [0, 0.0])
         totals[:] = totals[0] + 1, totals[1] + dispatch.duration
 
-    kernel_log_of(item).listeners.append(add)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.when == "teardown" and _KERNELS in item.stash:
-        vars(report)["rocemu_kernels"] = item.stash[_KERNELS]
-        del item.stash[_KERNELS]
-    return report
+    log = kernel_log_of(item)
+    log.listeners.append(add)
+    log.summaries["rocemu_kernels"] = lambda: kernels

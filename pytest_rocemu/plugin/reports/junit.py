@@ -15,13 +15,18 @@ def junit_text(target: str, results: Iterable[Result], started: str) -> str:
 def _case(result: Result) -> junit_xml.TestCase:
     path, bracket, parameters = result.test.partition("[")
     scope, _, name = path.rpartition("::")
-    case = junit_xml.TestCase(name + bracket + parameters, scope or None, result.seconds)
-    message = result.message or result.outcome
+    case = junit_xml.TestCase(_legal(name + bracket + parameters), _legal(scope), result.seconds)
+    message, details = _legal(result.message or result.outcome), _legal(result.details)
     if result.outcome == "failed":
-        case.add_failure_info(message, result.details)
+        case.add_failure_info(message, details)
     elif result.outcome == "skipped":
         case.add_skipped_info(message)
     elif result.outcome != "passed":
         kind = "build" if result.outcome == "failed to compile" else "error"
-        case.add_error_info(message, result.details, kind)
+        case.add_error_info(message, details, kind)
     return case
+
+
+def _legal(text: str) -> str:
+    """XML has no way to write a lone surrogate, such as those of an undecodable file name."""
+    return text.encode(errors="backslashreplace").decode()

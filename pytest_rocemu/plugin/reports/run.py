@@ -17,7 +17,7 @@ import pytest
 from pytest_rocemu.plugin.options import user_path
 from pytest_rocemu.plugin.reports.junit import junit_text
 from pytest_rocemu.plugin.reports.page import page_text
-from pytest_rocemu.plugin.reports.results import NO_TARGET, Result, Results
+from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, NO_TARGET, Result, Results
 from pytest_rocemu.plugin.summary import target_in_id, target_name
 
 _LONGEST_DETAILS = 50_000  # characters
@@ -69,9 +69,7 @@ class Run:
         target = target_name(self._config, report) or NO_TARGET
         with self._lock:
             result = self._running.setdefault(report.nodeid, Result(report.nodeid))
-            result.seconds += report.duration
-            if not report.passed and result.outcome == "passed":
-                _describe(result, report)
+            _note_outcome(result, report)
             if lines := getattr(report, "rocemu_dispatches", None):
                 log = "".join(f"  {line}\n" for line in lines)
                 self._write(target, "kernels.log", f"{report.nodeid}\n{log}")
@@ -152,11 +150,21 @@ class Run:
             self._messages.append(f"cannot write {path}: {error.strerror}")
 
 
-def _describe(result: Result, report: pytest.TestReport) -> None:
-    if report.skipped:
+def _note_outcome(result: Result, report: pytest.TestReport) -> None:
+    """A test has a report for each phase and each subtest. The first failure among them stands."""
+    is_subtest = hasattr(report, "context")
+    if not is_subtest:
+        result.seconds += report.duration
+    if result.outcome in BAD_OUTCOMES:
+        return
+    if report.failed:
+        _describe_failure(result, report)
+    elif report.skipped and not is_subtest:
         reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected failure"
         result.outcome, result.message = "skipped", reason
-        return
+
+
+def _describe_failure(result: Result, report: pytest.TestReport) -> None:
     result.outcome = "failed" if report.when == "call" else "error"
     if getattr(report, "rocemu_compile_error", False):
         result.outcome = "failed to compile"
