@@ -105,7 +105,7 @@ class Launch:
         }
         limits = {"threads": options.threads or None, "timeout": options.timeout}
         # rocjitsu has its race detector as a plugin.
-        limits["sanitize"] = checks_named([*options.sanitize, *plugins & {"race"}])
+        limits["sanitize"] = checks_named([*options.sanitize, *plugins & {"race"}]) or None
         limits["schedule_seed"] = options.schedule_seed
         return cls(
             command,

@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import IO, Any
 
 from pytest_rocemu.errors import KernelFault, RocemuError
@@ -19,7 +20,7 @@ from pytest_rocemu.library import machine
 from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target
 
-Word = str | os.PathLike[str] | int | float
+Word = str | bytes | os.PathLike[str] | int | float
 
 QUOTED_CHARACTERS = 4000
 _PR_SET_PDEATHSIG = 1
@@ -79,7 +80,7 @@ def run_program(
     gpus: int = 1,
     env: Mapping[str, object] | None = None,
     cwd: str | os.PathLike[str] | None = None,
-    input: str | bytes = b"",
+    input: str | bytes | None = None,
     timeout: float | None = None,
     allow_faults: bool = False,
     trace: bool = False,
@@ -87,14 +88,16 @@ def run_program(
 ) -> ProgramResult:
     """Run `command` to its end and capture its output. `docs/programs.md` describes the options."""
     __tracebackhide__ = True
-    words = [command] if isinstance(command, str | os.PathLike | int | float) else command
-    args = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in words]
+    words = [command] if isinstance(command, str | bytes | os.PathLike | int | float) else command
+    args = list(map(_argument, words))
+    if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
+        raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
     changed = {**os.environ, **(env or {})}
     variables = {name: str(value) for name, value in changed.items() if value is not None}
     # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
     with contextlib.ExitStack() as files:
         stdin, stdout, stderr = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
-        stdin.write(input.encode() if isinstance(input, str) else input)
+        stdin.write(input.encode() if isinstance(input, str) else input or b"")
         stdin.seek(0)
         with ProgramSession(target, gpus, trace=trace, **(device_options or {})) as session:
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
@@ -143,6 +146,14 @@ def start_program(
         raise CannotStart(f"Cannot run {args[0]}: {error.strerror}.", status) from None
     except ValueError as error:
         raise RocemuError(f"Cannot run {args[0]}: {error}.") from None
+
+
+def _argument(word: object) -> str:
+    if isinstance(word, str | bytes | os.PathLike):
+        return os.fsdecode(word)
+    if word is None or isinstance(word, list | tuple):
+        raise RocemuError(f"A program's arguments are text, paths or numbers, not {word!r:.60}.")
+    return str(word)
 
 
 def _wait_then_end_group(child: subprocess.Popen[bytes], timeout: float | None) -> bool:

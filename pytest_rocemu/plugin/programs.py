@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,12 +22,14 @@ _UNCHECKED: pytest.StashKey[list[ProgramResult]] = pytest.StashKey()
 @pytest.fixture
 def rocemu_run(
     request: pytest.FixtureRequest, rocemu_target: Target
-) -> Callable[..., ProgramResult]:
+) -> Iterator[Callable[..., ProgramResult]]:
     """Run a program on an emulated GPU, and return its output and its dispatches.
 
     A kernel fault fails the test, and so does a non-zero exit status that the test never reads.
     """
     from pytest_rocemu.library.programs import run_program
+
+    unchecked = request.node.stash[_UNCHECKED] = []
 
     def run(
         command: Word | Sequence[Word], *arguments: Word, check: bool | None = None, **options: Any
@@ -43,20 +45,25 @@ def rocemu_run(
         if check:
             result.check_returncode()
         elif check is None:
-            request.node.stash.setdefault(_UNCHECKED, []).append(result)
+            unchecked.append(result)
         return result
 
-    return run
+    yield run
+    _check_unread(unchecked)  # Those that other fixtures ran as they ended.
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    results = item.stash.setdefault(_UNCHECKED, [])
     try:
         yield
+        _check_unread(item.stash.get(_UNCHECKED, []))
     finally:
-        del item.stash[_UNCHECKED]
+        item.stash.get(_UNCHECKED, []).clear()
+
+
+def _check_unread(results: list[ProgramResult]) -> None:
+    __tracebackhide__ = True
     for result in results:
         if not result.status_was_read:
             result.check_returncode()

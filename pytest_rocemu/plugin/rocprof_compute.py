@@ -75,7 +75,7 @@ def rocemu_profile(
             launch.command,
             launch.machine.target,
             gpus=launch.machine.gpus,
-            env=launch.variables,
+            env=dict.fromkeys(os.environ) | launch.variables,  # These alone.
             cwd=launch.workdir,
             timeout=TIMEOUT_SECONDS,
             allow_faults=launch.allow_faults,

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from pytest_rocemu import RocemuError
+from pytest_rocemu.library import programs
 from pytest_rocemu.library.programs import ProgramFailed
 from tests.support.commands import DESCRIBE_GPUS
 
@@ -49,6 +50,40 @@ def test_what_cannot_start_is_explained(rocemu_run):
         rocemu_run("absent")
     with pytest.raises(RocemuError, match="working directory absent does not exist"):
         rocemu_run("true", cwd="absent")
+
+
+def test_arguments_are_never_passed_as_their_repr(rocemu_run):
+    assert rocemu_run(b"echo", b"text", 1.5, input=None).stdout == "text 1.5\n"
+    for mistake in (["-n", 1], None):
+        with pytest.raises(RocemuError, match="text, paths or numbers"):
+            rocemu_run("echo", mistake)
+    with pytest.raises(RocemuError, match="timeout must be"):
+        rocemu_run("true", timeout="3")
+
+
+def test_a_program_that_fails_while_a_fixture_ends_is_an_error(pytester):
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.fixture
+        def cleanup(rocemu_run):
+            yield
+            rocemu_run("false")
+
+        def test_a(cleanup): pass
+    """)
+    result = pytester.runpytest_subprocess("--rocemu-target=gfx942")
+    result.assert_outcomes(passed=1, errors=1)
+
+
+@pytest.mark.rocemu_sanitize("race")
+def test_a_profiled_program_gets_the_tests_checks(rocemu_target, request, monkeypatch):
+    def refuse(*arguments, device_options, **options):
+        raise ProgramFailed(device_options["sanitize"])
+
+    monkeypatch.setattr(programs, "run_program", refuse)
+    with pytest.raises(ProgramFailed, match="race"):
+        request.getfixturevalue("rocemu_profile")("true")
 
 
 @pytest.mark.usefixtures("needs_clang")
