@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,20 @@ class Buffer:
         return self._alias(part, part.ctypes.data - whole.ctypes.data if part.size else 0)
 
     def __setitem__(self, index: Any, values: npt.ArrayLike) -> None:
-        self._in_place()[index] = values
+        try:
+            self._in_place()[index] = values._in_place() if isinstance(values, Buffer) else values
+        except (TypeError, ValueError, OverflowError) as error:
+            raise RocemuError(f"Cannot copy that into {self!r}: {error}") from None
+
+    # By identity, `assert out[0] != 0` would hold whatever the kernel had written.
+
+    def __eq__(self, other: object) -> Any:
+        return self._in_place() == other if isinstance(other, Number) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self._in_place() != other if isinstance(other, Number) else NotImplemented
+
+    __hash__ = object.__hash__
 
     # torch's names, for Triton: its launch code, tensor descriptors and autotuner use them.
 

@@ -87,7 +87,7 @@ class Device:
         """A copy of `array` on this device, in C order."""
         try:
             values = np.asarray(array)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RuntimeError) as error:  # The last is PyTorch's.
             raise RocemuError(f"to_device() takes an array: {error}") from None
         return self.empty(values.shape, values.dtype).copy_from(values)
 
@@ -105,7 +105,7 @@ class Device:
     def sibling(self, index: int) -> Self:
         """Another GPU of the same `Node`. They close together."""
         other = copy.copy(self)
-        other.index, other.dispatches, other.allocator = index, [], Allocator(self.client, index)
+        other.index, other.dispatches, other.allocator = index, [], self.allocator.sibling(index)
         return other
 
     def record(self, dispatch: Dispatch) -> None:

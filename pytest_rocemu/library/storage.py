@@ -1,5 +1,8 @@
 """The lifetime of the device memory under buffers."""
 
+import contextlib
+import copy
+
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.runtime.client import Client
 
@@ -16,6 +19,12 @@ class Allocator:
         self.maybe_garbage: list[int] = []
         """Unreferenced, but kernels may know the address: freed only when memory runs out."""
 
+    def sibling(self, gpu: int) -> "Allocator":
+        """For another GPU of the client. They share one memory limit, and so their garbage."""
+        other = copy.copy(self)
+        other.gpu = gpu
+        return other
+
     def allocate(self, size: int) -> "Storage":
         if size > _MAX_BYTES:
             raise OutOfMemory(f"Out of device memory: {size:,} bytes were asked for.")
@@ -29,8 +38,9 @@ class Allocator:
 
     def _request(self, size: int, garbage: list[int]) -> int:
         freed = []
-        while garbage:
-            freed.append(garbage.pop())
+        with contextlib.suppress(IndexError):  # Another thread may take the last one.
+            while garbage:
+                freed.append(garbage.pop())
         return self.client.request("allocate", self.gpu, size, freed)
 
 

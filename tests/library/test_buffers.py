@@ -55,6 +55,14 @@ def test_views_share_memory(device):
     np.testing.assert_array_equal(buffer, expected)
 
 
+def test_elements_are_assigned_and_compared_by_value(device):
+    buffer = device.to_device(np.arange(3, dtype=np.int32))
+    buffer[0] = buffer[2]
+    assert buffer[0] == 2
+    assert (buffer != 2).tolist() == [False, True, False]
+    assert buffer in {buffer}
+
+
 @pytest.mark.parametrize("index", [np.s_[:, 1], np.s_[::2], np.s_[::-1], [0, 1]], ids=str)
 def test_scattered_slices_are_refused(device, index):
     with pytest.raises(RocemuError, match="contiguous"):
@@ -71,6 +79,7 @@ def test_scattered_slices_are_refused(device, index):
         (lambda device: device.to_device([[1], [2, 3]]), "takes an array"),
         (lambda device: device.zeros(3).copy_from(np.ones(4)), "Cannot copy"),
         (lambda device: device.zeros(3, np.int32).copy_from(np.ones(3)), "Cannot copy"),
+        (lambda device: device.zeros(3).__setitem__(..., np.ones(4)), "Cannot copy"),
         (lambda device: device.zeros(3).reshape(2), "Cannot reshape"),
         (lambda device: device.empty((1 << 40, 1 << 40)), "Out of device memory"),
     ],

@@ -50,6 +50,12 @@ def test_peer_copies_need_no_access(rocemu_node):
     np.testing.assert_array_equal(rocemu_node[1].empty(5, int).copy_from(x).numpy(), range(5))
 
 
+def test_one_gpus_garbage_does_not_fill_the_shared_memory_limit(rocemu_target):
+    with Node(rocemu_target, memory_limit=10 << 20) as node:
+        for gpu in node:
+            assert not gpu.zeros(6 << 20, np.uint8).numpy().any()
+
+
 def test_collectives_are_dispatches_with_counters(rocemu_target):
     with Node(rocemu_target, counters=True) as node:
         node.all_reduce(ones(node, 64))
