@@ -50,9 +50,20 @@ def run_command(command: Callable[[list[str]], int], arguments: list[str]) -> in
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_discard_output()
         return 128 + signal.SIGPIPE
+    except OSError as error:  # Such as a full disk.
+        print(f"rocemu: {error}", file=sys.stderr)
+        _flush_or_discard_output()
+        return 1
+
+
+def _flush_or_discard_output() -> None:
+    """Python flushes once more as it exits, and would complain again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def version_line(tool: str | None = None) -> str:

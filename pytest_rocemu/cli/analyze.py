@@ -80,11 +80,15 @@ def _corrections(text: str) -> dict[str, float]:
     corrections = {}
     for pair in listed([text]):
         name, _, value = map(str.strip, pair.replace("=", ":").partition(":"))
-        if name not in SPECS or not 0 < float(value) < math.inf:
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if name not in SPECS or not 0 < number < math.inf:
             raise argparse.ArgumentTypeError(
                 f"expected a number above 0 for one of {', '.join(SPECS)}, not {pair!r}"
             )
-        corrections[name] = float(value)
+        corrections[name] = number
     return corrections
 
 

@@ -1,25 +1,9 @@
-"""What `rocemu profile` and `rocemu analyze` share, and the SDK's `rocprof-compute` over both."""
+"""What `rocemu profile` and `rocemu analyze` share."""
 
 import argparse
-import importlib
 import sys
 
-from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.roofline import MEMORY_LEVELS
-
-_MODES = ("profile", "analyze")
-
-
-def rocprof_compute(arguments: list[str]) -> int:
-    mode = next((word for word in arguments if not word.startswith("-")), None)
-    if mode in _MODES:
-        place = arguments.index(mode)
-        main = importlib.import_module(f"{__package__}.{mode}").main
-        return main(arguments[:place] + arguments[place + 1 :], f"rocprof-compute {mode}")
-    if mode is None and {"-h", "--help"} & set(arguments):
-        print("usage: rocprof-compute {profile,analyze} [options]\n\nEach has a --help.")
-        return 0
-    raise RocemuError("This stand-in for rocprof-compute has the modes profile and analyze.")
 
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ TOOLS = {
     "rocjitsu": "run:rocjitsu",
     "mirage": "run:mirage",
     "hipcc": "hipcc:main",
-    "rocprof-compute": "compute_options:rocprof_compute",
+    "rocprof-compute": "rocprof_compute:main",
     "rocprofv3": "trace:rocprofv3",
     "rocminfo": "rocminfo:main",
     "rocm_agent_enumerator": "rocminfo:list_architectures",

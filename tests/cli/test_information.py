@@ -5,7 +5,7 @@ import sys
 from importlib import metadata
 
 from pytest_rocemu.cli import COMMANDS, main
-from tests.support.commands import output
+from tests.support.commands import ROCEMU, output, run
 from tests.support.projects import ARCHITECTURES
 
 
@@ -13,6 +13,11 @@ def test_an_unknown_command_gets_the_list(capsys):
     assert main(["walk"]) == 2
     printed = capsys.readouterr().err
     assert all(name in printed for name in ("walk", *COMMANDS))
+
+
+def test_a_full_disk_is_one_line():
+    result = run("sh", "-c", '"$@" >/dev/full', "sh", *ROCEMU, "targets")
+    assert (result.returncode, result.stderr) == (1, "rocemu: [Errno 28] No space left on device\n")
 
 
 def test_a_command_imports_neither_the_others_nor_heavy_packages():
