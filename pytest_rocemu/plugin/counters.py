@@ -132,11 +132,12 @@ class _Keeper:
         self._verdict = ""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        figures = getattr(report, "rocemu_figures", None)
         if report.failed:
             self._failed.add(report.nodeid)
-        is_wanted = figures is not None and (figures or report.nodeid in self._baseline)
-        if is_wanted and report.nodeid not in self._failed:
+        figures = getattr(report, "rocemu_figures", None)
+        if figures is None or report.nodeid in self._failed:
+            return
+        if figures or report.nodeid in self._baseline:
             self._measured[report.nodeid] = figures
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -85,7 +85,7 @@ def rocemu_hipcc(
         folder = tmp_path / f"hipcc-{len(built)}"
         folder.mkdir()
         built.append(folder)
-        if isinstance(source, str) and "{" in source:
+        if isinstance(source, str) and ("{" in source or "\n" in source):
             path = folder / "program.hip"
             path.write_text(source)
         elif not (path := request.path.parent / source).exists():

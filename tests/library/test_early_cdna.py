@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.plat_cdna2_rocm
+pytestmark = [pytest.mark.plat_cdna1_rocm, pytest.mark.plat_cdna2_rocm]
 
 UNALIGNED = """
 template <class T> struct __attribute__((packed)) Loose { T value; };

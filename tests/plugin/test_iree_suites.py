@@ -1,4 +1,4 @@
-"""What the plugin makes of a `CMakeLists.txt` suite. `tests/iree` has the check files themselves."""
+"""What the plugin makes of a `CMakeLists.txt` suite. `tests/iree` covers check files."""
 
 from pytest_rocemu.plugin import require_module
 

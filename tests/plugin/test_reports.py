@@ -91,12 +91,12 @@ def test_subtests_count_as_part_of_their_test(pytester):
     pytester.makepyfile("""
         import pytest
 
-        @pytest.mark.parametrize("end", [pytest.skip, pytest.fail])
+        @pytest.mark.parametrize("end", ["skip", "fail"])
         def test_a(rocemu, subtests, end):
             for _ in range(2):
                 with subtests.test():
                     rocemu.compile("__global__ void k() {}")["k"].launch(1, 1)
-                    end("here")
+                    getattr(pytest, end)("here")
     """)
     options = "--rocemu-target=gfx950", "--rocemu-baseline=baseline.json"
     pytester.runpytest_subprocess(*options, "--rocemu-baseline-update", "--rocemu-report-dir=out")
