@@ -75,10 +75,10 @@ def pytest_configure_node(node: Any) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "rocemu_target" not in metafunc.fixturenames or _names_its_own_targets(metafunc):
+    if not _is_ours_to_vary(metafunc, "rocemu_target"):
         return
     targets = selected_targets(metafunc.config)
-    if "rocemu_wave_size" in metafunc.fixturenames:
+    if _is_ours_to_vary(metafunc, "rocemu_wave_size"):
         modes = [
             pytest.param(size, target, id=f"{target.name}-wave{size}")
             for target in targets
@@ -110,6 +110,18 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         items[place] = item
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """A result must never be credited to an architecture that the test did not run on."""
+    named, given = target_of(item), getattr(item, "funcargs", {}).get("rocemu_target")
+    if named and given and (actual := find_target(given)).arch != named.arch:
+        pytest.fail(
+            f"This is the test for {named}, but a rocemu_target fixture of your own gives "
+            f"{actual}. Choose targets with --rocemu-target, or parametrize rocemu_target.",
+            pytrace=False,
+        )
+
+
 @pytest.fixture(scope="session")
 def rocemu_target(request: pytest.FixtureRequest) -> Target:
     """The description of the emulated GPU. A test that uses it runs once per selected target."""
@@ -128,14 +140,20 @@ def rocemu_target(request: pytest.FixtureRequest) -> Target:
 @pytest.fixture(scope="session")
 def rocemu_wave_size(request: pytest.FixtureRequest, rocemu_target: Target) -> int:
     """32 or 64. A test that uses it runs once for each wave size that its target has."""
-    return getattr(request, "param", rocemu_target.wave_size)
+    size = getattr(request, "param", rocemu_target.wave_size)
+    if size not in (32, 64):
+        pytest.fail(f"rocemu_wave_size is 32 or 64, not {size!r}.", pytrace=False)
+    if size not in rocemu_target.wave_sizes:
+        pytest.skip(f"{rocemu_target.name} lacks wave{size}")
+    return size
 
 
-def _names_its_own_targets(metafunc: pytest.Metafunc) -> bool:
+def _is_ours_to_vary(metafunc: pytest.Metafunc, fixture: str) -> bool:
+    """Whether the test uses this fixture, and does not name its own values for it."""
     for mark in metafunc.definition.iter_markers("parametrize"):
         names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
         if isinstance(names, str):
             names = names.replace(",", " ").split()
-        if "rocemu_target" in names:
-            return True
-    return False
+        if fixture in names:
+            return False
+    return fixture in metafunc.fixturenames

@@ -124,6 +124,33 @@ def test_a_test_may_name_its_own_targets(pytester):
     pytester.runpytest("-m", "plat_cdna3_rocm").assert_outcomes(passed=2)
 
 
+def test_a_test_may_name_its_own_wave_size(pytester):
+    pytester.makepyfile("""
+        import pytest
+
+        @pytest.mark.parametrize("rocemu_wave_size", [64], indirect=True)
+        def test_a(rocemu_wave_size):
+            assert rocemu_wave_size == 64
+    """)
+    pytester.runpytest("--rocemu-target=gfx1100,gfx1250").assert_outcomes(passed=1, skipped=1)
+
+
+def test_an_overriding_fixture_cannot_pass_for_another_architecture(pytester):
+    pytester.makepyfile("""
+        import pytest
+        from pytest_rocemu.targets import find_target
+
+        @pytest.fixture
+        def rocemu_target():
+            return find_target("MI300A")
+
+        def test_a(rocemu_target): pass
+    """)
+    pytester.runpytest("--rocemu-target=gfx942,gfx950").stdout.fnmatch_lines(
+        ["*test for gfx950, but*gives MI300A*", "gfx942: 1 passed*", "gfx950: 0 passed, 1 failed*"]
+    )
+
+
 def test_asking_at_run_time_needs_a_single_target(pytester):
     pytester.makepyfile("""
         def test_a(request):
