@@ -39,6 +39,14 @@ def test_targets_lists_products_and_features(capsys):
     assert (facts["arch"], facts["compute_units"]) == ("gfx1100", 96)
 
 
+def test_metrics_are_listed_for_a_product_as_for_its_architecture(capsys):
+    def listed(name):
+        return main(["analyze", "--list-metrics", name]), capsys.readouterr().out
+
+    assert listed("MI300X") == listed("gfx942") != listed("gfx1100")
+    assert listed("nonsense") == (1, "")
+
+
 def test_doctor_says_what_a_missing_piece_would_enable(capsys, monkeypatch):
     installed = metadata.version
     monkeypatch.setattr(metadata, "version", lambda name: installed(name.replace("iree", "no")))
