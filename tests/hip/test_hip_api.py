@@ -55,6 +55,13 @@ def test_access_to_a_pool_opens_no_other_memory(folder):
     assert "GPU 1 has no peer access" in report
 
 
+def test_a_copy_that_waits_in_a_busy_stream_is_traced(folder):
+    session, _ = run(folder, "pageable_sources_are_read_at_the_call", trace=True)
+    (call,) = session.trace.find("hipMemcpyHtoDAsync")
+    (copy,) = session.trace.copies_of(call)
+    assert (copy.direction, copy.size) == ("HOST_TO_DEVICE", 4)
+
+
 def test_a_missing_call_says_so_once(folder):
     _, result = run(folder, "unsupported")
     assert result.stderr == "rocemu: hipFreeArray: not supported by the emulator\n"

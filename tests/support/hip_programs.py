@@ -36,8 +36,8 @@ def run_in(session, folder, *command, **variables):
     )
 
 
-def run(folder, case, gpus=2, **variables):
-    with ProgramSession("gfx950", gpus) as session:
+def run(folder, case, gpus=2, trace=False, **variables):
+    with ProgramSession("gfx950", gpus, trace=trace) as session:
         result = run_in(session, folder, "./cases", case, **variables)
     assert result.returncode == 0, result.stderr
     return session, result

@@ -57,15 +57,20 @@ class Stream(Handle):
             return thread.gpu.null_stream
         return super().from_word(thread, word)
 
-    def enqueue(self, thread: "Thread", work: "Work") -> None:
-        """Run `work` later, or add it to the graph that is being captured."""
+    def enqueue(self, thread: "Thread", work: "Work", also_in: "Stream | None" = None) -> None:
+        """Run `work` later, or add it to the graph that is being captured.
+
+        With `also_in`, it takes its place in the order of that stream too.
+        """
         self.program.check_fault(waited=False)
         if self.capture:
             self.capture_tail = [self.capture.add(work, self.capture_tail)]
             return
-        for marker in self._predecessors():
+        for marker in self._predecessors() + (also_in._outstanding() if also_in else []):
             self.queue.wait_for(marker)
         work.submit(thread, self)
+        if also_in:
+            also_in.queue.wait_for(self.queue.tail())
 
     def submit(self, work: "Work") -> Marker:
         return self.queue.submit(functools.partial(work.run, self))

@@ -141,6 +141,19 @@ class Copy(Transfer):
             require(self.to or self.origin or kind in (HOST_TO_HOST, DEFAULT_KIND))
             self.needs_host = not (_in_emulator(self.to) and _in_emulator(self.origin))
 
+    def other_null_stream(self, stream: Stream) -> Stream | None:
+        """ROCm hands a copy that touches just one GPU to that GPU's null stream, if need be."""
+        sides = filter(None, (self.to, self.origin))
+        gpus = {side.gpu for side in sides if side.kind is Kind.DEVICE}
+        if len(gpus) != 1 or stream.gpu.index in gpus:
+            return None
+        return stream.program.gpu_at(*gpus).null_stream
+
+    def run_now(self, thread: "Thread", stream: Stream) -> None:
+        if other := self.other_null_stream(stream):
+            other.synchronize()
+        super().run_now(thread, stream)
+
     def describe(self) -> bytes:
         def pitched(place: Place) -> Any:
             pitch = place.pitch or self.box.width
@@ -207,6 +220,18 @@ class Fill(Transfer):
         for row in self._place.rows(self._box):
             for offset in range(0, width, len(tile)):
                 yield row + offset, tile[: width - offset]
+
+
+class StagedCopy(Fill):
+    """A copy of one row from ordinary host memory, whose bytes were read when it was queued."""
+
+    def __init__(self, thread: "Thread", copy: Copy) -> None:
+        staged = thread.remote.read(copy.source.address, copy.box.size)
+        super().__init__(thread.program, copy.destination, copy.box, staged)
+        self._copy = copy
+
+    def record(self, stream: Stream, start: int) -> None:
+        self._copy.record(stream, start)
 
 
 def linear_copy(program: Program, destination: int, source: int, size: int, kind: int) -> Copy:

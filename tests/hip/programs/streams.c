@@ -59,6 +59,31 @@ CASE(pageable_sources_are_read_at_the_call) {
     TRUE(!hipMemcpyDtoHAsync(&value, memory, 4, stream) && value == 56);
 }
 
+static void *open_soon(void *gate) {
+    usleep(20000);
+    *(atomic_int *)gate = 1;
+    return NULL;
+}
+
+CASE(a_copy_is_ordered_with_the_null_stream_of_its_memorys_gpu) {
+    atomic_int gate = 0, second_gate = 0;
+    int *memory = device_ints(1), *pinned = pinned_ints(1), value = 1;
+    hipStream_t blocking = new_stream(0);
+    block(0, &gate);
+    OK(hipSetDevice(1));
+    OK(hipMemcpyHtoDAsync(memory, &value, 4, 0));
+    append(blocking, memory, 2);
+    OK(hipMemcpyDtoHAsync(pinned, memory, 4, 0));
+    FAILS(hipErrorNotReady, hipStreamQuery(0));
+    gate = 1;
+    TRUE(!hipStreamSynchronize(0) && *pinned == 12);
+
+    block(blocking, &second_gate);
+    append(blocking, memory, 3);
+    pthread_create(&(pthread_t){0}, NULL, open_soon, &second_gate);
+    TRUE(!hipMemcpyDtoH(&value, memory, 4) && value == 123);
+}
+
 static void append_on_host(hipStream_t stream, hipError_t status, void *order) {
     *(int *)order = *(int *)order * 10 + 2 + status;
 }

@@ -17,6 +17,7 @@ from pytest_rocemu.hip.server.transfer import (
     Copy,
     Fill,
     Place,
+    StagedCopy,
     Transfer,
     copy_3d,
     driver_copy,
@@ -53,13 +54,15 @@ def transfer(*aliases: str) -> Callable[[_Describe], _Describe]:
 
 def _start(thread: Thread, work: Transfer, stream: Stream) -> None:
     """Ordinary host memory is the caller's again on return, so it is read or written now."""
-    if stream.capture or not isinstance(work, Copy) or (work.to and work.origin):
+    if stream.capture or not isinstance(work, Copy):
         return stream.enqueue(thread, work)
-    size = work.box.size
-    if work.to and size == work.box.width <= _MAX_STAGED_BYTES and not stream.is_idle():
-        staged = thread.remote.read(work.source.address, size)
-        return stream.enqueue(thread, Fill(thread.program, work.destination, work.box, staged))
-    if size:
+    size, other = work.box.size, work.other_null_stream(stream)
+    can_stage = work.to and size == work.box.width <= _MAX_STAGED_BYTES
+    if work.to and work.origin:
+        stream.enqueue(thread, work, also_in=other)
+    elif can_stage and (other or not stream.is_idle()):
+        stream.enqueue(thread, StagedCopy(thread, work), also_in=other)
+    elif size:
         work.run_now(thread, stream)
 
 
