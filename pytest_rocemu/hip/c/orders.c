@@ -1,5 +1,5 @@
 /* What the emulator cannot do for itself: reach this process's own memory, streams and functions.
- * It sends lists of orders instead. `pytest_rocemu/hip/remote.py` is the other half. */
+ * It sends lists of orders instead. `pytest_rocemu/hip/server/remote.py` is the other half. */
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>

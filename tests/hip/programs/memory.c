@@ -58,6 +58,29 @@ CASE(pointers_know_their_kind) {
     TRUE(!hipMemGetAddressRange(&base, &size, memory + 3) && base == memory && size == 16);
 }
 
+CASE(an_attribute_fills_its_variable_and_no_more) {
+    int *memory = device_ints(4);
+    char managed[] = {1, 7}, mapped[] = {0, 7};
+    unsigned size[] = {0, 7};
+    OK(hipPointerGetAttribute(managed, HIP_POINTER_ATTRIBUTE_IS_MANAGED, memory));
+    OK(hipPointerGetAttribute(mapped, HIP_POINTER_ATTRIBUTE_MAPPED, memory));
+    OK(hipPointerGetAttribute(size, HIP_POINTER_ATTRIBUTE_RANGE_SIZE, memory));
+    TRUE(!managed[0] && mapped[0] && size[0] == 16);
+    TRUE(managed[1] == 7 && mapped[1] == 7 && size[1] == 7);
+    FAILS(hipErrorInvalidValue,
+          hipPointerGetAttribute(&(void *){0}, HIP_POINTER_ATTRIBUTE_HOST_POINTER, memory));
+}
+
+CASE(hints_are_checked) {
+    void *managed;
+    hipMemLocation second = {hipMemLocationTypeDevice, 1}, third = {hipMemLocationTypeDevice, 2};
+    OK(hipMallocManaged(&managed, 64, hipMemAttachGlobal));
+    OK(hipMemPrefetchAsync_v2(managed, 64, second, 0, 0));
+    OK(hipMemAdvise_v2(managed, 64, hipMemAdviseSetAccessedBy, (hipMemLocation){hipMemLocationTypeHost}));
+    FAILS(hipErrorInvalidDevice, hipMemAdvise_v2(managed, 64, hipMemAdviseSetAccessedBy, third));
+    FAILS(hipErrorInvalidValue, hipMemPrefetchAsync(managed, 65, hipCpuDeviceId, 0));
+}
+
 CASE(registered_memory_keeps_both_sides_writes) {
     static volatile int host[4] = {1, 2};
     int *memory = (int *)host;

@@ -14,6 +14,7 @@ from pytest_rocemu.hip.server.calls import (
     markers,
     memory,
     modules,
+    pointers,
     pools,
     streams,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "markers",
     "memory",
     "modules",
+    "pointers",
     "pools",
     "streams",
 ]

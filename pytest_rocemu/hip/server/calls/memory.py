@@ -1,13 +1,11 @@
-"""Allocating device, pinned, managed and registered memory, and asking about pointers."""
+"""Allocating device, pinned, managed and registered memory."""
 
 from typing import Annotated, Any
 
 from pytest_rocemu.hip.server import structs
-from pytest_rocemu.hip.server.api import Int, Pointer, Unsigned, api, by_value
-from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.api import Pointer, Unsigned, api, by_value
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.tracer import record_memory
 from pytest_rocemu.hip.server.transfer import check_not_freed
@@ -17,8 +15,6 @@ Extent = Annotated[Any, by_value(structs.Extent, words=3)]
 
 _PITCH_ALIGNMENT = 256
 _COHERENT_AND_NOT = 0xC000_0000
-_CPU = -1
-_HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
 
 
 def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) -> None:
@@ -54,13 +50,6 @@ def release(program: Program, allocation: Allocation) -> None:
     program.memory.free(allocation)
     if pool := program.pooled.pop(allocation.address, None):
         pool.account(-allocation.size)
-
-
-def _holder(thread: Thread, address: int, size: int = 1) -> Allocation:
-    allocation = thread.program.memory.find(address)
-    if not allocation or address + size > allocation.address + allocation.size:
-        raise HipError(Status.INVALID_VALUE)
-    return allocation
 
 
 @api()
@@ -150,102 +139,6 @@ def hipHostUnregister(thread: Thread, address: Pointer) -> None:
 
 
 @api()
-def hipHostGetDevicePointer(thread: Thread, out: Pointer, address: int, flags: Unsigned) -> None:
-    require(not flags and _holder(thread, address).kind in (*_HOST_KINDS, Kind.MANAGED))
-    thread.remote.write_word(out, address)
-
-
-@api()
-def hipHostGetFlags(thread: Thread, flags: Pointer, address: int) -> None:
-    allocation = _holder(thread, address)
-    require(allocation.kind in _HOST_KINDS)
-    thread.remote.write_int(flags, allocation.flags)
-
-
-@api()
 def hipMemGetInfo(thread: Thread, free: int, total: int) -> None:
     thread.remote.write_word(free, thread.program.memory.available(thread.gpu.index))
     thread.remote.write_word(total, thread.program.target.memory_bytes)
-
-
-@api()
-def hipMemGetAddressRange(thread: Thread, base: int, size: int, address: int) -> None:
-    require(thread.program.memory.find(address), Status.NOT_FOUND)
-    allocation = _holder(thread, address)
-    thread.remote.write_word(base, allocation.address)
-    thread.remote.write_word(size, allocation.size)
-
-
-@api()
-def hipMemPtrGetInfo(thread: Thread, address: int, size: Pointer) -> None:
-    thread.remote.write_word(size, _holder(thread, address).size if address else 0)
-
-
-def _describe(thread: Thread, address: int) -> Any:
-    program, allocation = thread.program, _holder(thread, address)
-    managed, on_host = allocation.kind is Kind.MANAGED, allocation.kind in _HOST_KINDS
-    memory_type = 1 if on_host else 3 if managed else 2
-    return structs.PointerAttributes(
-        type=int(memory_type == 2) if program.rocm_5 else memory_type,
-        device=program.gpu_at(allocation.gpu).ordinal,
-        device_pointer=address,
-        host_pointer=address if on_host or managed else 0,
-        managed=managed,
-        flags=allocation.flags,
-    )
-
-
-@api()
-def hipPointerGetAttributes(thread: Thread, out: Pointer, address: int) -> None:
-    if thread.program.rocm_5 or thread.program.memory.find(address):
-        thread.remote.write(out, _describe(thread, address))
-    else:
-        thread.remote.write(out, structs.PointerAttributes(device=-2))
-
-
-@api()
-def hipPointerGetAttribute(thread: Thread, out: Pointer, attribute: Int, address: int) -> None:
-    facts, allocation = _describe(thread, address), _holder(thread, address)
-    words = {
-        1: thread.program.gpus[facts.device].context.handle,
-        3: address,
-        4: facts.host_pointer,
-        11: allocation.address,
-        12: allocation.size,
-    }
-    ints = {2: facts.type, 8: facts.managed, 9: facts.device, 13: True}
-    if attribute in words:
-        require(words[attribute])
-        thread.remote.write_word(out, words[attribute])
-    elif attribute in ints:
-        thread.remote.write_int(out, ints[attribute])
-    else:
-        raise HipError(Status.NOT_SUPPORTED, f"attribute {attribute} is not supported")
-
-
-# Managed memory is equally near to the host and every GPU, so hints are only checked.
-
-
-def _check_hint(thread: Thread, address: int, size: int, device: int) -> None:
-    require(size)
-    _holder(thread, address, size)
-    if device != _CPU:
-        Gpu.from_word(thread, device)
-
-
-@api()
-def hipMemPrefetchAsync(
-    thread: Thread, address: Pointer, size: int, device: Int, stream: Stream
-) -> None:
-    _check_hint(thread, address, size, device)
-
-
-@api()
-def hipMemAdvise(thread: Thread, address: Pointer, size: int, advice: Int, device: Int) -> None:
-    require(advice in (*range(1, 7), 100, 101))
-    _check_hint(thread, address, size, device if advice in (3, 5, 6) else _CPU)
-
-
-@api()
-def hipStreamAttachMemAsync(thread: Thread, stream: Stream, address: Pointer, size: int) -> None:
-    _check_hint(thread, address, size or 1, _CPU)
