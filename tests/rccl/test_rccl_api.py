@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from pytest_rocemu.hip import library_folder
 from pytest_rocemu.hip.build import INCLUDE_FOLDER
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import run_program
+from pytest_rocemu.plugin import require_module
 from pytest_rocemu.targets import find_target
 from tests.support import hip_programs
 from tests.support.hip_programs import build_cases, cases_in, run
@@ -77,8 +79,7 @@ def test_a_collective_gives_no_peer_access(folder):
 
 @pytest.mark.parametrize(("target", "suffix"), [("gfx950", "fn"), ("gfx942", "fnuz")])
 def test_amds_bindings(tmp_path, target, suffix):
-    import ml_dtypes
-
+    require_module("rocm.bindings.rccl", extra="dev")
     types = {f"nccl{name.title()}": name for name in ("int8", "uint32", "int64", "float16")}
     types |= {"ncclFloat": "float32", "ncclBfloat16": ml_dtypes.bfloat16}
     types["ncclFloat8e4m3"] = f"float8_e4m3{suffix}"

@@ -52,15 +52,20 @@ class _RcclEntry(Entry):
     def __call__(self, thread: Thread, words: Sequence[int]) -> int:
         try:
             return super().__call__(thread, words) or Result.SUCCESS
-        except RcclError as error:
-            message, result = str(error), error.result
-        except OutOfMemory as error:
-            message, result = str(error), Result.HIP_ERROR
-        except HipError as error:
-            result = Result.INVALID_ARGUMENT if error.status in _BAD_ARGUMENTS else Result.HIP_ERROR
-            message = _BAD_ARGUMENTS.get(error.status, f"HIP has error {error.status.value}.")
-        thread.program.tell_collective_error(message)
-        return result
+        except (RcclError, HipError, OutOfMemory) as error:
+            failure = as_rccl_error(error)
+        thread.program.tell_collective_error(str(failure))
+        return failure.result
+
+
+def as_rccl_error(error: RcclError | HipError | OutOfMemory) -> RcclError:
+    if isinstance(error, RcclError):
+        return error
+    if isinstance(error, OutOfMemory):
+        return RcclError(str(error), Result.HIP_ERROR)
+    if error.status in _BAD_ARGUMENTS:
+        return RcclError(_BAD_ARGUMENTS[error.status])
+    return RcclError(f"HIP has error {error.status.value}.", Result.HIP_ERROR)
 
 
 def export(name: str, function: Callable[..., int | None], types: Sequence[Any]) -> None:

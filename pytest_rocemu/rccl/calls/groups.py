@@ -13,7 +13,7 @@ from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.tracer import Cause, cause, caused_by
 from pytest_rocemu.hip.server.work import NodeType, Work, dispatch
 from pytest_rocemu.rccl.algorithms import perform
-from pytest_rocemu.rccl.calls.entry import Comm, rccl_api
+from pytest_rocemu.rccl.calls.entry import Comm, as_rccl_error, rccl_api
 from pytest_rocemu.rccl.communicator import Part, Task, changed, run_together
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation
@@ -37,7 +37,7 @@ class Group:
 
 
 class Batch(Work):
-    """A group's operations on one stream. They progress together."""
+    """A group's operations on one stream, or in one graph. They progress together."""
 
     TYPE = NodeType.KERNEL
 
@@ -100,11 +100,25 @@ def ncclGroupEnd(thread: Thread) -> None:
     if group.error:
         raise group.error
     run_together(group.tasks)
-    for stream, requests in group.requests.items():
-        stream.enqueue(thread, Batch(requests))
+    _enqueue(thread, group.requests)
     for requests in group.requests.values():
         for request in requests:
             request.comm.rank.communicator.check()
+
+
+def _enqueue(thread: Thread, requests: dict[Stream, list[Request]]) -> None:
+    """A graph's nodes run one at a time, so streams that are captured together share a node."""
+    together: dict[object, list[Stream]] = collections.defaultdict(list)
+    for stream in requests:
+        together[stream.capture or stream].append(stream)
+    for streams in together.values():
+        first, *others = streams
+        for other in others:
+            assert first.capture
+            first.capture.join(first, other.capture_tail)
+        first.enqueue(thread, Batch([each for stream in streams for each in requests[stream]]))
+        for other in others:
+            other.capture_tail = first.capture_tail
 
 
 @contextmanager
@@ -115,8 +129,7 @@ def grouped(thread: Thread) -> Iterator[Group]:
     try:
         yield group
     except (RcclError, HipError) as error:
-        first = error if isinstance(error, RcclError) else RcclError("A call in the group failed.")
-        group.error = group.error or first
+        group.error = group.error or as_rccl_error(error)
         raise
     finally:
         ncclGroupEnd(thread)

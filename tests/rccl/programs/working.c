@@ -123,6 +123,32 @@ CASE(a_graph_repeats_its_collective) {
     TRUE(first_of(0) == 12 && first_of(1) == 12);
 }
 
+static void wait_for_rank(int rank, int other) {
+    hipEvent_t event;
+    OK(hipSetDevice(other));
+    OK(hipEventCreate(&event));
+    OK(hipEventRecord(event, streams[other]));
+    OK(hipStreamWaitEvent(streams[rank], event, 0));
+}
+
+CASE(one_graph_holds_both_ranks) {
+    hipGraph_t graph;
+    hipGraphExec_t executable;
+    make_pair();
+    OK(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
+    wait_for_rank(1, 0);
+    append(streams[1], data[1], 3);
+    NCCL(ncclGroupStart());
+    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ncclSum);
+    NCCL(ncclGroupEnd());
+    append(streams[1], data[1], 5);
+    wait_for_rank(0, 1);
+    OK(hipStreamEndCapture(streams[0], &graph));
+    OK(hipGraphInstantiate(&executable, graph, NULL, NULL, 0));
+    OK(hipGraphLaunch(executable, streams[0]));
+    TRUE(first_of(0) == 24 && first_of(1) == 245);
+}
+
 CASE(each_rank_has_its_own_weight) {
     ncclRedOp_t ops[2];
     make_pair();
@@ -157,6 +183,7 @@ CASE(bad_arguments_leave_the_communicator_usable) {
     REFUSED(ncclBcast(data[0], 1, ncclInt, 2, pair[0], 0), "root is 2");
     REFUSED(ncclBcast(data[0], 1, ncclNumTypes, 0, pair[0], 0), "ncclDataType_t");
     REFUSED(ncclBcast(data[0], 1, ncclInt, 0, NULL, 0), "communicator is null");
+    REFUSED(ncclAllToAllv(data[0], NULL, NULL, data[0], NULL, NULL, ncclInt, pair[0], 0), "is null");
     REFUSED(ncclCommInitAll(pair, 5, NULL), "--gpus");
     REFUSED(ncclCommInitRank(&(ncclComm_t){0}, 2, (ncclUniqueId){0}, 0), "one `rocemu run`");
     TRUE(ncclGroupEnd() == ncclInvalidUsage);
