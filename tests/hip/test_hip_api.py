@@ -111,7 +111,7 @@ def test_we_win_over_an_rpath_and_speak_its_rocms_enums(tmp_path, soname, device
 def test_a_lost_emulator_is_a_fault(folder, monkeypatch):
     monkeypatch.setenv("ROCEMU_TEST", "an emulator to kill")
     with ProgramSession("gfx950") as session:
-        os.kill(session._conversation.emulator.pid, signal.SIGKILL)
+        os.kill(session.emulator_pid, signal.SIGKILL)
         result = run_in(session, folder, "./cases", "list_devices")
     assert result.stdout == "hipErrorNoDevice"
     assert "was killed" in session.faults[0]

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pytest_rocemu.hip.server.kernel import dispatch
 from pytest_rocemu.hip.server.status import HipError
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.tracer import Cause, cause, caused_by
-from pytest_rocemu.hip.server.work import NodeType, Work, dispatch
+from pytest_rocemu.hip.server.work import NodeType, Work
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.calls.entry import Comm, as_rccl_error, rccl_api
 from pytest_rocemu.rccl.communicator import Part, Task, changed, run_together

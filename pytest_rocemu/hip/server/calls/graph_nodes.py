@@ -11,20 +11,12 @@ from pytest_rocemu.hip.server.calls.pools import GraphAllocation, graph_free
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.graph import ChildGraph, Executable, Graph, GraphNode, frozen
+from pytest_rocemu.hip.server.kernel import geometry_of, read_launch
 from pytest_rocemu.hip.server.status import require
 from pytest_rocemu.hip.server.stream import Event
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.transfer import Box, Place, fill
-from pytest_rocemu.hip.server.work import (
-    HostCall,
-    Kernel,
-    NodeType,
-    RecordEvent,
-    WaitEvent,
-    Work,
-    geometry_of,
-    read_arguments,
-)
+from pytest_rocemu.hip.server.work import HostCall, NodeType, RecordEvent, WaitEvent, Work
 
 KernelParameters = Annotated[Any, pointer_to(structs.KernelParameters)]
 FillParameters = Annotated[Any, pointer_to(structs.FillParameters)]
@@ -76,10 +68,8 @@ def node_kind(
 )
 def _kernel(thread: Thread, given: KernelParameters) -> Work:
     function = Function.from_word(thread, given.function)
-    loaded = function.on(thread, thread.gpu)
-    arguments = read_arguments(thread, loaded, given.arguments, given.extra)
     geometry = geometry_of(given.grid, given.block, given.shared)
-    return Kernel(thread, function, loaded, geometry, arguments)
+    return read_launch(thread, function, thread.gpu, geometry, given.arguments, given.extra)
 
 
 @node_kind(

@@ -7,16 +7,16 @@ from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Dimensions, Int, Pointer, Triple, Unsigned, api, pointer_to
 from pytest_rocemu.hip.server.calls.events import hipEventRecord
 from pytest_rocemu.hip.server.code import Function
-from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Event, Stream
-from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import (
+from pytest_rocemu.hip.server.kernel import (
     Kernel,
     check_cooperative,
     geometry_of,
-    read_arguments,
+    read_launch,
     resident_workgroups,
 )
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.stream import Event, Stream
+from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.runtime.records import Dim3
 from pytest_rocemu.runtime.server.plan import Geometry
 
@@ -34,20 +34,6 @@ class _Configuration(NamedTuple):
     shared: int
     stream: int
     arguments: bytearray
-
-
-def _kernel(
-    thread: Thread,
-    function: Function,
-    stream: Stream,
-    geometry: Geometry,
-    pointers: int,
-    extra: int = 0,
-) -> Kernel:
-    loaded = function.on(thread, stream.gpu)
-    return Kernel(
-        thread, function, loaded, geometry, read_arguments(thread, loaded, pointers, extra)
-    )
 
 
 def _enqueue_between(thread: Thread, stream: Stream, work: Kernel, start: int, stop: int) -> None:
@@ -93,7 +79,7 @@ def hipLaunchByPtr(thread: Thread, function: Function) -> None:
     grid, block, shared, handle, arguments = thread.configurations.pop()
     stream, geometry = Stream.from_word(thread, handle), geometry_of(grid, block, shared)
     loaded = function.on(thread, stream.gpu)
-    stream.enqueue(thread, Kernel(thread, function, loaded, geometry, bytes(arguments)))
+    stream.enqueue(thread, Kernel(function, loaded, geometry, bytes(arguments)))
 
 
 @api()
@@ -121,7 +107,7 @@ def hipExtLaunchKernel(
     start: int,
     stop: int,
 ) -> None:
-    work = _kernel(thread, function, stream, geometry_of(grid, block, shared), pointers)
+    work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
     _enqueue_between(thread, stream, work, start, stop)
 
 
@@ -148,7 +134,7 @@ def hipModuleLaunchCooperativeKernel(
     stream: Stream,
     pointers: int,
 ) -> None:
-    work = _kernel(thread, function, stream, geometry_of(grid, block, shared), pointers)
+    work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
     stream.enqueue(thread, check_cooperative(thread, work))
 
 
@@ -164,7 +150,7 @@ def hipModuleLaunchKernel(
     extra: int,
 ) -> None:
     geometry = geometry_of(grid, block, shared)
-    stream.enqueue(thread, _kernel(thread, function, stream, geometry, pointers, extra))
+    stream.enqueue(thread, read_launch(thread, function, stream.gpu, geometry, pointers, extra))
 
 
 @api(
@@ -184,7 +170,9 @@ def hipExtModuleLaunchKernel(
     start: int,
     stop: int,
 ) -> None:
-    work = _kernel(thread, function, stream, Geometry(work_items, block, shared), pointers, extra)
+    work = read_launch(
+        thread, function, stream.gpu, Geometry(work_items, block, shared), pointers, extra
+    )
     _enqueue_between(thread, stream, work, start, stop)
 
 
@@ -208,7 +196,7 @@ def hipDrvLaunchKernelEx(
             cooperative = bool(attribute.value[0])
         elif attribute.id == _CLUSTER:
             geometry = geometry._replace(cluster=tuple(attribute.value[:3]))
-    work = _kernel(thread, function, stream, geometry, pointers, extra)
+    work = read_launch(thread, function, stream.gpu, geometry, pointers, extra)
     stream.enqueue(thread, check_cooperative(thread, work) if cooperative else work)
 
 

@@ -1,0 +1,157 @@
+"""A kernel launch as a piece of work: its arguments, its geometry, and running it."""
+
+import itertools
+import math
+import operator
+import struct
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pytest_rocemu.hip.server import structs
+from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.status import HipError, Status
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.tracer import cause
+from pytest_rocemu.hip.server.work import NodeType, Work
+from pytest_rocemu.runtime.server.launcher import Finished
+from pytest_rocemu.runtime.server.modules import LoadedKernel
+from pytest_rocemu.runtime.server.plan import BadGeometry, BlockRefused, Geometry, Plan
+
+if TYPE_CHECKING:
+    from pytest_rocemu.hip.server.gpu import Gpu
+    from pytest_rocemu.hip.server.thread import Thread
+
+_EXTRA_POINTER, _EXTRA_SIZE = 1, 2
+_MAX_EXTRA_BYTES = 1 << 20
+
+
+class Kernel(Work):
+    TYPE = NodeType.KERNEL
+
+    def __init__(
+        self, function: Function, kernel: LoadedKernel, geometry: Geometry, arguments: bytes
+    ) -> None:
+        self._function = function
+        self._arguments = arguments
+        try:
+            self.plan = Plan(kernel, function.program.target, geometry, arguments)
+        except BadGeometry as error:
+            raise HipError(Status.INVALID_CONFIGURATION, error) from None
+        except BlockRefused as error:
+            raise HipError(Status.LAUNCH_FAILURE, error) from None
+
+    def describe(self) -> bytes:
+        plan, program = self.plan, self._function.program
+        values = program.constant(self._arguments)
+        pointers = [values + argument.offset for argument in plan.loaded.kernel.explicit_arguments]
+        return bytes(
+            structs.KernelParameters(
+                function=self._function.stub or self._function.handle,
+                grid=plan.grid,
+                block=plan.block,
+                shared=plan.shared,
+                arguments=program.constant(struct.pack(f"<{len(pointers)}Q", *pointers)),
+            )
+        )
+
+    def submit(self, thread: "Thread", stream: Stream) -> None:
+        registry = thread.program.registry
+        if registry.dormant:
+            registry.wake_for(thread.remote, self._arguments)
+        if registry.merged:
+            stream.hire_agent(thread)
+        stream.submit(self)
+
+    def run(self, stream: Stream) -> None:
+        program = stream.program
+        if program.fault:
+            return
+        self._merge_registered(stream, running=True)
+        try:
+            dispatch(stream, self.plan)
+        finally:
+            self._merge_registered(stream, running=False)
+
+    def _merge_registered(self, stream: Stream, running: bool) -> None:
+        if stream.agent and (stream.program.registry.merged or stream.agent.kernel_is_running):
+            with stream.host() as remote:
+                stream.agent.kernel_is_running = running
+                stream.program.registry.merge(remote)
+
+
+def dispatch(stream: Stream, plan: Plan) -> Finished:
+    """Run a kernel to its end, on the stream's thread."""
+    program = stream.program
+    start = time.monotonic_ns()
+    finished = program.node.launcher.run(plan, stream.number, program.node.closed)
+    if call := cause.get():
+        record = finished.record
+        record.thread, record.correlation = call.thread, call.correlation
+        record.start, record.end = start, time.monotonic_ns()
+    program.dispatched(finished)
+    return finished
+
+
+def read_launch(
+    thread: "Thread",
+    function: Function,
+    gpu: "Gpu",
+    geometry: Geometry,
+    pointers: int,
+    extra: int = 0,
+) -> Kernel:
+    loaded = function.on(thread, gpu)
+    return Kernel(function, loaded, geometry, _read_arguments(thread, loaded, pointers, extra))
+
+
+def _read_arguments(thread: "Thread", kernel: LoadedKernel, pointers: int, extra: int) -> bytes:
+    """A launch's explicit arguments, from a pointer to each or from HIP's `extra` list."""
+    remote, parameters = thread.remote, kernel.kernel.explicit_arguments
+    if pointers and extra:
+        raise HipError(Status.INVALID_VALUE, "give kernelParams or extra, not both")
+    if extra and remote.read_words(extra, 1)[0] in (_EXTRA_POINTER, _EXTRA_SIZE):
+        words = remote.read_words(extra, 4)
+        given = dict(zip(words[::2], words[1::2], strict=True))
+        (size,) = remote.read_words(given.get(_EXTRA_SIZE, 0), 1)
+        # Callers often pass the size as an int, or too large a one.
+        size = min(size & 0xFFFFFFFF, kernel.kernel.kernarg_size or _MAX_EXTRA_BYTES)
+        return remote.read(given.get(_EXTRA_POINTER, 0), size) if size else b""
+    if pointers and kernel.kernel.arguments is None:
+        raise HipError(
+            Status.INVALID_VALUE, f"{kernel.name} does not list its arguments; use extra"
+        )
+    sizes = [parameter.size for parameter in parameters]
+    values = remote.read_pointees(pointers, sizes) if pointers and sizes else b""
+    if len(values) != sum(sizes):
+        raise HipError(Status.INVALID_VALUE, f"{kernel.name} takes {len(sizes)} arguments")
+    packed = bytearray(max((p.offset + p.size for p in parameters), default=0))
+    for parameter, end in zip(parameters, itertools.accumulate(sizes), strict=True):
+        start, size = parameter.offset, parameter.size
+        packed[start : start + size] = values[end - size : end]
+    return bytes(packed)
+
+
+def geometry_of(grid: Sequence[int], block: Sequence[int], shared: int) -> Geometry:
+    x, y, z = map(operator.mul, grid, block)
+    return Geometry((x, y, z), (block[0], block[1], block[2]), shared)
+
+
+def resident_workgroups(thread: "Thread", kernel: LoadedKernel, threads: int, shared: int) -> int:
+    """On one of HIP's multiprocessors."""
+    target, used = thread.program.target, kernel.resources
+    per_cu = target.resident_workgroups_per_cu(
+        threads=threads,
+        wave_size=used.wave_size,
+        vgprs=kernel.kernel.descriptor.vgprs,
+        lds_bytes=used.lds_bytes + shared,
+    )
+    return per_cu * target.cus_per_wgp
+
+
+def check_cooperative(thread: "Thread", work: Kernel) -> Kernel:
+    plan = work.plan
+    each = resident_workgroups(thread, plan.loaded, math.prod(plan.block), plan.shared)
+    if math.prod(plan.grid) > each * thread.program.target.multiprocessors:
+        raise HipError(Status.COOPERATIVE_LAUNCH_TOO_LARGE)
+    return work
