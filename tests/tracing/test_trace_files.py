@@ -15,7 +15,7 @@ from pytest_rocemu.plugin import require_module
 KERNELS = """
 template <class T> __global__ void bump(T *x) { x[blockIdx.x * 64 + threadIdx.x] += 1; }
 template __global__ void bump<float>(float *);
-extern "C" __global__ void idle() {}
+extern "C" __global__ void idle() { asm volatile("" ::: "v7", "a15"); }
 """
 MESSAGE = 'a "range", <with> commas'
 PROGRAM = f"""
@@ -86,6 +86,7 @@ def test_csv(everything):
     assert {(causes[r["Correlation_Id"]], r["Grid_Size_X"], r["Agent_Id"]) for r in kernels} == {
         ("hipModuleLaunchKernel", "192", "Agent 1")
     }
+    assert (kernels[1]["VGPR_Count"], kernels[1]["Accum_VGPR_Count"]) == ("8", "16")
     (copy,) = rows_of(everything / "run_memory_copy_trace.csv")
     assert copy["Direction"] == "MEMORY_COPY_HOST_TO_DEVICE"
     assert causes[copy["Correlation_Id"]] == "hipMemcpy"
@@ -148,8 +149,8 @@ def test_children_are_traced_and_a_crash_keeps_the_records(folder):
     assert trace(folder, options, "child", "crash").returncode == -9
     files = list(folder.glob("family/*/*_hip_api_trace.csv"))
     assert [[row["Function"] for row in rows_of(path)] for path in files] == [CALLS] * 2
-    for path in folder.glob("family/*/*_kernel_trace.csv"):
-        assert [row["Kernel_Name"] for row in rows_of(path)] == ["bump"] * 2
+    files = list(folder.glob("family/*/*_kernel_trace.csv"))
+    assert [[row["Kernel_Name"] for row in rows_of(path)] for path in files] == [["bump"] * 2] * 2
 
 
 @pytest.mark.parametrize(

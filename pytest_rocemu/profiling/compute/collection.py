@@ -1,6 +1,7 @@
 """What a profile keeps of a run: which dispatches, which counters, and in which passes."""
 
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from pytest_rocemu.profiling.compute.filters import METRIC_ID, dispatch_ranges, 
 from pytest_rocemu.profiling.compute.layouts import LAUNCH_COLUMNS, plain_name
 from pytest_rocemu.profiling.compute.metrics import catalogue
 from pytest_rocemu.profiling.compute.roofline import MEMORY_LEVELS, formulas_for
+from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.runtime.journal import Entry
 from pytest_rocemu.targets import Target
 
@@ -64,13 +66,10 @@ class Row:
     @property
     def launch(self) -> dict[str, int]:
         dispatch, used = self.entry.dispatch, self.entry.dispatch.resources
-        (x, y, z), (across, down, deep) = dispatch.block, dispatch.grid
-        # Where both kinds share one file, the code object counts the AGPRs among the VGPRs.
-        is_shared = self.entry.target.family in ("cdna2", "cdna3", "cdna4")
         figures = (
-            *(x * y * z * across * down * deep, x * y * z),
-            *(used.lds_bytes + dispatch.shared, used.scratch_bytes),
-            *(used.vgprs - used.agprs * is_shared, used.agprs, used.sgprs, used.wave_size),
+            *(math.prod(work_items(dispatch)), math.prod(dispatch.block)),
+            *(lds_bytes(dispatch), used.scratch_bytes),
+            *(arch_vgprs(dispatch, self.entry.target), used.agprs, used.sgprs, used.wave_size),
         )
         return dict(zip(LAUNCH_COLUMNS, figures, strict=True))
 

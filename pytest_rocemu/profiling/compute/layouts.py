@@ -75,7 +75,9 @@ class CounterReader:
     def read(self, path: Path) -> None:
         file = CsvFile(path, "Dispatch_ID", "Kernel_Name")
         if "COUNTER_NAME" in file.columns or "COUNTER_VALUE" in file.columns:
-            self._read_long(CsvFile(path, "Dispatch_ID", "Counter_Name", "Counter_Value"))
+            if not {"COUNTER_NAME", "COUNTER_VALUE"} <= file.columns.keys():
+                raise file.damaged("there is no header with Counter_Name and Counter_Value")
+            self._read_long(file)
         else:
             self._read_wide(file)
 

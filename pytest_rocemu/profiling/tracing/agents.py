@@ -16,7 +16,6 @@ Max_Waves_Per_Cu Family_Id Workgroup_Max_Size Grid_Max_Size Local_Mem_Size Hive_
 Workgroup_Max_Dim_X Workgroup_Max_Dim_Y Workgroup_Max_Dim_Z Grid_Max_Dim_X Grid_Max_Dim_Y
 Grid_Max_Dim_Z Name Vendor_Name Product_Name Model_Name
 """
-_AMD = 0x1002
 _LARGEST_GRID = 2**32 - 1
 
 
@@ -33,12 +32,12 @@ def agents(target: Target, gpus: int) -> list[dict[str, Any]]:
 
 
 def _gpu(target: Target) -> dict[str, Any]:
-    major, minor, step = int(target.arch[3:-2]), int(target.arch[-2]), int(target.arch[-1], 16)
+    major, minor, step = target.isa_version
     arrays = target.shader_engines * target.arrays_per_engine
     return {
         "Agent_Type": "GPU",
         "Simd_Count": target.compute_units * target.simds_per_cu,
-        "Max_Waves_Per_Simd": target.max_waves_per_cu // target.simds_per_cu,
+        "Max_Waves_Per_Simd": target.max_waves_per_simd,
         "Lds_Size_In_Kb": target.lds_bytes // 1024,
         "Wave_Front_Size": target.wave_size,
         "Num_Xcc": target.xcds,
@@ -49,7 +48,7 @@ def _gpu(target: Target) -> dict[str, Any]:
         "Cu_Per_Simd_Array": -(-target.compute_units // arrays),
         "Simd_Per_Cu": target.simds_per_cu,
         "Gfx_Target_Version": major * 10000 + minor * 100 + step,
-        "Vendor_Id": _AMD,
+        "Vendor_Id": target.pci_vendor_id,
         "Device_Id": target.pci_device_id,
         "Num_Sdma_Engines": target.sdma_engines,
         "Num_Sdma_Xgmi_Engines": target.xgmi_sdma_engines,

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
     API_TABLES,
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    lds_bytes,
-    work_items,
+    operation_name,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
 from pytest_rocemu.runtime.records import Dispatch
@@ -51,11 +51,12 @@ def _correlated(record: Any) -> Row:
     return {"Correlation_Id": record.correlation, **_times(record)}
 
 
-def _resources(kernel: Dispatch) -> Row:
+def _resources(recording: Recording, kernel: Dispatch) -> Row:
     used = kernel.resources
-    sizes = {"LDS_Block_Size": lds_bytes(kernel), "Scratch_Size": used.scratch_bytes}
-    return sizes | {
-        "VGPR_Count": used.vgprs,
+    return {
+        "LDS_Block_Size": lds_bytes(kernel),
+        "Scratch_Size": used.scratch_bytes,
+        "VGPR_Count": arch_vgprs(kernel, recording.target),
         "Accum_VGPR_Count": used.agprs,
         "SGPR_Count": used.sgprs,
     }
@@ -79,7 +80,7 @@ def _kernels(recording: Recording) -> Iterator[Row]:
             "Kernel_Id": recording.kernel_ids[kernel.symbol],
             "Kernel_Name": recording.name_of(kernel),
             **_correlated(kernel),
-            **_resources(kernel),
+            **_resources(recording, kernel),
             **{f"Workgroup_Size_{axis}": n for axis, n in zip("XYZ", kernel.block, strict=True)},
             **{f"Grid_Size_{axis}": n for axis, n in zip("XYZ", work_items(kernel), strict=True)},
         }
@@ -89,7 +90,7 @@ def _copies(recording: Recording) -> Iterator[Row]:
     for copy in recording.copies:
         yield {
             "Kind": DOMAIN_NAMES["memory_copy"],
-            "Direction": f"MEMORY_COPY_{copy.direction}",
+            "Direction": operation_name(copy),
             "Stream_Id": copy.stream,
             "Source_Agent_Id": _agent(copy.source),
             "Destination_Agent_Id": _agent(copy.destination),
@@ -101,7 +102,7 @@ def _memory_events(recording: Recording) -> Iterator[Row]:
     for event in recording.memory_events:
         yield {
             "Kind": DOMAIN_NAMES["memory_allocation"],
-            "Operation": f"MEMORY_ALLOCATION_{event.operation}",
+            "Operation": operation_name(event),
             "Agent_Id": _agent(event.gpu),
             "Allocation_Size": event.size,
             "Address": f"{event.address:#018x}",
@@ -123,7 +124,7 @@ def _counters(recording: Recording) -> Iterator[Row]:
                 "Kernel_Id": recording.kernel_ids[kernel.symbol],
                 "Kernel_Name": recording.name_of(kernel),
                 "Workgroup_Size": math.prod(kernel.block),
-                **_resources(kernel),
+                **_resources(recording, kernel),
                 "Counter_Name": name,
                 "Counter_Value": value,
                 **_times(kernel),

@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.hip.trace import Call, Copy, MemoryEvent
+from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
     API_TABLES,
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    lds_bytes,
+    operation_name,
     truncated,
-    work_items,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
 from pytest_rocemu.runtime.records import Dispatch
@@ -98,29 +99,31 @@ class _Process:
     def _buffer_records(self) -> dict[str, list[Any]]:
         recording = self._recording
         records: dict[str, list[Any]] = {name: [] for name in _NEVER_RECORDED.split()}
-        for table in API_TABLES:
-            for call in recording.calls_of(table):
-                ranged = "roctxRangePushA" if call.end > call.start else "roctxMarkA"
-                name = ranged if call.domain == "marker" else call.name
-                records.setdefault(table, []).append(self._common(call, call.domain, name))
-            records.setdefault(table, [])
+        records |= {table: list(map(self._call, recording.calls_of(table))) for table in API_TABLES}
         records["kernel_dispatch"] = list(map(self._dispatch, recording.kernels))
-        records["memory_copy"] = [
-            self._common(copy, "memory_copy", f"MEMORY_COPY_{copy.direction}")
-            | {"src_agent_id": _handle(agent_of(copy.source)), "bytes": copy.size}
-            | {
-                "dst_agent_id": _handle(agent_of(copy.destination)),
-                "stream_id": _handle(copy.stream),
-            }
-            for copy in recording.copies
-        ]
-        records["memory_allocation"] = [
-            self._common(event, "memory_allocation", f"MEMORY_ALLOCATION_{event.operation}")
-            | {"agent_id": _handle(agent_of(event.gpu)), "address": _handle(event.address)}
-            | {"allocation_size": event.size}
-            for event in recording.memory_events
-        ]
+        records["memory_copy"] = list(map(self._copy, recording.copies))
+        records["memory_allocation"] = list(map(self._memory_event, recording.memory_events))
         return records
+
+    def _call(self, call: Call) -> dict[str, Any]:
+        """A marker's name is its message, which is among the strings."""
+        marker = "roctxRangePushA" if call.end > call.start else "roctxMarkA"
+        return self._common(call, call.domain, marker if call.domain == "marker" else call.name)
+
+    def _copy(self, copy: Copy) -> dict[str, Any]:
+        return self._common(copy, "memory_copy", operation_name(copy)) | {
+            "src_agent_id": _handle(agent_of(copy.source)),
+            "dst_agent_id": _handle(agent_of(copy.destination)),
+            "bytes": copy.size,
+            "stream_id": _handle(copy.stream),
+        }
+
+    def _memory_event(self, event: MemoryEvent) -> dict[str, Any]:
+        return self._common(event, "memory_allocation", operation_name(event)) | {
+            "agent_id": _handle(agent_of(event.gpu)),
+            "address": _handle(event.address),
+            "allocation_size": event.size,
+        }
 
     def _dispatch(self, kernel: Dispatch) -> dict[str, Any]:
         facts = {
@@ -157,7 +160,7 @@ class _Process:
                     "group_segment_size": kernel.resources.lds_bytes,
                     "private_segment_size": kernel.resources.scratch_bytes,
                     "sgpr_count": kernel.resources.sgprs,
-                    "arch_vgpr_count": kernel.resources.vgprs,
+                    "arch_vgpr_count": arch_vgprs(kernel, self._recording.target),
                     "accum_vgpr_count": kernel.resources.agprs,
                 }
         return symbols

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_rocemu.profiling.tracing.recording import DOMAIN_NAMES, Recording
+from pytest_rocemu.profiling.tracing.recording import DOMAIN_NAMES, Recording, operation_name
 
 # Field numbers, from Perfetto's protos.
 _PACKET = 1
@@ -98,7 +98,7 @@ def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[
         timeline.add(track, kernel, "kernel", recording.name_of(kernel))
     for copy in recording.copies:
         track = timeline.named(copy.pid, f"copies, stream {copy.stream}, thread {copy.thread}")
-        timeline.add(track, copy, "memory_copy", f"MEMORY_COPY_{copy.direction}")
+        timeline.add(track, copy, "memory_copy", operation_name(copy))
     path = Path(f"{prefix}_results.pftrace")
     path.write_bytes(timeline.encoded())
     yield path

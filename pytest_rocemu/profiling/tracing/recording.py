@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pytest_rocemu.hip.trace import Call, Copy, MemoryEvent, Trace
-from pytest_rocemu.runtime.records import Dim3, Dispatch
+from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target
 
 DOMAIN_NAMES = {
@@ -39,13 +39,10 @@ def agent_of(gpu: int) -> int:
     return gpu + 1
 
 
-def work_items(kernel: Dispatch) -> Dim3:
-    x, y, z = (groups * size for groups, size in zip(kernel.grid, kernel.block, strict=True))
-    return x, y, z
-
-
-def lds_bytes(kernel: Dispatch) -> int:
-    return kernel.resources.lds_bytes + kernel.shared
+def operation_name(record: Copy | MemoryEvent) -> str:
+    if isinstance(record, Copy):
+        return f"MEMORY_COPY_{record.direction}"
+    return f"MEMORY_ALLOCATION_{record.operation}"
 
 
 @dataclass
@@ -104,13 +101,11 @@ class Recording:
         """By table, each record's name and its nanoseconds."""
         spans = {t: [(c.name, c.end - c.start) for c in self.calls_of(t)] for t in API_TABLES}
         spans["kernel"] = [(self.name_of(k), k.end - k.start) for k in self.kernels]
-        spans["memory_copy"] = [
-            (f"MEMORY_COPY_{c.direction}", c.end - c.start) for c in self.copies
-        ]
-        spans["memory_allocation"] = [
-            (f"MEMORY_ALLOCATION_{event.operation}", event.end - event.start)
-            for event in self.memory_events
-        ]
+        for table, records in (
+            ("memory_copy", self.copies),
+            ("memory_allocation", self.memory_events),
+        ):
+            spans[table] = [(operation_name(each), each.end - each.start) for each in records]
         return spans
 
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    lds_bytes,
-    work_items,
+    operation_name,
 )
 
 _SIZES = " ".join(f"{what}_size_{axis}" for what in ("workgroup", "grid") for axis in "xyz")
@@ -153,7 +153,8 @@ def _add_kernels(database: _Database, recording: Recording) -> None:
         database.add(
             "info_kernel_symbol", id=number, pid=kernel.pid, code_object_id=1, **sizes,
             kernel_name=f"{kernel.symbol}.kd", display_name=recording.name_of(kernel),
-            sgpr_count=used.sgprs, arch_vgpr_count=used.vgprs, accum_vgpr_count=used.agprs,
+            sgpr_count=used.sgprs, accum_vgpr_count=used.agprs,
+            arch_vgpr_count=arch_vgprs(kernel, recording.target),
         )  # fmt: skip
         sizes |= zip(_SIZES.split(), (*kernel.block, *work_items(kernel)), strict=True)
         ids = {"agent_id": agent_of(kernel.gpu), "kernel_id": number, "dispatch_id": kernel.id}
@@ -166,7 +167,7 @@ def _add_the_rest(database: _Database, recording: Recording) -> None:
     for call in recording.calls:
         database.add_span("region", call.domain, call, name_id=database.string(call.name))
     for copy in recording.copies:
-        name = database.string(f"MEMORY_COPY_{copy.direction}")
+        name = database.string(operation_name(copy))
         ends = {"src_agent_id": agent_of(copy.source), "dst_agent_id": agent_of(copy.destination)}
         database.add_span("memory_copy", "memory_copy", copy, name_id=name, size=copy.size, **ends)
     for event in recording.memory_events:
