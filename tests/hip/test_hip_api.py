@@ -85,6 +85,24 @@ def test_visible_devices(folder, variables, expected):
     assert ("rocemu run" in result.stderr) == ("ROCEMU_SOCKET" in variables)
 
 
+@pytest.mark.plat_cdna4_rocm
+def test_a_forked_child_has_its_own_managed_variables(rocemu_hipcc, rocemu_run):
+    source = """
+    #include <hip/hip_runtime.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    __managed__ int total = 1;
+    __global__ void append(int digit) { total = 10 * total + digit; }
+    int main() {
+      total++;
+      bool is_child = !fork();
+      if (is_child) total++; else wait(nullptr);
+      append<<<1, 1>>>(7);
+      return hipDeviceSynchronize() || printf("%d ", total) < 0;
+    }"""
+    assert rocemu_run(rocemu_hipcc(source)).stdout == "37 27 "
+
+
 def test_all_sonames_share_one_state(folder):
     run(folder, "every_soname")
 

@@ -21,6 +21,8 @@ HIP_DECLARATION(__hipRegisterFatBinary) /* Its argument becomes the handle that 
 HIP_DECLARATION(__hipRegisterFunction)
 HIP_DECLARATION(__hipRegisterVar)
 
+EXPORT void __hipRegisterManagedVar(WORDS) { rocemu_declare_now(__func__, ARGUMENTS); }
+
 EXPORT void __hipUnregisterFatBinary(WORDS) {
     if (rocemu_withdraw(a)) rocemu_call(__func__, ARGUMENTS, hipErrorNoDevice);
 }
@@ -31,9 +33,11 @@ EXPORT int hipGetDeviceCount(int *count) {
     return rocemu_call(__func__, (word[CALL_WORDS]){(word)count}, hipErrorNoDevice);
 }
 
+enum { PER_THREAD_STREAM = 2 };
+
 EXPORT int hipGetProcAddress(const char *name, void **function, int version, uint64_t flags,
                              int *status) {
-    enum { FOUND, NOT_FOUND, PER_THREAD_STREAM = 2, FIRST_R0600_VERSION = 600 };
+    enum { FOUND, NOT_FOUND, FIRST_R0600_VERSION = 600 };
     if (!name || !function) return hipErrorInvalidValue;
     Dl_info self;
     dladdr((void *)hipGetProcAddress, &self);
@@ -57,6 +61,16 @@ EXPORT int hipGetProcAddress(const char *name, void **function, int version, uin
 
 EXPORT int hipGetDriverEntryPoint(const char *name, void **function, uint64_t flags, int *status) {
     return hipGetProcAddress(name, function, INT_MAX, flags, status);
+}
+
+EXPORT int hipGetProcAddress_spt(const char *name, void **function, int version, uint64_t flags,
+                                 int *status) {
+    return hipGetProcAddress(name, function, version, flags ?: PER_THREAD_STREAM, status);
+}
+
+EXPORT int hipGetDriverEntryPoint_spt(const char *name, void **function, uint64_t flags,
+                                      int *status) {
+    return hipGetProcAddress_spt(name, function, INT_MAX, flags, status);
 }
 
 /* The one function whose result is a struct. */

@@ -22,6 +22,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t thread_channel;
 static _Atomic word process;       /* the emulator's number for us, or 0 */
 static atomic_bool up_to_date;     /* started, with every declaration sent */
+static atomic_bool cannot_wait;    /* a declaration is needed before any call */
 static declaration *declarations, **end_of_declarations = &declarations;
 
 static void complain_once(void) {
@@ -107,6 +108,12 @@ void rocemu_declare(const char *name, const word arguments[CALL_WORDS]) {
     pthread_mutex_unlock(&lock);
 }
 
+void rocemu_declare_now(const char *name, const word arguments[CALL_WORDS]) {
+    rocemu_declare(name, arguments);
+    cannot_wait = true;
+    if (!catch_up()) complain_once();
+}
+
 int rocemu_withdraw(word owner) {
     bool sent = false;
     pthread_mutex_lock(&lock);
@@ -163,6 +170,7 @@ static void after_fork_in_child(void) {
     process = 0;
     up_to_date = false;
     after_fork();
+    if (cannot_wait) catch_up();
 }
 
 __attribute__((constructor)) static void initialise(void) {

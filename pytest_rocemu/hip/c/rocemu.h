@@ -21,6 +21,9 @@ EXPORT word rocemu_call(const char *name, const word arguments[CALL_WORDS], word
  * made before the next real call, and again in a forked child, so it starts nothing. */
 EXPORT void rocemu_declare(const char *name, const word arguments[CALL_WORDS]);
 
+/* Likewise, for what the program may use without any call: made at once, and right after a fork. */
+EXPORT void rocemu_declare_now(const char *name, const word arguments[CALL_WORDS]);
+
 /* Forgets an owner's declarations. Returns whether the emulator has heard of any. */
 EXPORT int rocemu_withdraw(word owner);
 

@@ -1,4 +1,5 @@
 #include "cases.h"
+#include <hip/amd_detail/amd_hip_runtime_pt_api.h>
 #include <hip/hip_deprecated.h>
 
 static int attribute(hipDeviceAttribute_t which) {
@@ -66,6 +67,8 @@ CASE(functions_are_found_by_name) {
     hipDriverProcAddressQueryResult status;
     OK(hipGetProcAddress("hipGetDeviceProperties", &found, 600, 0, &status));
     TRUE(found == hipGetDevicePropertiesR0600 && status == HIP_GET_PROC_ADDRESS_SUCCESS);
+    OK(hipGetDriverEntryPoint_spt("hipMemcpy", &found, 0, NULL));
+    TRUE(found == hipMemcpy_spt);
     FAILS(hipErrorInvalidValue, hipGetProcAddress("hipNothing", &found, 600, 0, &status));
     TRUE(status == HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }

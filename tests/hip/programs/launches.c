@@ -13,6 +13,10 @@ CASE(modules_and_their_errors) {
     append(0, counter, 1);
     TRUE(size == 4 && !hipMemcpyDtoH(&value, counter, 4) && value == 421);
 
+    char path[40];
+    sprintf(path, "/proc/self/fd/%d", fileno(fopen("kernels.hsaco", "rb")));
+    OK(hipModuleLoad(&other, path));
+
     static char image[1 << 16];
     TRUE(fread(image + 1, 1, sizeof image - 1, fopen("kernels.hsaco", "rb")));
     OK(hipModuleLoadData(&other, image + 1));

@@ -1,6 +1,7 @@
 """Loading device code, and finding its functions and variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def hipModuleLoadData(thread: Thread, out: Pointer, image: Pointer) -> None:
 @api("hipLibraryLoadFromFile")
 def hipModuleLoad(thread: Thread, out: Pointer, name: String) -> None:
     require(name)
-    path = Path(f"/proc/{thread.program.pid}/cwd", name)  # Ours is another folder.
+    theirs = f"/proc/{thread.program.pid}"  # Our own folder and descriptors are other ones.
+    path = Path(theirs, "cwd", re.sub(r"^/(proc/self(?=/)|dev(?=/fd/))", theirs, name))
     require(os.path.isfile(path) and os.access(path, os.R_OK), Status.FILE_NOT_FOUND)
     require(0 < path.stat().st_size <= MAX_FILE_BYTES, Status.INVALID_IMAGE)
     _load(thread, out, path.read_bytes())
@@ -134,7 +136,8 @@ def __hipRegisterManagedVar(
     gpu = thread.gpu.index if thread.program.gpus else 0
     address = thread.program.memory.allocate(size, Kind.MANAGED, gpu).address
     _registered(thread, wrapper).managed[name] = address
-    thread.remote.copy(address, initial, size)
+    (inherited,) = thread.remote.read_words(pointer, 1)  # Not null in a forked child.
+    thread.remote.copy(address, inherited or initial, size)
     thread.remote.write_word(pointer, address)
 
 
