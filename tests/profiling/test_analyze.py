@@ -89,6 +89,7 @@ def test_filters(folder, rocemu_analyze, options, kept):
         ("-d first", "not a dispatch filter"),
         ("--gpu-id 0", "ids are 2"),
         ("-b SQ", "takes ids"),
+        ("--list-metrics MI300X", "not an architecture"),
         ("--list-torch-operators", "no operator trace"),
     ],
 )
@@ -96,6 +97,12 @@ def test_a_filter_that_leaves_nothing_says_so(folder, rocemu_analyze, options, m
     result = rocemu_analyze(folder, *options.split())
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_a_long_name_is_read_back_whole(tmp_path, rocemu_analyze):
+    name = f"void {'gemm_tile-' * 12}<16>({', '.join(['float*'] * 20)})"
+    write_workload(tmp_path, {"pmc_perf.csv": [dispatch(0, name)]})
+    assert rocemu_analyze(tmp_path).kernels == [name]
 
 
 def test_comparison(folder, tmp_path, rocemu_analyze):

@@ -36,7 +36,10 @@ def grid(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def _wrapped(text: str) -> list[str]:
-    return [text] if len(text) <= _WIDEST_CELL else textwrap.wrap(text, _WIDEST_CELL) or [""]
+    """Only at spaces, so that a reader can join a name up again."""
+    if len(text) <= _WIDEST_CELL:
+        return [text]
+    return textwrap.wrap(text, _WIDEST_CELL, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _is_numeric(column: Sequence[list[str]]) -> bool:

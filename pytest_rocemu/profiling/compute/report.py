@@ -1,10 +1,12 @@
 """The text of an analysis: of one workload, or of several against the first."""
 
 import math
+import re
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.grids import grid
 from pytest_rocemu.profiling.compute.metrics import (
     NORMAL_UNITS,
@@ -191,6 +193,8 @@ def _more(count: int) -> str:
 
 
 def metric_list(arch: str) -> str:
+    if not re.fullmatch(r"gfx[\da-f]{3,4}", arch):
+        raise RocemuError(f"{arch!r} is not an architecture. Name one such as gfx942.")
     definitions = catalogue(arch)
     names = OWN_TITLES | definitions.titles | {one.id: one.name for one in definitions.chosen(())}
     numbers = sorted(names, key=_in_order)
