@@ -13,6 +13,7 @@ from pytest_rocemu.targets import Target, all_architectures
 SUPPORTED_VERSIONS = range(4, 7)
 
 _EI_OSABI, _OSABI_AMDHSA = 7, 64
+_SECTIONS_OF_UNLINKED_CODE = (".hipFatBinSegment", ".llvm.offloading")
 _OTHER_FORMATS = {
     b"BC\xc0\xde": "LLVM bitcode. Compile it to machine code, without -emit-llvm or -fgpu-rdc",
     b"\x03\x02\x23\x07": "SPIR-V. Compile it for a gfx architecture",
@@ -62,15 +63,24 @@ def _candidates(data: bytes) -> Iterable[list[Elf]]:
         elf = Elf(data)
         if elf.header.e_machine == "EM_AMDGPU":
             return [[elf]]
-        data = elf.section_named(".hip_fatbin") or b""
-        if not data:
-            raise RocemuError(
-                f"This ELF file is for {elf.header.e_machine}, and has no AMD GPU code in it. "
-                f"Build it with --offload-arch, or with -target amdgcn-amd-amdhsa."
-            )
+        data = _embedded_bundles(elf)
     if not data.startswith(BUNDLE_MAGICS):
         raise _not_a_code_object(data)
     return (_machine_code(list(bundle.values())) for bundle in read_bundles(data))
+
+
+def _embedded_bundles(host: Elf) -> bytes:
+    if bundles := host.section_named(".hip_fatbin"):
+        return bundles
+    if any(host.section_named(name) for name in _SECTIONS_OF_UNLINKED_CODE):
+        raise RocemuError(
+            "This file's GPU code is not linked yet. Load the linked program, or build the file "
+            "without -fgpu-rdc."
+        )
+    raise RocemuError(
+        f"This ELF file is for {host.header.e_machine}, and has no AMD GPU code in it. "
+        "Build it with --offload-arch, or with -target amdgcn-amd-amdhsa."
+    )
 
 
 def _machine_code(entries: list[bytes]) -> list[Elf]:

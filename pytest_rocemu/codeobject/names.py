@@ -10,6 +10,7 @@ from pytest_rocemu.errors import RocemuError
 
 _MAX_LISTED = 40
 _ANONYMOUS = "(anonymous namespace)::"
+_OPENING_BRACKETS = {">": "<", ")": "(", "]": "[", "}": "{"}
 
 # Older C++ libraries cannot demangle the 16-bit floats, so decimal types stand in for them.
 _STAND_INS = (("DF16_", "Df", "decimal32", "_Float16"), ("DF16b", "Dd", "decimal64", "__bf16"))
@@ -57,21 +58,29 @@ def signature(symbol: str) -> Signature:
     if declaration == symbol:
         return Signature(_leading_name(symbol), None)
     declaration = declaration.replace(_ANONYMOUS, "").partition(" [clone ")[0]
-    name, *rest = split_outside_brackets(declaration.removeprefix("void "), "(")
-    if not rest:
-        return Signature(name, None)
-    parameters = split_outside_brackets(rest[-1].removesuffix(")"), ",")
+    if not declaration.endswith(")"):
+        return Signature(declaration, None)
+    *head, tail = _split_outside_brackets(declaration, "(")
+    name = _split_outside_brackets("(".join(head), " ")[-1]  # a template's result type is before it
+    parameters = _split_outside_brackets(tail.removesuffix(")"), ",")
     return Signature(name, tuple(filter(None, parameters)))
 
 
-def split_outside_brackets(text: str, separator: str) -> list[str]:
-    parts, start, depth = [], 0, 0
-    for position, character in enumerate(text):
-        if character == separator and depth == 0:
-            parts.append(text[start:position].strip())
-            start = position + 1
-        depth += (character in "<([{") - (character in ">)]}")
-    return [*parts, text[start:].strip()]
+def _split_outside_brackets(text: str, separator: str) -> list[str]:
+    """Reads from the right, since a result type may hold any expression, such as `N < 4`."""
+    parts: list[str] = []
+    awaited: list[str] = []
+    end = len(text)
+    for position, character in reversed(list(enumerate(text))):
+        if character in _OPENING_BRACKETS:
+            awaited.append(_OPENING_BRACKETS[character])
+        elif character in (awaited[-1:] if character == "<" else awaited):
+            while awaited.pop() != character:  # what lies between were comparisons
+                pass
+        if character == separator and not awaited:
+            parts.append(text[position + 1 : end].strip())
+            end = position
+    return [text[:end].strip(), *reversed(parts)]
 
 
 def _leading_name(symbol: str) -> str:
@@ -114,7 +123,9 @@ def find_symbol(wanted: str, symbols: Collection[str], noun: str) -> str:
 
 def _spellings(symbol: str) -> tuple[str, ...]:
     name, parameters = signature(symbol)
-    spellings = [name, name.partition("<")[0]]
+    spellings = [name, demangle(symbol)]
+    if name.endswith(">"):
+        spellings.append("<".join(_split_outside_brackets(name, "<")[:-1]))
     if parameters is not None:
         spellings.append(f"{name}({','.join(parameters)})")
     return tuple(map(_squeezed, spellings))

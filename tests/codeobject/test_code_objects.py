@@ -70,6 +70,30 @@ def test_kernels_are_found_by_their_cxx_names(code, spelling, start):
     assert code.find_kernel(spelling).display_name.startswith(start)
 
 
+CONSTRAINED = """
+#define __global__ __attribute__((global))
+template <bool B, class T = void> struct enable_if {};
+template <class T> struct enable_if<true, T> { using type = T; };
+template <int N> __global__ typename enable_if<(N > 2)>::type large(int*, float) {}
+template <int N> __global__ auto small(int*, float) -> typename enable_if<(N < 2)>::type {}
+template <int N> __global__ void picky(typename enable_if<(N < 2), int*>::type, float) {}
+template <class T> struct Pass { template <int N> static __global__ void step(T*, float) {} };
+template __global__ void large<4>(int*, float);
+template __global__ void small<1>(int*, float);
+template __global__ void picky<1>(int*, float);
+template __global__ void Pass<int>::step<1>(int*, float);
+"""
+
+
+@pytest.mark.parametrize("name", ["large", "small", "picky", "step"])
+def test_constraints_and_class_templates_do_not_hide_a_signature(name):
+    code = load_code_object(code_object("gfx950", source=CONSTRAINED), MI355X)
+    kernel = code.find_kernel(name)
+    assert f"{len(name)}{name}" in kernel.name
+    assert code.find_kernel(kernel.display_name) is kernel
+    assert parameter_types(kernel) == ("pointer", "float32")
+
+
 def test_a_failed_search_lists_the_choices(code):
     with pytest.raises(RocemuError, match=r"2 kernels are called 'scale'.*<float>.*<long>"):
         code.find_kernel("scale")

@@ -57,11 +57,14 @@ def test_concatenated_bundles_in_every_format(version, method):
     assert [code.data for code in load_code_objects(data, MI300X)] == [expected, expected]
 
 
-def test_the_code_inside_a_host_object_file():
+def host_object(options):
     declarations = """struct dim3 { unsigned x, y, z; };
         extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);"""
-    options = "-x hip -c -nogpuinc --no-offload-new-driver --offload-arch=gfx942"
-    assert "plain" in load_code_object(clang(options, declarations + SAMPLE), MI300X).kernels
+    return clang(f"-x hip -c -nogpuinc --offload-arch=gfx942 {options}", declarations + SAMPLE)
+
+
+def test_the_code_inside_a_host_object_file():
+    assert "plain" in load_code_object(host_object("--no-offload-new-driver"), MI300X).kernels
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,8 @@ def test_the_code_inside_a_host_object_file():
         (lambda: assembled("gfx942", EMPTY_KERNEL, "-c"), "relocatable.*ld.lld -shared"),
         (lambda: code_object("gfx942", "-emit-llvm -c"), "LLVM bitcode"),
         (lambda: clang("-x c -c", "int x;"), "EM_X86_64.*no AMD GPU code"),
+        (lambda: host_object("-fgpu-rdc --no-offload-new-driver"), "not linked.*-fgpu-rdc"),
+        (lambda: host_object("-fgpu-rdc --offload-new-driver"), "not linked.*-fgpu-rdc"),
         (lambda: SAMPLE.encode(), r"use compile\(\)"),
         (lambda: b"", "it is empty"),
         (lambda: patched(code_object("gfx942"), 8, b"\1"), "version 3"),
