@@ -15,7 +15,7 @@ def features(arch: str, wave_size: int) -> str:
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     llvm = ctypes.CDLL(_LIBRARY)
     for part in ("TargetInfo", "TargetMC", "Disassembler"):
         getattr(llvm, f"LLVMInitializeAMDGPU{part}")()
@@ -27,14 +27,14 @@ def _library() -> ctypes.CDLL:
 
 class LlvmDisassembler:
     def __init__(self, arch: str, wave_size: int) -> None:
-        self._context = _library().LLVMCreateDisasmCPUFeatures(
+        self._context = library().LLVMCreateDisasmCPUFeatures(
             TRIPLE.encode(), arch.encode(), features(arch, wave_size).encode(), None, 0, None, None
         )
         self._text = ctypes.create_string_buffer(1024)
 
     def __call__(self, code: bytes) -> tuple[str, int]:
         """The text and the size of the first instruction in `code`; `("", 0)` if there is none."""
-        size = _library().LLVMDisasmInstruction(
+        size = library().LLVMDisasmInstruction(
             self._context, code, len(code), 0, self._text, len(self._text)
         )
         return (self._text.value.decode().strip(), size) if size else ("", 0)

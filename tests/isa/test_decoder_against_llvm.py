@@ -11,9 +11,13 @@ from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.isa.disassembly import disassemble
 from pytest_rocemu.isa.encodings.architectures import ARCHITECTURES, wave_sizes
 from pytest_rocemu.isa.opcodes import TABLES
-from tests.support.llvm import assemble_lines, assert_decodes_like_llvm
+from tests.support.llvm import (
+    assemble_lines,
+    assert_decodes_like_llvm,
+    disassembler,
+    require_llvm_library,
+)
 from tests.support.random_instructions import MODES, forms_of, valid_samples
-from tools.llvm_disassembler import LlvmDisassembler
 from tools.opcode_tables.tables import FAMILIES, generate
 
 KERNELS = Path(__file__).parents[2] / "workloads" / "kernels"
@@ -51,7 +55,7 @@ def tidy(text):
 @pytest.mark.parametrize("count", [2, pytest.param(20, marks=pytest.mark.postsubmit)])
 @pytest.mark.parametrize(("arch", "wave_size"), MODES)
 def test_every_form_reads_as_in_llvm(arch, wave_size, count):
-    decoder, llvm = Decoder(arch, wave_size), LlvmDisassembler(arch, wave_size)
+    decoder, llvm = Decoder(arch, wave_size), disassembler(arch, wave_size)
     rng = random.Random(f"{arch} {wave_size}")
     texts, differences, disputed = [], [], {}
     for name, form in forms_of(arch, wave_size):
@@ -105,4 +109,5 @@ def compile_workload(source, arch, wave_size, **options):
 @pytest.mark.postsubmit
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_tables_are_what_the_generator_makes(family):
+    require_llvm_library()
     assert (TABLES / f"{family}.txt").read_text() == generate(family)

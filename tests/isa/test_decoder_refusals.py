@@ -12,9 +12,8 @@ from pytest_rocemu.isa.decoder import DecodeError, Decoder
 from pytest_rocemu.isa.disassembly import disassemble
 from pytest_rocemu.isa.encodings.architectures import ARCHITECTURES, wave_sizes
 from pytest_rocemu.isa.opcodes import opcodes
-from tests.support.llvm import assemble_lines
+from tests.support.llvm import assemble_lines, disassembler
 from tests.support.random_instructions import MODES, forms_of, valid_samples
-from tools.llvm_disassembler import LlvmDisassembler
 
 
 def words(*dwords):
@@ -53,7 +52,7 @@ def test_no_modifier_bit_goes_unreported(arch):
 
 @pytest.mark.parametrize(("arch", "wave_size"), MODES)
 def test_random_bytes_decode_or_are_refused(arch, wave_size):
-    decoder, llvm = Decoder(arch, wave_size), LlvmDisassembler(arch, wave_size)
+    decoder, llvm = Decoder(arch, wave_size), disassembler(arch, wave_size)
     rng = random.Random(f"{arch} {wave_size}")
     decoded = 0
     for _ in range(4000):

@@ -7,11 +7,13 @@ import re
 
 import numpy as np
 import pytest
-from iree.compiler import compile_str
 from numpy.testing import assert_array_equal
 
+from pytest_rocemu.plugin import require_module
 from tests.support.assembly import device
 from tests.support.matrix_model import FLOATS, decode, encode, width
+
+compiler = require_module("iree.compiler", extra="iree")
 
 IREE_TYPES = {"fp8uz": "f8E4M3FNUZ"}
 MATMUL = """
@@ -72,7 +74,7 @@ def test_matmul(tmp_path, target, intrinsic, kind, opcode):
         "--iree-input-demote-f64-to-f32=false",
         f"--iree-hal-dump-executable-files-to={tmp_path}",
     ]
-    compile_str(source, extra_args=flags)
+    compiler.compile_str(source, extra_args=flags)
     (listing,), (code_object,) = tmp_path.glob("*.rocmasm"), tmp_path.glob("*.hsaco")
     assert f"v_{opcode} " in listing.read_text()
 

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-import triton
-import triton.language as tl
 from numpy.testing import assert_array_equal
-from triton.backends.compiler import GPUTarget
-from triton.experimental import gluon
-from triton.experimental.gluon import language as gl
-from triton.experimental.gluon._runtime import GluonASTSource
 
+from pytest_rocemu.plugin import require_module
 from tests.support.assembly import device
 from tests.support.matrix_model import FLOATS, decode, encode, width
+
+triton = require_module("triton", extra="triton")
+gluon = require_module("triton.experimental.gluon")
+tl, gl = triton.language, require_module("triton.experimental.gluon.language")
 
 SIZE, DEPTH = 64, 256
 POINTEES = {"f64": "fp64", "f32": "fp32", "xf32": "fp32", "f16": "fp16", "bf16": "bf16"}
@@ -110,10 +109,11 @@ def compile_kernel(case, function, pointees, constants):
     signature = {name: f"*{pointee}" for name, pointee in pointees.items()}
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(pointees))}
     signature |= dict.fromkeys(constants, "constexpr")
-    source = GluonASTSource if function.is_gluon() else triton.compiler.ASTSource
+    source = gluon._runtime.GluonASTSource if function.is_gluon() else triton.compiler.ASTSource
+    wave_size = 64 if case.target.startswith("gfx9") else 32
     return triton.compile(
         source(function, signature, constants, aligned),
-        GPUTarget("hip", case.target, 64 if case.target.startswith("gfx9") else 32),
+        triton.backends.compiler.GPUTarget("hip", case.target, wave_size),
         {"matrix_instr_nonkdim": case.tile, "num_warps": 1 if case.rows < 16 else 4},
     )
 

@@ -12,12 +12,24 @@ from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.isa.disassembly import disassemble
 from pytest_rocemu.isa.encodings.architectures import wave_sizes
 from pytest_rocemu.isa.encodings.fields import FIRST_VGPR_CODE, Field
-from pytest_rocemu.plugin import require_program
-from tools.llvm_disassembler import TRIPLE, LlvmDisassembler, features
+from pytest_rocemu.plugin import missing_tool, require_program
+from tools.llvm_disassembler import TRIPLE, LlvmDisassembler, features, library
 
 _ENCODING = re.compile(r"^line(\d+):\n.*; encoding: \[(.*)\]", re.MULTILINE)
 _ERROR = re.compile(r"^<stdin>:(\d+):\d+: error: (.*)", re.MULTILINE)
 _WAVE32_PROPERTY = (57, 0x04)  # the byte and bit of a kernel descriptor
+
+
+def require_llvm_library():
+    try:
+        library()
+    except OSError as error:
+        missing_tool(f"{error}; install llvm-22")
+
+
+def disassembler(arch, wave_size):
+    require_llvm_library()
+    return LlvmDisassembler(arch, wave_size)
 
 
 def assemble_lines(arch, wave_size, lines):
@@ -43,7 +55,7 @@ def assert_decodes_like_llvm(code_object):
     elf = ELFFile(io.BytesIO(code_object))
     arch = TargetId.from_elf_flags(elf["e_flags"]).processor
     wave_size = _wave_size(elf, arch)
-    decoder, llvm = Decoder(arch, wave_size), LlvmDisassembler(arch, wave_size)
+    decoder, llvm = Decoder(arch, wave_size), disassembler(arch, wave_size)
     count = 0
     for section in elf.iter_sections():
         code = section.data() if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR else b""
