@@ -49,16 +49,16 @@ class CountingObserver(Observer):
     def on_access(
         self, code: Emitter, notes: Notes, instruction: Instruction, access: Access
     ) -> None:
-        place = code.wave, Tally(notes.of_thread), Placement(notes.of_wave).number
+        wave, tally, number = code.wave, Tally(notes.of_thread), Placement(notes.of_wave).number
         if instruction.encoding == "SMEM":
-            memory_model.count_scalar_access(*place, access.base)
+            memory_model.count_scalar_access(wave, tally, number, access.base)
             return
         use = memory_model.WRITE if access.use is Use.WRITE else memory_model.READ
         if access.use is Use.ATOMIC:
             returns = result_register(instruction)
             use = memory_model.ATOMIC_WITH_RET if returns else memory_model.ATOMIC_WITHOUT_RET
         lanes = access.base, access.low, access.high, access.mask, u32(access.size), u32(use)
-        memory_model.count_vector_access(*(*place, *lanes))
+        memory_model.count_vector_access(wave, tally, number, *lanes)
 
 
 class Counting(Watch):

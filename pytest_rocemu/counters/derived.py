@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from pytest_rocemu.counters.names import FLOAT_TYPES, TALLIED, USES
+from pytest_rocemu.counters.names import FLOAT_TYPES, L1_USES, TALLIED, USES
 from pytest_rocemu.targets import Target
 
 _LAUNCH_NANOSECONDS = 2000
@@ -33,7 +33,6 @@ def _totals(counts: Mapping[str, int], target: Target) -> dict[str, int]:
 
     reads, writes, atomics = (total(f"TA_{{}}_{use}_WAVEFRONTS", "FLAT", "BUFFER") for use in USES)
     flat, buffer = (total(f"TA_{path}_{{}}_WAVEFRONTS", *USES) for path in ("FLAT", "BUFFER"))
-    uses = "READ", "WRITE", "ATOMIC_WITH_RET", "ATOMIC_WITHOUT_RET"
     totals = {
         "SPI_CSN_WAVE": counts["SQ_WAVES"],
         "SQ_INSTS_VMEM": flat + buffer,
@@ -46,7 +45,7 @@ def _totals(counts: Mapping[str, int], target: Target) -> dict[str, int]:
         "TD_LOAD_WAVEFRONT": flat + buffer,  # as on hardware, where it counts stores too
         "TD_STORE_WAVEFRONT": writes,
         "TD_ATOMIC_WAVEFRONT": atomics,
-        "TCP_TOTAL_ACCESSES": total("TCP_TOTAL_{}", *uses),
+        "TCP_TOTAL_ACCESSES": total("TCP_TOTAL_{}", *L1_USES),
         "TCC_REQ": total("TCC_{}", *USES),
         "SQC_DCACHE_REQ": total("SQC_DCACHE_{}", "HITS", "MISSES"),
         "SQC_TC_DATA_READ_REQ": counts["SQC_DCACHE_MISSES"],

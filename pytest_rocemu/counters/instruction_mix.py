@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from pytest_rocemu.isa.instruction import Instruction
-from pytest_rocemu.isa.matrix.shapes import SELECTABLE_TYPES, SELECTED, MatrixShape, shape_of
+from pytest_rocemu.isa.matrix.shapes import MatrixShape, bits_in, shape_of
 
 _FLOPS_PER_MOP = 512
 # Per SIMD and cycle, for f16. Other types go at this rate times 16 over their width.
@@ -21,11 +21,11 @@ _FLOAT_OPERATIONS = {
     "TRANS": r"(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)\w*",
 }
 _BRANCHES = re.compile(r"s_(branch|cbranch|call|(set|swap|add)_?pc)\w*")
-_CACHE_CONTROL = re.compile(r"\w+_(wb|inv|prefetch|gl[01]_inv)\w*")
+_CACHE_CONTROL = re.compile(r"\w+_(wb|inv|prefetch)\w*")
 
 
 def matrix_flops_per_cycle(arch: str, kind: str) -> float:
-    """One SIMD's peak rate in the model, for one of `MATRIX_TYPES`."""
+    """One SIMD's peak rate in the model, for one of `names.MATRIX_TYPES`."""
     return _MATRIX_FLOPS_PER_CYCLE[arch] / _RELATIVE_COST.get(kind, 1)
 
 
@@ -77,10 +77,8 @@ def _vector_operation(mnemonic: str) -> Counter[str]:
 
 
 def _matrix(shape: MatrixShape, instruction: Instruction, arch: str) -> Counter[str]:
-    element = shape.a
-    if element == SELECTED:  # the wider of the two operands sets the pace
-        fields = ("cbsz", "blgp") if shape.is_cdna else ("matrix_a_fmt", "matrix_b_fmt")
-        element = SELECTABLE_TYPES[min(4, *(instruction.modifiers.get(f, 0) for f in fields))]
+    shape = shape.with_selected_types(instruction.modifiers)
+    element = max(shape.a, shape.b, key=bits_in)  # the wider of the two sets the pace
     kind = _MATRIX_TYPES.get(element, element.upper())
     flops = 2 * shape.m * shape.n * shape.k * shape.blocks
     cycles = flops * shape.products / shape.k * _RELATIVE_COST.get(kind, 1)
@@ -98,8 +96,8 @@ def _lds(instruction: Instruction) -> Counter[str]:
     name, counts = instruction.name, Counter(SQ_INSTS_LDS=1)
     if re.match("ds_(read|load)", name):
         counts["SQ_INSTS_LDS_LOAD"] = 1
-    elif re.match(r"ds_(write|store(?!xchg))", name) and "wrxchg" not in name:
+    elif re.match(r"ds_(write|store(?!xchg))", name):
         counts["SQ_INSTS_LDS_STORE"] = 1
-    elif not re.match("ds_(b?permute|swizzle|nop)", name):
+    elif not re.match("ds_(b?permute|swizzle|nop|gws)", name):
         counts.update(SQ_INSTS_LDS_ATOMIC=1, SQ_LDS_ATOMIC_RETURN=int("_rtn" in name))
     return counts

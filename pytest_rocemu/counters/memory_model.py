@@ -21,7 +21,7 @@ from pytest_rocemu.native import (
     zero_bytes,
 )
 
-READ, WRITE, ATOMIC_WITH_RET, ATOMIC_WITHOUT_RET = range(4)  # in the order of their counters
+READ, WRITE, ATOMIC_WITH_RET, ATOMIC_WITHOUT_RET = range(4)  # as in `names.L1_USES`
 _SECTOR_SHIFT = 6  # writes leave the L1, and traffic leaves the L2, in sectors of 64 bytes
 _DIRTY_BITS = 8  # below each tag, one for each sector
 _MOST_PIECES = 64 * 4  # the dwords of one access
@@ -162,9 +162,8 @@ def _count_lines(
         address = blocks[index] << l1.line_shift
         if not _hits(_touch(wave, l1, number, address), l1, address):
             add(tally, "TCP_TCC_READ_REQ")
-            if _is_new(
-                asked, count, address >> tally.l2.line_shift
-            ):  # one L2 line's requests merge
+            # Requests for one line of the L2 merge.
+            if _is_new(asked, count, address >> tally.l2.line_shift):
                 count += 1
                 _request_of_l2(wave, tally, number, address, use)
 

@@ -3,32 +3,24 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pytest_rocemu.isa.semantics.floats import flush_denormal, is_signalling, quieted
+from pytest_rocemu.isa.semantics.operation import TYPES, F, I, N
 from pytest_rocemu.native import (
     Float,
-    Integer,
     Number,
     bf16,
     bitcast,
     bits_of,
     boolean,
     f16,
-    f32,
-    f64,
-    i32,
-    i64,
     is_nan,
     sign_bit,
     u16,
     u32,
     u64,
 )
-
-F = TypeVar("F", bound=Float)
-I = TypeVar("I", bound=Integer)  # noqa: E741
-N = TypeVar("N", bound=Number)
 
 _PHASE_SHIFT = 29  # in an LDS barrier, whose second dword is the count to start again from
 
@@ -244,8 +236,6 @@ _BY_WHOLE_NAME = {
     "pk_add_bf16": Atomic(add, u32, bf16),
     "barrier_arrive_b64": BARRIER_ARRIVAL,
 }
-_KINDS: dict[str, type[Number]] = {"b32": u32, "b64": u64, "u32": u32, "u64": u64}
-_KINDS |= {"i32": i32, "i64": i64, "f32": f32, "f64": f64}
 
 
 def atomic_named(name: str) -> Atomic | None:
@@ -254,10 +244,10 @@ def atomic_named(name: str) -> Atomic | None:
     if name in _BY_WHOLE_NAME:
         return _BY_WHOLE_NAME[name]
     stem, _, suffix = name.rpartition("_")
-    if suffix not in _KINDS:
+    if suffix not in TYPES:
         stem = name.removesuffix("_x2")
         suffix = ("i" if stem in ("smin", "smax") else "u") + ("32" if stem == name else "64")
     for pattern, update in _UPDATES.items():
         if re.fullmatch(pattern, stem):
-            return Atomic(update, _KINDS[suffix])
+            return Atomic(update, TYPES[suffix])
     return None

@@ -1,7 +1,6 @@
 """Writes an instruction as LLVM's disassembler does."""
 
 import re
-import struct
 from collections.abc import Callable
 
 from pytest_rocemu.isa import spelling
@@ -19,7 +18,7 @@ from pytest_rocemu.isa.instruction import (
     Special,
 )
 from pytest_rocemu.isa.opcodes import table
-from pytest_rocemu.isa.operands import INLINE_FLOATS
+from pytest_rocemu.isa.operands import INLINE_FLOATS, float_bits
 
 _EXTENSIONS = {"sdwa": "sdwa", "dpp_ctrl": "dpp", "dpp8": "dpp8"}  # by the modifier that shows it
 _LITERALS = (Kind.LITERAL, Kind.LITERAL64)
@@ -87,20 +86,17 @@ def _signed(value: int, bits: int) -> int:
     return value - (value >> bits - 1 << bits)
 
 
-def _float_bits(value: float, type: str) -> int:
+def _bits_as(value: float, type: str) -> int:
     if type.endswith("bf16"):
-        return _float_bits(value, "b32") >> 16
-    if type.endswith("64") and value == INLINE_FLOATS[-1]:
-        return 0x3FC45F306DC9C882  # the hardware's 1/(2 pi) is one below the nearest double
-    code = {"16": "<e", "32": "<f", "64": "<d"}[type[-2:]]
-    return int.from_bytes(struct.pack(code, value), "little")
+        return float_bits(value, 32) >> 16
+    return float_bits(value, int(type[-2:]))
 
 
 def _inline(value: int | float, type: str) -> str:
     if isinstance(value, int):
         return str(value)
     if type == "b16":
-        return hex(_float_bits(value, type))
+        return hex(_bits_as(value, type))
     return str(value) if type.endswith("64") else str(round(value, 8))
 
 
@@ -108,7 +104,7 @@ def _as_inline(bits: int, type: str) -> str:
     """The inline constant that has these bits as this type, if one does."""
     if (number := _signed(bits, 64 if type.endswith("64") else 32)) in _INLINE_INTEGERS:
         return str(number)
-    return next((_inline(x, type) for x in INLINE_FLOATS if _float_bits(x, type) == bits), "")
+    return next((_inline(x, type) for x in INLINE_FLOATS if _bits_as(x, type) == bits), "")
 
 
 def _literal(bits: int, type: str) -> str:
@@ -198,9 +194,8 @@ class _Writer:
             return _literal(value, shape.type)
         if kind is Kind.LITERAL:
             return (self._form.encoding == "SOPK" and _as_inline(value, "b32")) or hex(value)
-        return _registers(kind.value, value, operand.dwords) + f".{operand.half}" * bool(
-            operand.half
-        )
+        register = _registers(kind.value, value, operand.dwords)
+        return f"{register}.{operand.half}" if operand.half else register
 
     def _scalar_register(self, number: int, dwords: int) -> str:
         pairs = _PAIRS | _GFX9_PAIRS if self._version < GFX11 else _PAIRS

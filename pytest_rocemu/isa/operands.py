@@ -1,5 +1,7 @@
 """Reads one operand out of an instruction word."""
 
+import struct
+
 from pytest_rocemu.isa.encodings.architectures import GFX11, GFX908, GFX1250, aligns_vector_tuples
 from pytest_rocemu.isa.encodings.fields import (
     ABSENT,
@@ -24,6 +26,7 @@ from pytest_rocemu.isa.instruction import (
     Special,
 )
 
+# The last is the hardware's 1/(2 pi), which is one below the nearest double.
 INLINE_FLOATS = (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532)
 INLINE_CONSTANTS: dict[int, int | float] = {
     **{128 + value: value for value in range(65)},
@@ -39,6 +42,11 @@ _IMPLIED = {
 
 class InvalidOperand(Exception):
     """Says what is wrong with an operand; the decoder adds which instruction it is in."""
+
+
+def float_bits(value: float, width: int) -> int:
+    """An inline constant as an IEEE float of that many bits."""
+    return int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[width], value), "little")
 
 
 def slot_of(format: Format, shape: Shape) -> Slot:

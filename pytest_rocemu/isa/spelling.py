@@ -1,10 +1,12 @@
 """How the assembler spells the values of fields that have a notation of their own."""
 
+from collections.abc import Mapping
 from string import digits
 
 from pytest_rocemu.isa.buffer_formats import LAYOUTS, NUMBERS, UNIFIED
 from pytest_rocemu.isa.encodings.architectures import GFX11, GFX12, GFX90A, GFX942, GFX1250
 from pytest_rocemu.isa.encodings.fields import Field, fields
+from pytest_rocemu.isa.waits import waitcnt_fields
 
 
 def _numbered(prefix: str, runs: dict[int, str]) -> dict[int, str]:
@@ -79,16 +81,14 @@ def _gfx9_message(value: int) -> str:
     return str(value) if value & ~0x37F else f"sendmsg({number}, {operation}, {stream})"
 
 
-def _counters(value: int, counters: dict[str, Field]) -> str:
+def _counters(value: int, counters: Mapping[str, Field]) -> str:
     """The counters that are waited for; all of them, if none is."""
     waited = {name: field for name, field in counters.items() if ~value & field.mask}
     return " ".join(f"{name}({field.read(value)})" for name, field in (waited or counters).items())
 
 
 def wait_counts(value: int, version: int) -> str:
-    if version < GFX11:
-        return _counters(value, fields(vmcnt="3:0 15:14", expcnt="6:4", lgkmcnt="11:8"))
-    return _counters(value, fields(vmcnt="15:10", expcnt="2:0", lgkmcnt="9:4"))
+    return _counters(value, waitcnt_fields(version < GFX11))
 
 
 def dependency_counts(value: int, version: int) -> str:

@@ -1,9 +1,11 @@
 """The queues in which memory instructions complete, and what each wait instruction waits for."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import IntEnum
+from functools import cache
 
+from pytest_rocemu.isa.encodings.fields import Field, fields
 from pytest_rocemu.isa.instruction import Instruction
 
 
@@ -33,11 +35,6 @@ def queues_of(instruction: Instruction, generation: int, returns: bool) -> list[
     return [Queue.VECTOR if loads else Queue.STORE, *([Queue.LDS] if encoding == "FLAT" else [])]
 
 
-def _field(shift: int, width: int) -> Callable[[int], int]:
-    return lambda immediate: immediate >> shift & (1 << width) - 1
-
-
-_WHOLE = _field(0, 16)
 _COUNTERS = {
     "vmcnt": [Queue.VECTOR],
     "loadcnt": [Queue.VECTOR],
@@ -51,20 +48,25 @@ _COUNTERS = {
 }
 
 
+@cache
+def waitcnt_fields(is_gfx9: bool) -> Mapping[str, Field]:
+    """Where `s_waitcnt` has each counter in its immediate."""
+    if is_gfx9:
+        return fields(vmcnt="3:0 15:14", expcnt="6:4", lgkmcnt="11:8")
+    return fields(vmcnt="15:10", expcnt="2:0", lgkmcnt="9:4")
+
+
 def limits_of(name: str, generation: int) -> dict[Queue, Callable[[int], int]]:
     """How many instructions each queue may still hold afterwards, from the wait's immediate."""
-    if (
-        name == "s_wait_idle"
-        or name.startswith("s_endpgm")
-        or (name, generation) == ("s_waitcnt", 12)
-    ):
-        return dict.fromkeys(Queue, _field(0, 0))
-    fields: dict[str, Callable[[int], int]] = {}
-    if name == "s_waitcnt" and generation == 9:
-        fields = {"vmcnt": lambda bits: bits & 15 | bits >> 10 & 0x30, "lgkmcnt": _field(8, 4)}
-    elif name == "s_waitcnt":
-        fields = {"vmcnt": _field(10, 6), "lgkmcnt": _field(4, 6)}
-    elif name.startswith("s_wait"):
-        first, *second = name.split("_")[2:]
-        fields = {first: _field(8, 6), second[0]: _field(0, 6)} if second else {first: _WHOLE}
-    return {queue: limit for field, limit in fields.items() for queue in _COUNTERS.get(field, ())}
+    if name.startswith(("s_wait_idle", "s_endpgm")) or (name, generation) == ("s_waitcnt", 12):
+        return dict.fromkeys(Queue, lambda immediate: 0)
+    if not name.startswith("s_wait"):
+        return {}
+    match name.split("_")[2:]:
+        case [first, second]:
+            counters: Mapping[str, Field] = {first: Field("13:8"), second: Field("5:0")}
+        case [only]:
+            counters = {only: Field("15:0")}
+        case _:
+            counters = waitcnt_fields(generation == 9)
+    return {queue: at.read for key, at in counters.items() for queue in _COUNTERS.get(key, ())}

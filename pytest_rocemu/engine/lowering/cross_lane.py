@@ -2,7 +2,7 @@
 
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.dpp import readable_lanes
-from pytest_rocemu.engine.lowering.operands import read_source
+from pytest_rocemu.engine.lowering.operands import accept_modifiers, read_source
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.machine import Unsupported
 from pytest_rocemu.engine.state import Cause
@@ -177,8 +177,7 @@ def swap_rows(code: Emitter, instruction: Instruction) -> None:
     """The odd rows of the first register trade places with the even rows of the second."""
     first, second = instruction.operands
     # These say what a lane gets from an inactive one, and here all lanes can be read.
-    for ignored in ("op_sel", "fi", "bound_ctrl"):
-        instruction.modifiers.get(ignored)
+    accept_modifiers(instruction, "op_sel", "fi", "bound_ctrl")
     width, size = int(instruction.name[10:12]), code.wave_size
     a, b = _whole(code, first), _whole(code, second)
     new_a = shuffle(a, [size + n - width if n & width else n for n in range(size)], b)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pytest_rocemu.engine.emitter import Emitter
-from pytest_rocemu.engine.lowering.operands import read_source
+from pytest_rocemu.engine.lowering.operands import accept_modifiers, read_source
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.matrix.elements import Element, Floats, Integers, SmallFloats
 from pytest_rocemu.engine.matrix.unpack import Packing, permute_lanes, unpack
@@ -46,12 +46,14 @@ class MatrixOperands:
         self._code, self._modifiers = code, instruction.modifiers
         self._d, self._a, self._b, self._third, *self._scales = instruction.operands
         self._selects_types = shape.a == SELECTED
-        self.shape = shape._replace(a=self._type(shape.a, _A), b=self._type(shape.b, _B))
+        shape = shape.with_selected_types(self._modifiers)
+        a, b = self._with_signedness(shape.a, _A), self._with_signedness(shape.b, _B)
+        self.shape = shape._replace(a=a, b=b)
         self.layouts = layouts_of(self.shape, code.machine.arch, code.wave_size)
         self._parts = shape.m // shape.n
         self._pairs_results = code.machine.generation == 12  # 16-bit ones, in one register
         self.flushes_everything = code.machine.arch == "gfx90a" and shape.a in ("f16", "bf16")
-        self._refuse_undefined_modifiers()
+        self._refuse_undefined_modifiers(instruction)
 
     def _modifier(self, name: str) -> int:
         return self._modifiers.get(name, 0)
@@ -62,17 +64,14 @@ class MatrixOperands:
     def _is_negated(self, source: int) -> int:
         return self._flag("neg_lo", source) | self._flag("neg", source)
 
-    def _type(self, name: str, source: int) -> str:
-        if name == SELECTED:
-            fields = (("cbsz", "matrix_a_fmt"), ("blgp", "matrix_b_fmt"))[source]
-            return SELECTABLE_TYPES[sum(map(self._modifier, fields))]
+    def _with_signedness(self, name: str, source: int) -> str:
         return f"i{name[1:]}" if name[0] == "u" and self._is_negated(source) else name
 
-    def _refuse_undefined_modifiers(self) -> None:
+    def _refuse_undefined_modifiers(self, instruction: Instruction) -> None:
         if self.shape.d == "i32" and (self._is_negated(_C) or self._modifier("neg_hi")):
             raise Unsupported("integer matrices cannot be negated; clear neg_hi and neg_lo[2]")
         if self._code.machine.generation == 11:
-            self._modifier("op_sel_hi")  # assemblers set it, and it means nothing
+            accept_modifiers(instruction, "op_sel_hi")  # assemblers set it, and it means nothing
             if self._modifier("op_sel") & 0b11:
                 raise Unsupported("A and B have no halves to select; clear op_sel[0] and op_sel[1]")
 

@@ -1,14 +1,13 @@
 """Reads any kind of source as a number of a given type, and writes wide results."""
 
-import struct
-from typing import Any, TypeVar
+from typing import Any
 
 from pytest_rocemu.engine.emitter import VCC_OPERAND, Emitter
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE, Unsupported
-from pytest_rocemu.isa.instruction import Kind, Operand, Special
+from pytest_rocemu.isa.instruction import Instruction, Kind, Operand, Special
+from pytest_rocemu.isa.operands import float_bits
+from pytest_rocemu.isa.semantics.operation import N
 from pytest_rocemu.native import Float, Integer, Number, bf16, bitcast, bits_of, u32, u64
-
-N = TypeVar("N", bound=Number)
 
 _APERTURES = {
     Special.SHARED_BASE: SHARED_APERTURE,
@@ -49,12 +48,17 @@ def write_result(code: Emitter, operand: Operand, value: Number) -> None:
         code.write(operand, u32(bits >> 32 * dword), dword)
 
 
+def accept_modifiers(instruction: Instruction, *names: str) -> None:
+    """Read modifiers that change nothing here. Any that is left unread makes the wave fault."""
+    for name in names:
+        instruction.modifiers.get(name)
+
+
 def _constant_bits(form: Kind, value: Any, kind: type[Number]) -> int:
     if isinstance(value, float):
         # 16-bit integers see the low half of the f32, and bf16 its high half.
         width = kind.bits if issubclass(kind, Float) and kind is not bf16 else max(kind.bits, 32)
-        bits = int.from_bytes(struct.pack({16: "<e", 32: "<f", 64: "<d"}[width], value), "little")
-        return bits >> 16 if kind is bf16 else bits
+        return float_bits(value, width) >> (16 if kind is bf16 else 0)
     if form is Kind.IMMEDIATE and issubclass(kind, Integer) and kind.is_signed:
         return int((value ^ 1 << 15) - (1 << 15))
     if form is Kind.LITERAL and kind.bits == 64:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 # What the format fields of an f8f6f4 instruction select.
@@ -49,6 +50,14 @@ class MatrixShape(NamedTuple):
     def products(self) -> int:
         """How many of them each result sums."""
         return self.k // 2 if self.is_sparse else self.k
+
+    def with_selected_types(self, modifiers: Mapping[str, int]) -> "MatrixShape":
+        """The shape with the types that an f8f6f4 instruction's modifiers give A and B."""
+        if self.a != SELECTED:
+            return self
+        names = ("cbsz", "blgp") if self.is_cdna else ("matrix_a_fmt", "matrix_b_fmt")
+        a, b = (SELECTABLE_TYPES[modifiers.get(name, 0)] for name in names)
+        return self._replace(a=a, b=b)
 
 
 def bits_in(element_type: str) -> int:

@@ -8,6 +8,7 @@ from pytest_rocemu.engine.emitter import EXEC_OPERAND, VCC_OPERAND, Emitter
 from pytest_rocemu.engine.lowering.alu import sources
 from pytest_rocemu.engine.lowering.alu.float_modes import finish_float, flush_source, is_ieee
 from pytest_rocemu.engine.lowering.alu.results import Write, prepare_write
+from pytest_rocemu.engine.lowering.operands import accept_modifiers
 from pytest_rocemu.engine.machine import Rounding, Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.semantics.catalogue import operation_for
@@ -54,14 +55,14 @@ class _Application:
         self.destination = instruction.operand("vdst") or instruction.operand("sdst")
 
     def run(self) -> list[Write]:
-        self._acknowledge("sdwa", *self.operation.ignores)
+        accept_modifiers(self.instruction, "sdwa", *self.operation.ignores)
         operands = sources.sources_of(self.instruction)
         if self.operation.accumulates and self.destination:
             operands.append(self.destination)
         if self.operation.reverse:
             operands[:2] = operands[1::-1]
         if self.instruction.name == "v_pk_mov_b32":  # each half has its own source
-            self._acknowledge("op_sel_hi")
+            accept_modifiers(self.instruction, "op_sel_hi")
             results = [r for each in operands for r in self._apply([each], high=False)]
         elif self.operation.packs:
             results = [r for each in operands for r in self._apply([each])]
@@ -70,11 +71,6 @@ class _Application:
         else:
             results = self._apply(operands)
         return self._writes(results)
-
-    def _acknowledge(self, *modifiers: str) -> None:
-        """Read modifiers that change nothing here, so that they do not count as ignored."""
-        for name in modifiers:
-            self.instruction.modifiers.get(name)
 
     def _apply(self, operands: list[Operand], high: bool = False) -> list[Number]:
         hints = self.operation.source_hints
@@ -144,7 +140,7 @@ class _Application:
                 self.code, self.instruction, result, arguments, has_poles=has_poles
             )
         elif isinstance(arguments[0], Float):  # on these, they only steer exceptions
-            self._acknowledge("clamp", "omod")
+            accept_modifiers(self.instruction, "clamp", "omod")
         return opaque(result) if self.rounds_specially and result.lanes == 1 else result
 
     def _writes(self, results: list[Number]) -> list[Write]:

@@ -16,7 +16,7 @@ from pytest_rocemu.engine.lowering.alu.sources import (
     sources_of,
     with_sign,
 )
-from pytest_rocemu.engine.lowering.operands import read_source
+from pytest_rocemu.engine.lowering.operands import accept_modifiers, read_source
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Operand
 from pytest_rocemu.isa.semantics.bits import field_of, next_random, pack_fields
@@ -53,7 +53,7 @@ def conversion_named(mnemonic: str) -> Conversion | None:
 
 
 def lower_conversion(conversion: Conversion, code: Emitter, instruction: Instruction) -> None:
-    instruction.modifiers.get("sdwa")
+    accept_modifiers(instruction, "sdwa")
     operands = sources_of(instruction)
     if conversion.scaling == "scale_":
         format = _format(conversion, code, instruction)
@@ -70,13 +70,8 @@ def lower_conversion(conversion: Conversion, code: Emitter, instruction: Instruc
 
 def _format(conversion: Conversion, code: Emitter, instruction: Instruction) -> SmallFloat:
     name = conversion.source if conversion.source in _SMALL else conversion.result
-    is_with_f32 = "f32" in (conversion.source, conversion.result)
-    if (
-        code.machine.is_gfx1250
-        and name == "fp8"
-        and is_with_f32
-        and instruction.modifiers.get("clamp")
-    ):
+    may_be_unsigned = {conversion.source, conversion.result} == {"fp8", "f32"}
+    if code.machine.is_gfx1250 and may_be_unsigned and instruction.modifiers.get("clamp"):
         return E5M3
     return format_named(name, code.machine.arch)
 

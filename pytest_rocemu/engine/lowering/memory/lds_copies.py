@@ -13,6 +13,7 @@ from pytest_rocemu.engine.lowering.memory.addressing import (
 )
 from pytest_rocemu.engine.lowering.memory.atomics import update
 from pytest_rocemu.engine.lowering.memory.elements import Element
+from pytest_rocemu.engine.lowering.operands import accept_modifiers
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.memory import tensors
 from pytest_rocemu.engine.memory.moves import Transfer
@@ -70,7 +71,7 @@ def load_to_lds(code: Emitter, instruction: Instruction) -> None:
 
 @lowers("buffer_store_lds_dword")
 def store_from_lds(code: Emitter, instruction: Instruction) -> None:
-    instruction.modifiers.get("lds")
+    accept_modifiers(instruction, "lds")
     slots = LdsAddresses(code, code.stage(lds_base(code, instruction) + code.lane_ids() * 4))
     _copy(slots, addresses_of(code, instruction, 4), 4)
 

@@ -8,6 +8,7 @@ from pytest_rocemu.engine.lowering.memory.addressing import addresses_of, requir
 from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings
 from pytest_rocemu.engine.memory.moves import Transfer
 from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.semantics.bits import pack_fields
 from pytest_rocemu.isa.transposes import Transpose, transpose_named
 from pytest_rocemu.native import Pointer, load, primitive, routine, shuffle, store, u32, u64, vector
 
@@ -42,14 +43,11 @@ def _move_elements(
     results: Pointer[u32], rows: Pointer[u32], transpose: Transpose, dwords: int, lanes: int
 ) -> None:
     width, loaded = transpose.bits, load(rows, transpose.size // 4 * lanes)
-    columns = [u32(0)] * dwords
-    for n in range(32 * dwords // width):
-        element = _gather_bits(loaded, [transpose.source(lane, n) for lane in range(lanes)], width)
-        dword, shift = divmod(n * width, 32)
-        columns[dword] |= element << shift
-        if shift + width > 32:
-            columns[dword + 1] |= element >> 32 - shift
-    for dword, column in enumerate(columns):
+    elements = [
+        _gather_bits(loaded, [transpose.source(lane, n) for lane in range(lanes)], width)
+        for n in range(32 * dwords // width)
+    ]
+    for dword, column in enumerate(pack_fields(elements, width)):
         store(results + dword * lanes, column)
 
 
