@@ -177,6 +177,8 @@ def test_what_stops_a_kernel_is_named(machine):
         "s_sendmsg 2": "message 2 is for graphics",
         "s_getreg_b32 s0, hwreg(63)": "hardware register 63 is not modelled",
         "s_setreg_b32 hwreg(63), s0": "hardware register 63 cannot be written",
+        "v_cndmask_b32 v0, v1, v2, src_scc": "must be a scalar register",
+        "v_pk_add_u16 v0, v1, v2 neg_lo:[0,1]": "for floats only.*integer XOR",
     }
     if machine.generation == 11:
         reasons["ds_store_b32 v0, v1 gds"] = "not implemented with gds"

@@ -98,7 +98,7 @@ class _Application:
     def _read(self, operand: Operand, hint: Any, high: bool) -> Any:
         code, instruction, named = self.code, self.instruction, self.types[-1]
         if hint is boolean:
-            return code.scc if self.is_scalar else code.read_mask(operand)
+            return code.scc if self.is_scalar else sources.read_condition(code, operand)
         if get_origin(hint) is tuple:
             elements = sources.read_tuple(code, instruction, operand, hint, named)
             return tuple(self._admit(element, operand) for element in elements)

@@ -4,9 +4,23 @@ from typing import Any, get_args
 
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.operands import read_constant, read_source
+from pytest_rocemu.engine.machine import Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.semantics.operation import N
-from pytest_rocemu.native import Float, Number, bf16, bitcast, bits_of, f32, i32, i64, u16, u32, u64
+from pytest_rocemu.native import (
+    Float,
+    Number,
+    bf16,
+    bitcast,
+    bits_of,
+    boolean,
+    f32,
+    i32,
+    i64,
+    u16,
+    u32,
+    u64,
+)
 
 DESTINATION_BIT = 3  # of op_sel
 _CONSTANTS = (Kind.INLINE, Kind.LITERAL, Kind.LITERAL64)
@@ -59,11 +73,20 @@ def read_packed(
         value = bitcast(read_source(code, operand, u16, 1), kind)
     else:
         value = read_source(code, operand, kind, index)
-    if not issubclass(kind, Float):
-        return value
-    return with_sign(
-        value, False, modifier_bit(instruction, "neg_hi" if high else "neg_lo", operand)
-    )
+    negate = modifier_bit(instruction, "neg_hi" if high else "neg_lo", operand)
+    if negate and not issubclass(kind, Float):
+        raise Unsupported(
+            "AMD defines neg_lo and neg_hi for floats only, though LLVM puts them on a negated "
+            "float that is cast to an integer; flip the sign bit with an integer XOR instead"
+        )
+    return with_sign(value, False, negate)
+
+
+def read_condition(code: Emitter, operand: Operand) -> boolean:
+    """The lane's bit of a mask."""
+    if operand.kind is Kind.SPECIAL:
+        raise Unsupported(f"its {operand.role} is a lane mask, and must be a scalar register")
+    return code.read_mask(operand)
 
 
 def read_mixed(
