@@ -10,10 +10,16 @@ from tests.support.address_modes import address_modes
 from tests.support.assembly import ALL_LANES, PARTIAL_EXEC
 from tests.support.atomic_model import AtomicModel
 from tests.support.kernel_text import register_range
-from tests.support.memory_cases import POINTER, RESOURCE, Case, check, random_for, vgprs
+from tests.support.memory_cases import (
+    POINTER,
+    RESOURCE,
+    Case,
+    check,
+    random_for,
+    returning_flag,
+    vgprs,
+)
 from tests.support.opcode_matrix import on_machines, opcodes_matching
-
-RETURNING = {9: "glc", 11: "glc", 12: "th:TH_ATOMIC_RETURN"}
 
 
 def atomics(machine, pattern):
@@ -28,10 +34,6 @@ def batches(model, lanes):
         second = np.where(random.integers(0, 2, lanes), old, random.choice(edges, lanes))
         yield old.copy(), a.copy(), second, random.permutation(lanes), ALL_LANES
     yield *random.choice(edges, (3, lanes)), random.integers(0, 12, lanes), PARTIAL_EXEC
-
-
-def returning_flag(machine):
-    return "sc0" if machine.target in ("gfx942", "gfx950") else RETURNING[machine.generation]
 
 
 def vector_case(machine, name, mode, returns, batch, denormals=3):

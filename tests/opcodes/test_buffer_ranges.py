@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.memory_cases import RESOURCE, Case, check, descriptor, random_for
+from tests.support.memory_cases import RESOURCE, Case, check, descriptor, random_for, returning_flag
 from tests.support.opcode_matrix import on_machines, opcodes_matching
 
 OFFSET = 4  # in the instruction
@@ -100,8 +100,7 @@ def access(machine, name, buffer):
 
     flags = "idxen " * buffer.indexed + f"offen offset:{OFFSET}"
     if "atomic" in name:
-        spelling = "sc0" if machine.target in ("gfx942", "gfx950") else "glc"
-        flags += " th:TH_ATOMIC_RETURN" if machine.generation == 12 else f" {spelling}"
+        flags += f" {returning_flag(machine)}"
     data, address = "v4" if "atomic" in name else "v[4:7]", "v[0:1]" if buffer.indexed else "v1"
     return Case(
         f"{name} {data}, {address}, {RESOURCE}, s0 {flags}",

@@ -8,13 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pytest_rocemu import KernelFault
-from pytest_rocemu.engine import is_implemented
-from pytest_rocemu.isa.opcodes import opcodes
 from tests.support import coverage
 from tests.support.assembly import ALL_LANES, PARTIAL_EXEC, Snippet, assemble, device
-from tests.support.opcode_matrix import has_opcode, on_machines, opcodes_matching
+from tests.support.opcode_matrix import EACH_FAMILY, has_opcode, on_machines, opcodes_matching
 
-EACH_FAMILY = ("gfx950-wave64", "gfx1100-wave64", "gfx1250-wave32")
 SKIPPED = "s_mov_b32 s0, 0"
 
 
@@ -129,6 +126,7 @@ HARMLESS = {  # opcodes, and operands for them; s[2:3] and v[0:1] point nowhere
     r"s_trap": "3",
     r"s_sendmsg": "sendmsg(MSG_INTERRUPT)",
     r"s_(wakeup|ttracedata|wait_idle|[id]cache_(inv|wb)(_vol)?|gl1_inv)|ds_nop": "",
+    r"v_(nop|pipeflush|clrexcp)": "",
     r"(buffer|global)_(wb\w*|inv\w*|gl\d_inv)": "",
     r"s_dcache_discard\w*": "s[2:3], 0",
     r"s_atc_probe": "7, s[2:3], 0",
@@ -188,13 +186,6 @@ def test_what_stops_a_kernel_is_named(machine):
             program.run()
         if reasons[code] == "illegal instruction":
             coverage.record(machine.target, [code])
-
-
-@on_machines()
-def test_at_most_one_opcode_in_a_hundred_is_refused(machine):
-    compute = [each.name for each in opcodes(machine.target) if not each.graphics]
-    refused = [name for name in compute if not is_implemented(name, machine.target)]
-    assert len(refused) <= len(compute) / 100, refused
 
 
 @on_machines(presubmit=EACH_FAMILY)

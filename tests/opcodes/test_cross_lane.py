@@ -8,9 +8,7 @@ import pytest
 from pytest_rocemu import KernelFault
 from tests.support.assembly import ALL_LANES, PARTIAL_EXEC
 from tests.support.memory_cases import Case, check, random_for
-from tests.support.opcode_matrix import on_machines, opcodes_matching
-
-EVERYWHERE = ("gfx950-wave64", "gfx1100-wave64", "gfx1250-wave32")
+from tests.support.opcode_matrix import EACH_FAMILY, on_machines, opcodes_matching
 
 
 def gathering(code, source_of, *, reads_inactive=False, keeps=False, **registers):
@@ -28,7 +26,7 @@ def gathering(code, source_of, *, reads_inactive=False, keeps=False, **registers
     return [Case(code, expect, exec=exec, **registers) for exec in (ALL_LANES, PARTIAL_EXEC)]
 
 
-@on_machines(presubmit=EVERYWHERE)
+@on_machines(presubmit=EACH_FAMILY)
 def test_single_lanes(machine):
     def first(state):
         state.s[1] = state.v[(*state.active, 0)[0], 1]
@@ -47,7 +45,7 @@ def test_single_lanes(machine):
     check(machine, cases)
 
 
-@on_machines(presubmit=EVERYWHERE)
+@on_machines(presubmit=EACH_FAMILY)
 def test_lds_permutes(machine):
     reach = 32 if machine.generation == 11 else machine.lanes
     addresses = random_for().integers(0, 2**32, machine.lanes, np.uint32)
@@ -94,7 +92,7 @@ def test_swizzles(machine):
     check(machine, cases)
 
 
-@on_machines("gfx1", presubmit=EVERYWHERE)
+@on_machines("gfx1", presubmit=EACH_FAMILY)
 def test_permutes_within_and_between_rows(machine):
     cases = []
     for name, fi, bc in itertools.product(

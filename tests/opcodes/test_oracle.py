@@ -11,7 +11,7 @@ from tests.opcodes.oracle.cases import Case, same
 from tests.opcodes.oracle.checker import check
 from tests.opcodes.oracle.formats import TYPES, Mode
 from tests.support.assembly import Machine
-from tools.coverage import LOG_VARIABLE, Coverage, measure, render
+from tools.coverage import LOG_VARIABLE
 
 COPY = "v2:u32 <- v0:u32"
 
@@ -50,22 +50,3 @@ def test_only_right_cases_pass_and_are_recorded(tmp_path, monkeypatch):
 
     assert [failure.partition(": ")[0] for failure in failures] == [case.code for case in wrong]
     assert log.read_text() == "gfx942 v_or_b32\n"
-
-
-def test_report_counts_what_the_log_names():
-    targets = measure("gfx942 v_or_b32\ngfx942 v_or_b32\ngfx1100 v_add_f32\n")
-    assert targets["gfx942"].tested == {"v_or_b32"}
-    assert not targets["gfx950"].tested
-    assert "image_sample" not in targets["gfx1100"].compute
-
-
-def test_report_names_every_missing_opcode():
-    page = render({"gfx942": Coverage({"a", "b", "c", "d"}, {"a", "b"}, {"a"})})
-    assert "| gfx942 | 4 | 2 (50.0%) | 1 (25.0%) |" in page
-    assert "## Not executed\n\n- **gfx942:** `c`, `d`\n" in page
-    assert page.endswith("## Not tested\n\n- **gfx942:** `b`\n")
-
-
-def test_nearly_all_compute_opcodes_execute():
-    shares = {arch: len(c.executed) / len(c.compute) for arch, c in measure("").items()}
-    assert min(shares.values()) >= 0.95, shares

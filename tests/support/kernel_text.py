@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 STATUS = {"vcc": 0, "exec": 2, "scc": 4, "m0": 5}
 STATUS_DWORDS = 8
-SCRATCH_RESOURCE = "s[80:83]"  # on gfx908 and gfx90a; the wave's offset is already added
 
 
 class Machine(NamedTuple):

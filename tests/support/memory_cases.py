@@ -29,6 +29,13 @@ def vgprs(first: int, size: int) -> str:
     return register_range("v", first, -(-size // 4))
 
 
+def returning_flag(machine) -> str:
+    """The modifier that makes a vector atomic return the old value."""
+    if machine.generation == 12:
+        return "th:TH_ATOMIC_RETURN"
+    return "sc0" if machine.target in ("gfx942", "gfx950") else "glc"
+
+
 def random_for(*key) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(repr(key).encode()))
 

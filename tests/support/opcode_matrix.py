@@ -8,6 +8,7 @@ from pytest_rocemu.isa.opcodes import opcodes
 from tests.support.assembly import MACHINES
 
 _PRESUBMIT = ("gfx950-wave64", "gfx1250-wave32")
+EACH_FAMILY = (*_PRESUBMIT, "gfx1100-wave64")
 
 
 def on_machines(targets=".*", presubmit=_PRESUBMIT):

@@ -93,13 +93,14 @@ def _of_turns(function, kind):
 
 @functools.cache
 def _two_over_pi(bits):
-    """The first bits of 2/pi, by Machin's formula."""
-    one = 1 << bits + 64
-
-    def arctan_of_inverse(x):
-        return sum((-1) ** n * (one // x ** (2 * n + 1) // (2 * n + 1)) for n in range(bits // 4))
-
-    return (2 * one << bits) // (16 * arctan_of_inverse(5) - 4 * arctan_of_inverse(239))
+    """The first bits of 2/pi, by the series of Bailey, Borwein and Plouffe."""
+    one, terms = 1 << bits + 64, {1: 4, 4: -2, 5: -1, 6: -1}
+    pi = sum(
+        (top * one >> 4 * n) // (8 * n + bottom)
+        for n in range(bits // 4 + 16)
+        for bottom, top in terms.items()
+    )
+    return (2 * one << bits) // pi
 
 
 def _trig_preop(bits, segment):

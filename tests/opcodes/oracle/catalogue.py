@@ -6,7 +6,7 @@ import importlib
 import zlib
 from collections import defaultdict
 
-from pytest_rocemu.isa.opcodes import opcodes
+from pytest_rocemu.isa.opcodes import table
 from tests.opcodes.oracle.cases import Case, Op
 from tests.support.assembly import MACHINES, Machine
 
@@ -27,14 +27,9 @@ TOPICS = (
 
 
 @functools.cache
-def _opcodes(target: str) -> dict:
-    return {opcode.name: opcode for opcode in opcodes(target)}
-
-
-@functools.cache
 def cases(machine: Machine, topic: str) -> list[Case]:
     """An opcode that has a short encoding and a long one has a case for each."""
-    known = _opcodes(machine.target)
+    known = table(machine.target).by_name
 
     def has_long_form(name: str) -> bool:
         encodings = known[name].encodings
