@@ -26,6 +26,7 @@ _SECTOR_SHIFT = 6  # writes leave the L1, and traffic leaves the L2, in sectors 
 _DIRTY_BITS = 8  # below each tag, one for each sector
 _MOST_PIECES = 64 * 4  # the dwords of one access
 _MOST_BANKS = 128
+_MOST_WAVES = 32  # in a workgroup
 
 
 @primitive
@@ -182,7 +183,9 @@ def count_vector_access(
 ) -> None:
     addresses, grid = stack_array(u64, 64), wave.launch
     in_lds, in_scratch = u64(0), u64(0)
-    own_scratch = u64(wave.index * grid.wave_size) * u64(grid.scratch_bytes)
+    # Each CU has scratch of its own, which its workgroups use in turn.
+    slot = number % tally.l1.count * _MOST_WAVES + u64(wave.index)
+    own_scratch = slot * u64(grid.wave_size) * u64(grid.scratch_bytes)
     for lane in range(grid.wave_size):
         address = base + (u64(high[lane]) << 32 | u64(low[lane]))
         if is_shared(u32(address >> 32)):

@@ -26,6 +26,10 @@ template <class T> __device__ void horner(T *x, int terms) {
 }
 __global__ void horner32(float *x, int terms) { horner(x, terms); }
 __global__ void horner64(double *x, int terms) { horner(x, terms); }
+__global__ void stack(int n) {
+  volatile int own[16];
+  for (int i = 0; i < n; i++) own[i] = i;
+}
 __global__ void tally(int *bins) { atomicAdd(bins + ITEM % 3, 1); }
 #ifdef __gfx942__
 typedef _Float16 half4_t __attribute__((ext_vector_type(4)));
@@ -120,6 +124,12 @@ def test_matrix_operations():
     counters = count("gfx942", "matrix", np.ones(512, "f2"), np.ones(512, "f4"), block=128)
     assert counters["SQ_INSTS_MFMA"] == counters["SQ_INSTS_VALU_MFMA_F16"] == 2
     assert 512 * counters["SQ_INSTS_VALU_MFMA_MOPS_F16"] == 2 * (2 * 16**3)
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1100"])
+def test_workgroups_on_different_cus_share_no_scratch(target):
+    counters = count(target, "stack", 16, grid=3, block=128)
+    assert 64 * counters["TCC_EA_WRREQ"] == 3 * 128 * 16 * 4
 
 
 def test_active_lanes_and_atomics():
