@@ -1,7 +1,9 @@
 """One run of the compiler and the linker."""
 
+import contextlib
 import functools
 import os
+import re
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +12,7 @@ from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends import dependencies
 from pytest_rocemu.frontends.options import include_folders
+from pytest_rocemu.frontends.preamble import OUR_NAME, preamble
 from pytest_rocemu.frontends.source import Source
 from pytest_rocemu.frontends.toolchain import Toolchain, cxx_library_folders, run_tool
 from pytest_rocemu.targets import Target
@@ -21,6 +24,11 @@ ParameterTypes = dict[str, tuple[str | None, ...]]
 _PRELUDES = {"hip": "hip/hip_runtime.h", "opencl": "rocemu/opencl.h"}
 _PRECOMPILED_HEADERS = Cache("clang-headers")
 _SCALAR_SIZES = (1, 2, 4, 8)
+_HOST_CODE = re.compile(rb"<<<|\bmain\s*\(|\bhipLaunchKernel")
+_HOST_CODE_ADVICE = (
+    "\nOnly the commonest host calls are declared for compile(). If host code is at fault, build "
+    "the file with rocemu_hipcc or `rocemu hipcc`, and run the result or pass it to load()."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Build:
     arguments: list[str]  # debug information and include folders
     flags: list[str]  # the user's, of which nothing is known
     definitions: list[str]
+    yielding: bool = False  # as in `preamble`
     with_prelude: bool = True
 
     @property
@@ -49,18 +58,30 @@ class Build:
 
     def run(self) -> tuple[CompiledCode, dependencies.Snapshot]:
         try:
+            return self._attempt()
+        except CompileError as error:
+            errors = [error]
+        # The source may bring its own definitions of what our header defines.
+        if self._prelude and any(
+            ours in str(errors[0]) for ours in (str(INCLUDE_FOLDER), OUR_NAME)
+        ):
+            try:
+                return replace(self, yielding=True)._attempt()
+            except CompileError as error:
+                errors.append(error)
+            with contextlib.suppress(CompileError):
+                return replace(self, with_prelude=False)._attempt()
+        message = min(map(str, errors), key=lambda text: text.count("error:"))
+        if self.source.language == "hip" and _HOST_CODE.search(self.source.text):
+            message += _HOST_CODE_ADVICE
+        raise CompileError(message)
+
+    def _attempt(self) -> tuple[CompiledCode, dependencies.Snapshot]:
+        try:
             with tempfile.TemporaryDirectory(prefix="rocemu-") as folder:
                 return self._run_in(Path(folder))
         except OSError as error:
             raise RocemuError(f"{self._failure('compile')}: {error}. Check TMPDIR.") from None
-        except CompileError as error:
-            if not self._prelude or str(INCLUDE_FOLDER) not in str(error):
-                raise
-            # The source may bring its own definitions of what our header defines.
-            try:
-                return replace(self, with_prelude=False).run()
-            except CompileError:
-                raise error from None
 
     def _run_in(self, folder: Path) -> tuple[CompiledCode, dependencies.Snapshot]:
         unlinked, rule = folder / "kernel.o", folder / "kernel.d"
@@ -107,14 +128,8 @@ class Build:
         return [*arguments, *self.arguments, *self.flags, f"-isystem{INCLUDE_FOLDER}"]
 
     def _prelude_arguments(self, prelude: Path, folder: Path) -> list[str]:
-        """The user's definitions follow our header, so that one named T or N cannot break it."""
-        lines = ['# 1 "<defines>"']
-        for name, equals, value in (text.partition("=") for text in self.definitions):
-            lines.append(f"#define {name} {' '.join(value.splitlines()) if equals else 1}")
-        if self.source.language == "hip":
-            lines.append("#include <assert.h>")
         defines = folder / "defines.h"
-        defines.write_bytes(os.fsencode("\n".join(lines)))
+        defines.write_bytes(os.fsencode(preamble(self.source, self.definitions, self.yielding)))
         if self.flags:
             return ["-include", str(prelude), "-include", str(defines)]
         header = folder / "prelude.pch"
@@ -166,6 +181,8 @@ class Build:
 @functools.cache
 def _our_files() -> str:
     """A digest of our headers and of the code that drives the compiler."""
-    drivers = [Path(__file__), Path(__file__).with_name("signatures.py")]
+    drivers = [
+        Path(__file__).with_name(f"{name}.py") for name in ("build", "preamble", "signatures")
+    ]
     headers = sorted(path for path in INCLUDE_FOLDER.rglob("*") if path.is_file())
     return digest(*(path.read_bytes() for path in (*drivers, *headers)))

@@ -35,7 +35,7 @@ def compile_source(
     """A linked code object for `target`. `docs/compiling.md` describes the options."""
     target = find_target(target)
     source = read_source(path_or_source, language)
-    definitions, flags = options.split_flags(flags)
+    definitions, flags = options.separate_definitions(flags)
     definitions = options.definitions(defines) + definitions
     line_tables = "-g" if source.language == "asm" else "-gline-tables-only"
     build = Build(

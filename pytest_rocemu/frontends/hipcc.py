@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shlex
 import subprocess
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends import dependencies
+from pytest_rocemu.frontends.flags import Flags, split_flags
 from pytest_rocemu.frontends.hipcc_arguments import CommandLine
 from pytest_rocemu.frontends.hipcc_compilers import HipCompiler, find_compilers, why_no_compiler
 from pytest_rocemu.frontends.options import include_folders
@@ -34,11 +34,11 @@ def build_program(
     output: str | os.PathLike[str],
     targets: str | Target | Iterable[str | Target] = "all",
     *,
-    flags: str | Iterable[str | os.PathLike[str]] = (),
+    flags: Flags = (),
     hipcc: str | os.PathLike[str] | None = None,
 ) -> Path:
     """Build the file `source` into `output`, with code for each of `targets`."""
-    words = shlex.split(flags) if isinstance(flags, str) else [os.fspath(flag) for flag in flags]
+    words = split_flags(flags)
     line = CommandLine.parse(["-x", "hip", os.path.abspath(source), "-x", "none", *words])
     line.output = os.path.abspath(output)
     line.architectures = line.architectures or [target.arch for target in select_targets(targets)]

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.frontends.flags import Flags, split_flags
 from pytest_rocemu.frontends.source import Source
 from pytest_rocemu.targets import Target
 
@@ -94,12 +94,9 @@ def include_arguments(folders: Folders | None) -> list[str]:
     return [f"-I{Path(folder).expanduser().absolute()}" for folder in listed]
 
 
-def split_flags(flags: str | Iterable[str] | None) -> tuple[list[str], list[str]]:
+def separate_definitions(flags: Flags) -> tuple[list[str], list[str]]:
     """The definitions among the user's flags, and the other flags."""
-    try:
-        words = iter(shlex.split(flags) if isinstance(flags, str) else map(str, flags or ()))
-    except ValueError as error:
-        raise RocemuError(f"Cannot split flags={flags!r}: {error}. Pass a list.") from None
+    words = iter(split_flags(flags))
     defined, others = [], []
     for word in words:
         if word.startswith("-D"):

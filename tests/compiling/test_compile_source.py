@@ -87,6 +87,32 @@ def test_a_source_may_bring_its_own_vocabulary():
     assert answer("struct float4 { int x; };\n__attribute__((device)) float4 answer = {3};") == 3
 
 
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [
+        ("hip", "typedef _Float16 half; __global__ void k(half* x) { x[threadIdx.x] = 1; }"),
+        ("hip", """__device__ half atomicAdd(half* x, half) { return *x; }
+            __global__ void k(half* x) { x[threadIdx.x] = atomicAdd(x, *x); }"""),
+        ("hip", "__global__ void k(int* x) { *x = std::min(1, std::numeric_limits<int>::max()); }"),
+        ("opencl", "kernel void dot(global int* x) { *x = get_global_id(0); }"),
+    ],
+)  # fmt: skip
+def test_a_source_may_take_and_assume_what_it_may_with_rocm(language, source):
+    assert len(build(source, language=language).kernels) == 1
+
+
+def test_a_launcher_instantiates_its_kernels():
+    source = """template <class T> __global__ void fill(T* x) { *x = 1; }
+        void launch(float* x, int* n, hipStream_t stream) {
+          fill<<<dim3(1), 64, 0, stream>>>(x);
+          hipLaunchKernelGGL(fill<int>, 1, 64, 0, stream, n);
+          if (hipError_t error = hipGetLastError()) fprintf(stderr, hipGetErrorString(error));
+        }"""
+    assert len(build(source).kernels) == 2
+    with pytest.raises(CompileError, match=r"(?s)hipGraph_t.*`rocemu hipcc`"):
+        build(source + "hipGraph_t graph;")
+
+
 def test_the_standard_library_in_hip():
     headers = "algorithm array cassert cmath cstdint limits type_traits utility math.h stdint.h"
     source = "".join(f"#include <{header}>\n" for header in headers.split())

@@ -130,6 +130,32 @@ def test_16_bit_floats(rocemu, module):
         assert totals.numpy().tolist() == [100, 0, 100, 200]
 
 
+def test_named_roundings(rocemu, module):
+    def directed(x, dtype):
+        near = x.astype(dtype)
+        down = np.where(near > x, np.nextafter(near, dtype(-np.inf)), near)
+        up = np.where(near < x, np.nextafter(near, dtype(np.inf)), near)
+        return down, up, np.where(x < 0, up, down)
+
+    x = np.random.default_rng(0).normal(size=THREADS) * np.logspace(-10, 6, THREADS)
+    x[:2] = 0, -3
+    floats = x.astype(np.float32)
+    chopped = (floats.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    with np.errstate(over="ignore"):
+        expected = [*directed(x, np.float32), *directed(floats, np.float16), chopped, chopped]
+    expected.append(np.floor(np.fmod(x, 99).astype(np.float16)))
+    assert_array_equal(rows_of(rocemu, module["roundings"], x, expected, np.float64), expected)
+
+
+def test_cooperative_groups(rocemu, module):
+    i = np.arange(5 * 96)
+    rotated = [i - i % size + (i + step) % size for size, step in ((i.size, 2), (96, 1), (8, 1))]
+    for _ in range(2):
+        out, places = rocemu.zeros((i.size, 4), np.int32), rocemu.zeros(i.size, np.int32)
+        module["groups"].launch(grid=5, block=96, args=(out, places))
+        assert_array_equal(out.numpy().T, [*rotated, np.where(i % 4 == 1, i ^ 4, 0)])
+
+
 def test_a_failed_assertion_faults(module):
     module["asserts"].launch(grid=1, block=8, args=(8,))
     with pytest.raises(KernelFault, match="asserts"):

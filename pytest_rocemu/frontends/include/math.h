@@ -51,6 +51,9 @@ __ROCEMU_BINARY(__ROCEMU_C_NAMES_2)
 __ROCEMU_MIXED(double, , , long, __DBL_DENORM_MIN__)
 __ROCEMU_MIXED(float, f, f, int, __FLT_DENORM_MIN__)
 
+__ROCEMU_INLINE double nan(const char* payload) { return NAN; }
+__ROCEMU_INLINE float nanf(const char* payload) { return NAN; }
+
 #ifdef __cplusplus
 
 __ROCEMU_MIXED(float, , f, int, __FLT_DENORM_MIN__)
@@ -69,20 +72,27 @@ __ROCEMU_ALIAS_1(double, abs, __builtin_fabs)
 __ROCEMU_UNARY(__ROCEMU_OVERLOADS_1)
 __ROCEMU_BINARY(__ROCEMU_OVERLOADS_2)
 
-__ROCEMU_INLINE bool isnan(double x) { return __builtin_isnan(x); }
-__ROCEMU_INLINE bool isinf(double x) { return __builtin_isinf(x); }
-__ROCEMU_INLINE bool isfinite(double x) { return __builtin_isfinite(x); }
-__ROCEMU_INLINE bool signbit(double x) { return __builtin_signbit(x); }
-__ROCEMU_INLINE bool isnan(float x) { return __builtin_isnan(x); }
-__ROCEMU_INLINE bool isinf(float x) { return __builtin_isinf(x); }
-__ROCEMU_INLINE bool isfinite(float x) { return __builtin_isfinite(x); }
-__ROCEMU_INLINE bool signbit(float x) { return __builtin_signbit(x); }
+template <class A, class B, class C,
+          char (*)[__is_arithmetic(A) && __is_arithmetic(B) && __is_arithmetic(C)] = nullptr>
+__ROCEMU_INLINE double fma(A a, B b, C c) { return __builtin_fma(a, b, c); }
+
+#define __ROCEMU_CLASSIFY(name)                                        \
+  __ROCEMU_INLINE bool name(float x) { return __builtin_##name(x); }   \
+  __ROCEMU_INLINE bool name(double x) { return __builtin_##name(x); }  \
+  template <class T, char (*)[__is_integral(T)] = nullptr>             \
+  __ROCEMU_INLINE bool name(T x) { return name(double(x)); }
+__ROCEMU_CLASSIFY(isnan)
+__ROCEMU_CLASSIFY(isinf)
+__ROCEMU_CLASSIFY(isfinite)
+__ROCEMU_CLASSIFY(isnormal)
+__ROCEMU_CLASSIFY(signbit)
 
 #else
 
 #define isnan(x) __builtin_isnan(x)
 #define isinf(x) __builtin_isinf(x)
 #define isfinite(x) __builtin_isfinite(x)
+#define isnormal(x) __builtin_isnormal(x)
 #define signbit(x) __builtin_signbit(x)
 
 #endif

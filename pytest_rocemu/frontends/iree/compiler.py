@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.source import TEXT_NAME, normalized
 from pytest_rocemu.targets import Target, find_target
 
@@ -106,13 +107,6 @@ def _read_mlir(source: Mlir, folder: str | os.PathLike[str]) -> tuple[bytes, str
     else:
         raise RocemuError(f"MLIR is a path, text or bytecode, not {type(source).__name__}.")
     return data if data.startswith(_BYTECODE_MAGIC) else normalized(data), name
-
-
-def split_flags(flags: str | Iterable[str]) -> list[str]:
-    try:
-        return shlex.split(flags) if isinstance(flags, str) else list(map(str, flags))
-    except ValueError as error:
-        raise RocemuError(f"Cannot read the flags {flags}: {error}.") from None
 
 
 def read_module(

@@ -10,13 +10,8 @@ import numpy as np
 import numpy.typing as npt
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends.iree.compiler import (
-    CompiledModule,
-    Mlir,
-    compile_mlir,
-    read_module,
-    split_flags,
-)
+from pytest_rocemu.frontends.flags import split_flags
+from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_mlir, read_module
 from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
 from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_runner

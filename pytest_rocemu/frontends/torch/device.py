@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import torch
 from torch.export import ExportedProgram
 
+from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.iree import IreeDevice
-from pytest_rocemu.frontends.iree.compiler import split_flags
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule

@@ -1,5 +1,6 @@
 // Each kernel writes one row per expression, with a column per thread.
 #include <hip/hip_bf16.h>
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
 
@@ -92,6 +93,39 @@ __global__ void halves(H* out, H* totals, const H* in, H scale) {
 template __global__ void halves<half, half2>(half*, half*, const half*, half);
 template __global__ void halves<__hip_bfloat16, __hip_bfloat162>(
     __hip_bfloat16*, __hip_bfloat16*, const __hip_bfloat16*, __hip_bfloat16);
+
+__global__ void roundings(double* out, const double* in) {
+  double x = in[threadIdx.x];
+  hip_bfloat16 chopped;
+  chopped.data = __float_as_uint(x) >> 16;
+  write_column(out, __double2float_rd(x), __double2float_ru(x), __double2float_rz(x),
+               __float2half_rd(x), __float2half_ru(x), __float2half_rz(x), __float2bfloat16_rz(x),
+               chopped, __half2int_rd(half(fmod(x, 99))));
+}
+
+namespace cg = cooperative_groups;
+
+__device__ int from_the_next(cg::thread_group group, int* places, int value) {
+  places[group.thread_rank()] = value;
+  group.sync();
+  value = places[(group.thread_rank() + 1) % group.size()];
+  group.sync();
+  return value;
+}
+
+__global__ void groups(int4* out, int* places) {
+  __shared__ int near[96];
+  cg::grid_group grid = cg::this_grid();
+  cg::thread_block block = cg::this_thread_block();
+  int i = grid.thread_rank();
+  out[i].x = from_the_next(grid, places, from_the_next(grid, places, i));
+  out[i].y = from_the_next(block, near, i);
+  out[i].z = from_the_next(cg::tiled_partition(block, 8), near + threadIdx.x / 8 * 8, i);
+  if (i % 4 == 1) {
+    cg::coalesced_group active = cg::coalesced_threads();
+    out[i].w = active.shfl(i, active.thread_rank() ^ 1);
+  }
+}
 
 __global__ void asserts(int limit) { assert(threadIdx.x < limit); }
 

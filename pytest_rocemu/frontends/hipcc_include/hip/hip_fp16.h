@@ -9,6 +9,8 @@
 #define __ROCEMU_FLOAT_BUILT_IN_1(X) X(exp) X(exp2) X(exp10) X(log) X(log2) X(log10)
 #include "../../include/rocemu/hip_half.h"
 
+using namespace __rocemu_short_names;
+
 __ROCEMU_FOR_PAIR H atomicCAS(H* address, H expected, H value) {
   unsigned old = atomicCAS(reinterpret_cast<unsigned*>(address),
                            __builtin_bit_cast(unsigned, expected), __builtin_bit_cast(unsigned, value));

@@ -1,1 +1,1 @@
-#include "hip_runtime.h"
+#include "hip_fp16.h"

@@ -9,4 +9,5 @@
 #include "../rocemu/hip_atomics.h"
 #include "../rocemu/hip_math.h"
 #include "../rocemu/hip_half.h"
+#include "../rocemu/hip_host.h"
 #include "../rocemu/hip_std.h"

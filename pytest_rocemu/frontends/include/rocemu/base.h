@@ -66,6 +66,20 @@ __ROCEMU_INLINE unsigned __rocemu_lane(void) {
   return __builtin_amdgcn_wavefrontsize() == 32 ? low : __builtin_amdgcn_mbcnt_hi(~0u, low);
 }
 
+__ROCEMU_INLINE __UINT64_TYPE__ __rocemu_ballot(int predicate) {
+#if __ROCEMU_WAVE_SIZE == 32
+  return __builtin_amdgcn_ballot_w32(predicate);
+#else
+  return __builtin_amdgcn_ballot_w64(predicate);
+#endif
+}
+
+__ROCEMU_INLINE void __rocemu_wave_barrier(void) {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
 __ROCEMU_INLINE void __rocemu_barrier(void) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();

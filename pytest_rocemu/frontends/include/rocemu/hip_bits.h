@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base.h"
+#include "hip_rounding.h"
 
 #define __ROCEMU_U64 unsigned long long
 
@@ -71,11 +72,6 @@ __ROCEMU_INLINE double __hiloint2double(int high, int low) {
   return __longlong_as_double(__rocemu_join(low, high));
 }
 
-#define __ROCEMU_TO_INTEGER(name, from, to)                                                \
-  __ROCEMU_INLINE to name##_rn(from x) { return __builtin_elementwise_roundeven(x); }      \
-  __ROCEMU_INLINE to name##_rd(from x) { return __builtin_elementwise_floor(x); }          \
-  __ROCEMU_INLINE to name##_ru(from x) { return __builtin_elementwise_ceil(x); }           \
-  __ROCEMU_INLINE to name##_rz(from x) { return x; }
 __ROCEMU_TO_INTEGER(__float2int, float, int)
 __ROCEMU_TO_INTEGER(__float2uint, float, unsigned)
 __ROCEMU_TO_INTEGER(__float2ll, float, long long)
@@ -85,12 +81,11 @@ __ROCEMU_TO_INTEGER(__double2uint, double, unsigned)
 __ROCEMU_TO_INTEGER(__double2ll, double, long long)
 __ROCEMU_TO_INTEGER(__double2ull, double, __ROCEMU_U64)
 
-#define __ROCEMU_TO_NEAREST(name, from, to) __ROCEMU_INLINE to name##_rn(from x) { return x; }
-__ROCEMU_TO_NEAREST(__int2float, int, float)
-__ROCEMU_TO_NEAREST(__uint2float, unsigned, float)
+__ROCEMU_TO_FLOAT(__int2float, int, float, int)
+__ROCEMU_TO_FLOAT(__uint2float, unsigned, float, int)
+__ROCEMU_TO_FLOAT(__double2float, double, float, int)
 __ROCEMU_TO_NEAREST(__ll2float, long long, float)
 __ROCEMU_TO_NEAREST(__ull2float, __ROCEMU_U64, float)
-__ROCEMU_TO_NEAREST(__double2float, double, float)
 __ROCEMU_TO_NEAREST(__int2double, int, double)
 __ROCEMU_TO_NEAREST(__uint2double, unsigned, double)
 __ROCEMU_TO_NEAREST(__ll2double, long long, double)

@@ -7,17 +7,22 @@
 #include "hip_vectors.h"
 #endif
 
-#define __ROCEMU_16_BIT_FLOAT(Scalar, Pair, Number)                                          \
-  struct Scalar##_raw { unsigned short x; };                                                 \
+#include "hip_rounding.h"
+
+// As in ROCm, `data` is a half's value but a bfloat16's bits.
+#define __ROCEMU_16_BIT_FLOAT(Scalar, Pair, Number, Data)                                    \
+  struct Scalar##_raw { union { unsigned short x; Data data; }; };                           \
   struct Scalar {                                                                            \
     typedef Scalar __scalar;                                                                 \
     typedef Scalar __either;                                                                 \
-    Number data;                                                                             \
+    Data data;                                                                               \
     Scalar() = default;                                                                      \
     template <class T, char (*)[__is_arithmetic(T)] = nullptr>                               \
-    __ROCEMU_METHOD constexpr Scalar(T value) : data(Number(value)) {}                       \
-    __ROCEMU_METHOD Scalar(Scalar##_raw raw) : data(__builtin_bit_cast(Number, raw)) {}      \
-    __ROCEMU_METHOD constexpr operator float() const { return data; }                        \
+    __ROCEMU_METHOD constexpr Scalar(T x) : data(__builtin_bit_cast(Data, Number(x))) {}     \
+    __ROCEMU_METHOD Scalar(Scalar##_raw raw) : data(raw.data) {}                             \
+    __ROCEMU_METHOD constexpr operator float() const {                                       \
+      return __builtin_bit_cast(Number, data);                                               \
+    }                                                                                        \
     __ROCEMU_METHOD operator Scalar##_raw() const {                                          \
       return __builtin_bit_cast(Scalar##_raw, data);                                         \
     }                                                                                        \
@@ -31,31 +36,37 @@
     __ROCEMU_METHOD constexpr Pair(Scalar x, Scalar y) : x(x), y(y) {}                       \
     __ROCEMU_METHOD explicit Pair(__vector both) : x(both.x), y(both.y) {}                   \
   };                                                                                         \
-  __ROCEMU_INLINE Number __rocemu_value(Scalar a) { return a.data; }                         \
-  __ROCEMU_INLINE Pair::__vector __rocemu_value(Pair a) { return {a.x.data, a.y.data}; }
+  __ROCEMU_INLINE Number __rocemu_value(Scalar a) { return __builtin_bit_cast(Number, a); }  \
+  __ROCEMU_INLINE Pair::__vector __rocemu_value(Pair a) {                                    \
+    return {__rocemu_value(a.x), __rocemu_value(a.y)};                                       \
+  }
 
-__ROCEMU_16_BIT_FLOAT(__half, __half2, _Float16)
-__ROCEMU_16_BIT_FLOAT(__hip_bfloat16, __hip_bfloat162, __bf16)
+__ROCEMU_16_BIT_FLOAT(__half, __half2, _Float16, _Float16)
+__ROCEMU_16_BIT_FLOAT(__hip_bfloat16, __hip_bfloat162, __bf16, unsigned short)
 
-// From a namespace, so that a source may still call a kernel `half`.
+// <hip/hip_fp16.h> opens this namespace, which lets a source still call a kernel `half`.
 namespace __rocemu_short_names {
 typedef __half half;
 typedef __half2 half2;
 typedef __hip_bfloat16 hip_bfloat16;
 }  // namespace __rocemu_short_names
-using namespace __rocemu_short_names;
 
 // Conversions.
 
 #define __ROCEMU_CONVERSIONS(name, Scalar, Pair)                                                \
   __ROCEMU_INLINE Scalar __float2##name(float x) { return x; }                                  \
-  __ROCEMU_INLINE Scalar __float2##name##_rn(float x) { return x; }                             \
   __ROCEMU_INLINE Scalar __double2##name(double x) { return x; }                                \
-  __ROCEMU_INLINE Scalar __int2##name##_rn(int x) { return x; }                                 \
-  __ROCEMU_INLINE Scalar __uint2##name##_rn(unsigned x) { return x; }                           \
   __ROCEMU_INLINE float __##name##2float(Scalar a) { return a; }                                \
-  __ROCEMU_INLINE int __##name##2int_rn(Scalar a) { return rintf(a); }                          \
-  __ROCEMU_INLINE int __##name##2int_rz(Scalar a) { return float(a); }                          \
+  __ROCEMU_TO_FLOAT(__float2##name, float, Scalar, short)                                       \
+  __ROCEMU_TO_FLOAT(__int2##name, int, Scalar, short)                                           \
+  __ROCEMU_TO_NEAREST(__uint2##name, unsigned, Scalar)                                          \
+  __ROCEMU_TO_NEAREST(__short2##name, short, Scalar)                                            \
+  __ROCEMU_TO_NEAREST(__ushort2##name, unsigned short, Scalar)                                  \
+  __ROCEMU_TO_NEAREST(__ll2##name, long long, Scalar)                                           \
+  __ROCEMU_TO_INTEGER(__##name##2int, float, int)                                               \
+  __ROCEMU_TO_INTEGER(__##name##2uint, float, unsigned)                                         \
+  __ROCEMU_TO_INTEGER(__##name##2short, float, short)                                           \
+  __ROCEMU_TO_INTEGER(__##name##2ushort, float, unsigned short)                                 \
   __ROCEMU_INLINE short __##name##_as_short(Scalar a) { return Scalar##_raw(a).x; }             \
   __ROCEMU_INLINE unsigned short __##name##_as_ushort(Scalar a) { return Scalar##_raw(a).x; }   \
   __ROCEMU_INLINE Scalar __ushort_as_##name(unsigned short x) { return Scalar##_raw{x}; }       \
@@ -92,6 +103,9 @@ __ROCEMU_CONVERSIONS(bfloat16, __hip_bfloat16, __hip_bfloat162)
   }                                                                                             \
   __ROCEMU_FOR_EITHER H& operator op##=(H& a, __ROCEMU_SAME b) { return a = a op b; }           \
   __ROCEMU_FOR_SCALAR H __h##name(H a, __ROCEMU_SAME b) { return a op b; }                      \
+  __ROCEMU_FOR_SCALAR H __h##name##_sat(H a, H b) { return fminf(fmaxf(a op b, 0), 1); }        \
+  template <class T, class H, class = typename H::__scalar, char (*)[__is_arithmetic(T)] = nullptr> \
+  __ROCEMU_INLINE H __h##name(T a, H b) { return H(a) op b; }                                   \
   __ROCEMU_FOR_PAIR H __h##name##2(H a, H b) { return a op b; }
 __ROCEMU_HALF_ARITHMETIC(add, +)
 __ROCEMU_HALF_ARITHMETIC(sub, -)
@@ -123,12 +137,19 @@ __ROCEMU_FOR_PAIR H __hfma2(H a, H b, H c) { return __rocemu_fused(a, b, c); }
   __ROCEMU_FOR_PAIR H __h##name##2(H a, H b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; }
 __ROCEMU_HALF_BINARY(H, min, fminf(a, b))
 __ROCEMU_HALF_BINARY(H, max, fmaxf(a, b))
-__ROCEMU_HALF_BINARY(bool, eq, a == b)
-__ROCEMU_HALF_BINARY(bool, ne, a < b || a > b)
-__ROCEMU_HALF_BINARY(bool, lt, a < b)
-__ROCEMU_HALF_BINARY(bool, le, a <= b)
-__ROCEMU_HALF_BINARY(bool, gt, a > b)
-__ROCEMU_HALF_BINARY(bool, ge, a >= b)
+
+// Those that end in u hold for NaNs too. The __hb forms hold if both halves of a pair do.
+#define __ROCEMU_HALF_TEST(name, expression)                                    \
+  __ROCEMU_HALF_BINARY(bool, name, expression)                                  \
+  __ROCEMU_FOR_PAIR bool __hb##name##2(H a, H b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define __ROCEMU_HALF_COMPARISON(name, expression) \
+  __ROCEMU_HALF_TEST(name, expression) __ROCEMU_HALF_TEST(name##u, a != a || b != b || expression)
+__ROCEMU_HALF_COMPARISON(eq, a == b)
+__ROCEMU_HALF_COMPARISON(ne, a < b || a > b)
+__ROCEMU_HALF_COMPARISON(lt, a < b)
+__ROCEMU_HALF_COMPARISON(le, a <= b)
+__ROCEMU_HALF_COMPARISON(gt, a > b)
+__ROCEMU_HALF_COMPARISON(ge, a >= b)
 
 #define __ROCEMU_HALF_UNARY(scalar_name, pair_name, function)                  \
   __ROCEMU_FOR_SCALAR H scalar_name(H a) { return function(float(a)); }        \
@@ -147,7 +168,9 @@ __ROCEMU_HALF_MATHS(ceil)
 __ROCEMU_HALF_MATHS(trunc)
 __ROCEMU_HALF_MATHS(rint)
 
+// ROCm has no atomicAdd for these types, so sources bring their own, which win over a template.
 #define __ROCEMU_HALF_ATOMIC(H)                                                                  \
+  template <class = void>                                                                        \
   __ROCEMU_INLINE H atomicAdd(H* address, H value) {                                             \
     auto number = __rocemu_value(value);                                                         \
     return H(__scoped_atomic_fetch_add((decltype(number)*)address, number, __ATOMIC_RELAXED,     \
@@ -163,9 +186,11 @@ __ROCEMU_FOR_PAIR H __rocemu_add_pair(H* address, H value) {
     seen = old;
   }
 }
+template <class = void>
 __ROCEMU_INLINE __half2 atomicAdd(__half2* address, __half2 value) {
   return __rocemu_add_pair(address, value);
 }
+template <class = void>
 __ROCEMU_INLINE __hip_bfloat162 atomicAdd(__hip_bfloat162* address, __hip_bfloat162 value) {
   return __rocemu_add_pair(address, value);
 }

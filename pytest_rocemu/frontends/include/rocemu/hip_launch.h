@@ -14,6 +14,7 @@
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
+#define __managed__ __device__
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(threads, ...)                  \
@@ -67,6 +68,10 @@ __ROCEMU_COORDINATES(gridDim, __rocemu_group_count);
 #define hipGridDim_z gridDim.z
 
 static constexpr int warpSize = __ROCEMU_WAVE_SIZE;
+#ifndef __AMDGCN_WAVEFRONT_SIZE  // Older compilers define these.
+#define __AMDGCN_WAVEFRONT_SIZE __ROCEMU_WAVE_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE__ __ROCEMU_WAVE_SIZE
+#endif
 
 __ROCEMU_INLINE void __syncthreads() { __rocemu_barrier(); }
 __ROCEMU_INLINE void __threadfence_block() {
@@ -84,4 +89,6 @@ __ROCEMU_INLINE T __ldg(const T* address) { return *address; }
 
 // A virtual table refers to these.
 extern "C" inline __device__ __attribute__((weak)) void __cxa_pure_virtual() { __builtin_trap(); }
+__device__ inline void operator delete(void*, size_t) noexcept { __builtin_trap(); }
+
 __device__ inline void* operator new(size_t, void* place) noexcept { return place; }

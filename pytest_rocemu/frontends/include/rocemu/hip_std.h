@@ -2,7 +2,7 @@
 // <type_traits>, <limits>, <array>, <algorithm> and the like to kernels.
 #pragma once
 
-#include "hip_launch.h"
+#include "hip_host.h"
 #include "hip_math.h"
 
 #define _LIBCPP_ABI_VERSION 1
@@ -22,8 +22,10 @@ namespace std {
 __ROCEMU_UNARY(__ROCEMU_USING_BOTH)
 __ROCEMU_BINARY(__ROCEMU_USING_BOTH)
 using ::fma, ::fmaf, ::ldexp, ::scalbn, ::frexp, ::modf, ::ilogb, ::nextafter, ::lrint, ::llrint,
-    ::lround, ::llround, ::isnan, ::isinf, ::isfinite, ::signbit, ::abs, ::labs, ::llabs;
+    ::lround, ::llround, ::isnan, ::isinf, ::isfinite, ::isnormal, ::signbit, ::nan, ::nanf,
+    ::abs, ::labs, ::llabs;
 using ::memcpy, ::memmove, ::memset, ::printf, ::abort;
+using ::fprintf, ::exit, ::malloc, ::calloc, ::free;
 using ::size_t, ::ptrdiff_t, ::intptr_t, ::uintptr_t, ::intmax_t, ::uintmax_t;
 using nullptr_t = decltype(nullptr);
 __ROCEMU_USING_INTEGERS(8)

@@ -26,6 +26,10 @@ struct HIP_vector_type : __rocemu_elements<T, N> {
     if constexpr (N > 2) this->z = value;
     if constexpr (N > 3) this->w = value;
   }
+  template <class U>
+  __ROCEMU_METHOD explicit HIP_vector_type(HIP_vector_type<U, N> other) {
+    for (int i = 0; i < N; ++i) (*this)[i] = other[i];
+  }
 
   __ROCEMU_METHOD T& operator[](int index) { return reinterpret_cast<T*>(this)[index]; }
   __ROCEMU_METHOD const T& operator[](int index) const {
@@ -66,6 +70,8 @@ __ROCEMU_VECTOR_OPERATOR(>>)
 
 template <class T, int N>
 __ROCEMU_INLINE __ROCEMU_VECTOR operator-(__ROCEMU_VECTOR a) { return a * T(-1); }
+template <class T, int N>
+__ROCEMU_INLINE __ROCEMU_VECTOR operator~(__ROCEMU_VECTOR a) { return a ^ T(-1); }
 
 template <class T, int N>
 __ROCEMU_INLINE bool operator==(__ROCEMU_VECTOR a, __ROCEMU_VECTOR b) {

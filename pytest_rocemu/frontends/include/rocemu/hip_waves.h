@@ -11,13 +11,7 @@ __ROCEMU_INLINE uint64_t __lanemask_gt() {
   return ~1ull << __lane_id() & ~0ull >> (64 - warpSize);
 }
 
-__ROCEMU_INLINE unsigned long long __ballot(int predicate) {
-#if __ROCEMU_WAVE_SIZE == 32
-  return __builtin_amdgcn_ballot_w32(predicate);
-#else
-  return __builtin_amdgcn_ballot_w64(predicate);
-#endif
-}
+__ROCEMU_INLINE unsigned long long __ballot(int predicate) { return __rocemu_ballot(predicate); }
 __ROCEMU_INLINE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __ROCEMU_INLINE unsigned long long __activemask() { return __ballot(1); }
 __ROCEMU_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
@@ -33,11 +27,7 @@ __ROCEMU_INLINE int __all_sync(unsigned long long mask, int predicate) {
   return __ballot_sync(mask, !predicate) == 0;
 }
 
-__ROCEMU_INLINE void __syncwarp(unsigned long long = ~0ull) {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-}
+__ROCEMU_INLINE void __syncwarp(unsigned long long = ~0ull) { __rocemu_wave_barrier(); }
 
 __ROCEMU_INLINE int __rocemu_word_from_lane(int word, int lane) {
 #if __ROCEMU_WAVE_SIZE == 64 && defined(__GFX11__)

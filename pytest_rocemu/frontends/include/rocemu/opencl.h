@@ -51,9 +51,6 @@ __ROCEMU_INLINE size_t get_global_linear_id(void) {
 __ROCEMU_INLINE uint get_work_dim(void) {
   return ((const __constant ushort*)__builtin_amdgcn_dispatch_ptr())[1] & 3;
 }
-__ROCEMU_INLINE uint get_max_sub_group_size(void) { return __ROCEMU_WAVE_SIZE; }
-__ROCEMU_INLINE uint get_sub_group_local_id(void) { return __rocemu_lane(); }
-__ROCEMU_INLINE uint get_sub_group_id(void) { return get_local_linear_id() / __ROCEMU_WAVE_SIZE; }
 
 // Barriers and fences order local and global memory alike, whichever flags are given.
 
@@ -70,33 +67,6 @@ __ROCEMU_INLINE void mem_fence(cl_mem_fence_flags flags) {
 
 #include "opencl_atomics.h"
 #include "opencl_casts.h"
+#include "opencl_groups.h"
 #include "opencl_math.h"
 #include "printf.h"
-
-// Vector loads and stores need only their elements' alignment.
-
-#define __ROCEMU_LOAD(count, index, address)                                           \
-  ({                                                                                   \
-    __auto_type __from = (address) + (size_t)(index) * count;                          \
-    __typeof_unqual__(*__from) __attribute__((ext_vector_type(count))) __loaded;        \
-    _Pragma("unroll") for (int __i = 0; __i < count; ++__i) __loaded[__i] = __from[__i]; \
-    __loaded;                                                                          \
-  })
-#define __ROCEMU_STORE(count, value, index, address)                                   \
-  ({                                                                                   \
-    __auto_type __stored = (value);                                                    \
-    __auto_type __to = (address) + (size_t)(index) * count;                            \
-    _Pragma("unroll") for (int __i = 0; __i < count; ++__i) __to[__i] = __stored[__i]; \
-  })
-#define vload2(index, address) __ROCEMU_LOAD(2, index, address)
-#define vload3(index, address) __ROCEMU_LOAD(3, index, address)
-#define vload4(index, address) __ROCEMU_LOAD(4, index, address)
-#define vload8(index, address) __ROCEMU_LOAD(8, index, address)
-#define vload16(index, address) __ROCEMU_LOAD(16, index, address)
-#define vstore2(value, index, address) __ROCEMU_STORE(2, value, index, address)
-#define vstore3(value, index, address) __ROCEMU_STORE(3, value, index, address)
-#define vstore4(value, index, address) __ROCEMU_STORE(4, value, index, address)
-#define vstore8(value, index, address) __ROCEMU_STORE(8, value, index, address)
-#define vstore16(value, index, address) __ROCEMU_STORE(16, value, index, address)
-#define vload_half(index, address) ((float)(address)[index])
-#define vstore_half(value, index, address) ((void)((address)[index] = (half)(value)))

@@ -18,7 +18,7 @@
 #define atomic_cmpxchg(address, expected, desired)                                       \
   ({                                                                                     \
     __auto_type __at = (address);                                                        \
-    __typeof(*__at + 0) __seen = (expected);                                               \
+    __typeof(*__at + 0) __seen = (expected);                                             \
     __scoped_atomic_compare_exchange_n(__at, &__seen, desired, 0, __ATOMIC_RELAXED,      \
                                        __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);         \
     __seen;                                                                              \
@@ -57,6 +57,7 @@ typedef enum {
 #define __ROCEMU_UPDATE(operation, address, value, ...) \
   __opencl_atomic_##operation(address, value, __ROCEMU_ORDERED(__VA_ARGS__))
 
+#define atomic_work_item_fence(flags, order, scope) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "")
 #define atomic_init __opencl_atomic_init
 #define atomic_load_explicit(address, ...) \
   __opencl_atomic_load(address, __ROCEMU_ORDERED(__VA_ARGS__))

@@ -1,160 +1,42 @@
-// OpenCL C's convert_ and as_ functions. A macro cannot define macros, hence the lists.
+// What OpenCL C's convert_, vload and vstore functions do. `preamble.py` spells out their names.
 #pragma once
 
-#define __ROCEMU_SATURATE(T, x, low, high) \
-  ({                                       \
-    __auto_type __x = (x);                 \
-    __x > 0 ? (__x >= high ? (T)high : (T)__x) : __x < 0 ? (__x <= low ? (T)low : (T)__x) : (T)0; \
+#include "opencl_elements.h"
+
+#define __ROCEMU_IS_FLOAT(a) (__builtin_classify_type(a) == __builtin_classify_type(0.f))
+
+// `rounding` is roundeven, trunc, ceil or floor. Integers need none.
+#define __ROCEMU_ROUNDED(a, rounding)                                                         \
+  __builtin_choose_expr(                                                                      \
+      __ROCEMU_IS_FLOAT(a),                                                                   \
+      __builtin_elementwise_##rounding(__builtin_choose_expr(__ROCEMU_IS_FLOAT(a), a, 0.f)), a)
+
+#define __ROCEMU_CONVERT(Result, x, rounding) \
+  __ROCEMU_MAP_AS((Result)0, x, 0, 0, __ROCEMU_ROUNDED(__ROCEMU_AT(__x), rounding))
+
+#define __ROCEMU_SATURATE(Result, T, low, high, x, rounding)                        \
+  __ROCEMU_MAP_AS((Result)0, x, 0, 0, ({                                            \
+    __auto_type __whole = __ROCEMU_ROUNDED(__ROCEMU_AT(__x), rounding);             \
+    __whole > 0   ? (__whole >= high ? (T)high : (T)__whole)                        \
+    : __whole < 0 ? (__whole <= low ? (T)low : (T)__whole)                          \
+                  : (T)0;                                                           \
+  }))
+
+// Vector loads and stores need only their elements' alignment. Vectors start `step` elements apart.
+
+#define __ROCEMU_LOAD(T, count, step, index, address)                                    \
+  ({                                                                                     \
+    __auto_type __from = (address) + (size_t)(index) * step;                             \
+    T __attribute__((ext_vector_type(count))) __loaded;                                  \
+    _Pragma("unroll") for (int __i = 0; __i < count; ++__i) __loaded[__i] = __from[__i]; \
+    __loaded;                                                                            \
   })
-
-#define convert_char_sat(x) __ROCEMU_SATURATE(char, x, CHAR_MIN, CHAR_MAX)
-#define convert_uchar_sat(x) __ROCEMU_SATURATE(uchar, x, 0, UCHAR_MAX)
-#define convert_short_sat(x) __ROCEMU_SATURATE(short, x, SHRT_MIN, SHRT_MAX)
-#define convert_ushort_sat(x) __ROCEMU_SATURATE(ushort, x, 0, USHRT_MAX)
-#define convert_int_sat(x) __ROCEMU_SATURATE(int, x, INT_MIN, INT_MAX)
-#define convert_uint_sat(x) __ROCEMU_SATURATE(uint, x, 0, UINT_MAX)
-#define convert_long_sat(x) __ROCEMU_SATURATE(long, x, LONG_MIN, LONG_MAX)
-#define convert_ulong_sat(x) __ROCEMU_SATURATE(ulong, x, 0, ULONG_MAX)
-
-#define convert_char(x) ((char)(x))
-#define convert_char2(x) __builtin_convertvector((x), char2)
-#define convert_char3(x) __builtin_convertvector((x), char3)
-#define convert_char4(x) __builtin_convertvector((x), char4)
-#define convert_char8(x) __builtin_convertvector((x), char8)
-#define convert_char16(x) __builtin_convertvector((x), char16)
-#define as_char(x) __builtin_astype((x), char)
-#define as_char2(x) __builtin_astype((x), char2)
-#define as_char3(x) __builtin_astype((x), char3)
-#define as_char4(x) __builtin_astype((x), char4)
-#define as_char8(x) __builtin_astype((x), char8)
-#define as_char16(x) __builtin_astype((x), char16)
-
-#define convert_uchar(x) ((uchar)(x))
-#define convert_uchar2(x) __builtin_convertvector((x), uchar2)
-#define convert_uchar3(x) __builtin_convertvector((x), uchar3)
-#define convert_uchar4(x) __builtin_convertvector((x), uchar4)
-#define convert_uchar8(x) __builtin_convertvector((x), uchar8)
-#define convert_uchar16(x) __builtin_convertvector((x), uchar16)
-#define as_uchar(x) __builtin_astype((x), uchar)
-#define as_uchar2(x) __builtin_astype((x), uchar2)
-#define as_uchar3(x) __builtin_astype((x), uchar3)
-#define as_uchar4(x) __builtin_astype((x), uchar4)
-#define as_uchar8(x) __builtin_astype((x), uchar8)
-#define as_uchar16(x) __builtin_astype((x), uchar16)
-
-#define convert_short(x) ((short)(x))
-#define convert_short2(x) __builtin_convertvector((x), short2)
-#define convert_short3(x) __builtin_convertvector((x), short3)
-#define convert_short4(x) __builtin_convertvector((x), short4)
-#define convert_short8(x) __builtin_convertvector((x), short8)
-#define convert_short16(x) __builtin_convertvector((x), short16)
-#define as_short(x) __builtin_astype((x), short)
-#define as_short2(x) __builtin_astype((x), short2)
-#define as_short3(x) __builtin_astype((x), short3)
-#define as_short4(x) __builtin_astype((x), short4)
-#define as_short8(x) __builtin_astype((x), short8)
-#define as_short16(x) __builtin_astype((x), short16)
-
-#define convert_ushort(x) ((ushort)(x))
-#define convert_ushort2(x) __builtin_convertvector((x), ushort2)
-#define convert_ushort3(x) __builtin_convertvector((x), ushort3)
-#define convert_ushort4(x) __builtin_convertvector((x), ushort4)
-#define convert_ushort8(x) __builtin_convertvector((x), ushort8)
-#define convert_ushort16(x) __builtin_convertvector((x), ushort16)
-#define as_ushort(x) __builtin_astype((x), ushort)
-#define as_ushort2(x) __builtin_astype((x), ushort2)
-#define as_ushort3(x) __builtin_astype((x), ushort3)
-#define as_ushort4(x) __builtin_astype((x), ushort4)
-#define as_ushort8(x) __builtin_astype((x), ushort8)
-#define as_ushort16(x) __builtin_astype((x), ushort16)
-
-#define convert_int(x) ((int)(x))
-#define convert_int2(x) __builtin_convertvector((x), int2)
-#define convert_int3(x) __builtin_convertvector((x), int3)
-#define convert_int4(x) __builtin_convertvector((x), int4)
-#define convert_int8(x) __builtin_convertvector((x), int8)
-#define convert_int16(x) __builtin_convertvector((x), int16)
-#define as_int(x) __builtin_astype((x), int)
-#define as_int2(x) __builtin_astype((x), int2)
-#define as_int3(x) __builtin_astype((x), int3)
-#define as_int4(x) __builtin_astype((x), int4)
-#define as_int8(x) __builtin_astype((x), int8)
-#define as_int16(x) __builtin_astype((x), int16)
-
-#define convert_uint(x) ((uint)(x))
-#define convert_uint2(x) __builtin_convertvector((x), uint2)
-#define convert_uint3(x) __builtin_convertvector((x), uint3)
-#define convert_uint4(x) __builtin_convertvector((x), uint4)
-#define convert_uint8(x) __builtin_convertvector((x), uint8)
-#define convert_uint16(x) __builtin_convertvector((x), uint16)
-#define as_uint(x) __builtin_astype((x), uint)
-#define as_uint2(x) __builtin_astype((x), uint2)
-#define as_uint3(x) __builtin_astype((x), uint3)
-#define as_uint4(x) __builtin_astype((x), uint4)
-#define as_uint8(x) __builtin_astype((x), uint8)
-#define as_uint16(x) __builtin_astype((x), uint16)
-
-#define convert_long(x) ((long)(x))
-#define convert_long2(x) __builtin_convertvector((x), long2)
-#define convert_long3(x) __builtin_convertvector((x), long3)
-#define convert_long4(x) __builtin_convertvector((x), long4)
-#define convert_long8(x) __builtin_convertvector((x), long8)
-#define convert_long16(x) __builtin_convertvector((x), long16)
-#define as_long(x) __builtin_astype((x), long)
-#define as_long2(x) __builtin_astype((x), long2)
-#define as_long3(x) __builtin_astype((x), long3)
-#define as_long4(x) __builtin_astype((x), long4)
-#define as_long8(x) __builtin_astype((x), long8)
-#define as_long16(x) __builtin_astype((x), long16)
-
-#define convert_ulong(x) ((ulong)(x))
-#define convert_ulong2(x) __builtin_convertvector((x), ulong2)
-#define convert_ulong3(x) __builtin_convertvector((x), ulong3)
-#define convert_ulong4(x) __builtin_convertvector((x), ulong4)
-#define convert_ulong8(x) __builtin_convertvector((x), ulong8)
-#define convert_ulong16(x) __builtin_convertvector((x), ulong16)
-#define as_ulong(x) __builtin_astype((x), ulong)
-#define as_ulong2(x) __builtin_astype((x), ulong2)
-#define as_ulong3(x) __builtin_astype((x), ulong3)
-#define as_ulong4(x) __builtin_astype((x), ulong4)
-#define as_ulong8(x) __builtin_astype((x), ulong8)
-#define as_ulong16(x) __builtin_astype((x), ulong16)
-
-#define convert_half(x) ((half)(x))
-#define convert_half2(x) __builtin_convertvector((x), half2)
-#define convert_half3(x) __builtin_convertvector((x), half3)
-#define convert_half4(x) __builtin_convertvector((x), half4)
-#define convert_half8(x) __builtin_convertvector((x), half8)
-#define convert_half16(x) __builtin_convertvector((x), half16)
-#define as_half(x) __builtin_astype((x), half)
-#define as_half2(x) __builtin_astype((x), half2)
-#define as_half3(x) __builtin_astype((x), half3)
-#define as_half4(x) __builtin_astype((x), half4)
-#define as_half8(x) __builtin_astype((x), half8)
-#define as_half16(x) __builtin_astype((x), half16)
-
-#define convert_float(x) ((float)(x))
-#define convert_float2(x) __builtin_convertvector((x), float2)
-#define convert_float3(x) __builtin_convertvector((x), float3)
-#define convert_float4(x) __builtin_convertvector((x), float4)
-#define convert_float8(x) __builtin_convertvector((x), float8)
-#define convert_float16(x) __builtin_convertvector((x), float16)
-#define as_float(x) __builtin_astype((x), float)
-#define as_float2(x) __builtin_astype((x), float2)
-#define as_float3(x) __builtin_astype((x), float3)
-#define as_float4(x) __builtin_astype((x), float4)
-#define as_float8(x) __builtin_astype((x), float8)
-#define as_float16(x) __builtin_astype((x), float16)
-
-#define convert_double(x) ((double)(x))
-#define convert_double2(x) __builtin_convertvector((x), double2)
-#define convert_double3(x) __builtin_convertvector((x), double3)
-#define convert_double4(x) __builtin_convertvector((x), double4)
-#define convert_double8(x) __builtin_convertvector((x), double8)
-#define convert_double16(x) __builtin_convertvector((x), double16)
-#define as_double(x) __builtin_astype((x), double)
-#define as_double2(x) __builtin_astype((x), double2)
-#define as_double3(x) __builtin_astype((x), double3)
-#define as_double4(x) __builtin_astype((x), double4)
-#define as_double8(x) __builtin_astype((x), double8)
-#define as_double16(x) __builtin_astype((x), double16)
+#define __ROCEMU_STORE(count, step, value, index, address)                             \
+  ({                                                                                   \
+    __auto_type __stored = (value);                                                    \
+    __auto_type __to = (address) + (size_t)(index) * step;                             \
+    _Pragma("unroll") for (int __i = 0; __i < count; ++__i) __to[__i] = __stored[__i]; \
+  })
+#define vload_half(index, address) ((float)(address)[index])
+#define vstore_half(value, index, address) ((void)((address)[index] = (half)(value)))
+#define vstore_half_rte vstore_half
