@@ -65,6 +65,20 @@ def test_parameters_come_from_arrays_or_a_file(device, tmp_path):
         device.compile(WEIGHTED, parameters={"model": {}})
 
 
+def test_scalars_are_converted_or_refused(device):
+    weigh = device.compile(WEIGHTED, parameters={"model": {"weights": X}})["weigh"]
+    assert weigh(X, 2, 2**32 - 1)[1:] == (2.0, -1)
+    mistakes = {
+        "1 of weigh is a tensor, not 1.0": (1.0, 1.0, 1),
+        "2 of weigh is an f32, not a tensor": (X, X, 1),
+        "3 of weigh is an i32, not 1.5": (X, 1.0, 1.5),
+        "3 of weigh is an i32, not 4294967296": (X, 1.0, 2**32),
+    }
+    for message, arguments in mistakes.items():
+        with pytest.raises(RocemuError, match=message):
+            weigh(*arguments)
+
+
 def test_targets_alternate_and_keep_their_runners(add):
     runners = {}
     for target in ("gfx1201", "gfx950", "gfx1201", "gfx950"):

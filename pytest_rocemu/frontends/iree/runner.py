@@ -29,6 +29,9 @@ _IREE_INTERNALS = re.compile(
     r"^.*?\.cc?:\d+: |; while (invoking native|calling import).*", re.DOTALL
 )
 _STAGING = rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED
+# By their letters in a calling convention.
+_KINDS = {"r": "a tensor", "i": "an i32", "I": "an i64", "f": "an f32", "F": "an f64"}
+_INTEGER_BITS = {"i": 32, "I": 64}
 
 
 class Runner:
@@ -58,18 +61,17 @@ class Runner:
         self, handle: int, name: str, arguments: list[Any], download: bool
     ) -> tuple[list[Any], list[CheckResult]]:
         module, context = self._objects[handle]
+        function = module.lookup_function(name)
+        kinds = _parameter_kinds(function)
+        if len(arguments) != len(kinds):
+            raise RocemuError(f"{name} expected {len(kinds)} arguments, not {len(arguments)}")
         inputs, outputs = rt.VmVariantList(len(arguments)), rt.VmVariantList(1)
-        for argument in arguments:
-            if isinstance(argument, Resident):
-                inputs.push_ref(self._objects[argument.handle].ref)
-            elif isinstance(argument, np.ndarray):
-                inputs.push_ref(self._upload(argument).ref)
-            elif isinstance(argument, float):
-                inputs.push_float(argument)
-            else:
-                inputs.push_int(argument)
+        for place, (argument, kind) in enumerate(zip(arguments, kinds, strict=True), start=1):
+            if not self._push(inputs, argument, kind):
+                given = argument if isinstance(argument, int | float) else "a tensor"
+                raise RocemuError(f"argument {place} of {name} is {_KINDS[kind]}, not {given}")
         self._checks, self._announced = [], deque()
-        context.invoke(module.lookup_function(name), inputs, outputs)
+        context.invoke(function, inputs, outputs)
         return self._results(outputs, download), self._checks
 
     def upload(self, array: np.ndarray) -> Resident:
@@ -85,6 +87,21 @@ class Runner:
     def reset(self) -> None:
         self._objects.clear()
         self._device.allocator.trim()
+
+    def _push(self, inputs: rt.VmVariantList, argument: Any, kind: str) -> bool:
+        """False if it is not of that kind. IREE itself would take the bits as they are."""
+        bits = _INTEGER_BITS.get(kind)
+        if kind == "r" and isinstance(argument, Resident):
+            inputs.push_ref(self._objects[argument.handle].ref)
+        elif kind == "r" and isinstance(argument, np.ndarray):
+            inputs.push_ref(self._upload(argument).ref)
+        elif kind in "fF" and isinstance(argument, int | float):
+            inputs.push_float(float(argument))
+        elif bits and isinstance(argument, int) and -(1 << bits - 1) <= argument < 1 << bits:
+            inputs.push_int(argument - (1 << bits) if argument >= 1 << bits - 1 else argument)
+        else:
+            return False
+        return True
 
     def _keep(self, value: object) -> int:
         self._handles += 1
@@ -165,6 +182,12 @@ class Runner:
         interface.export("expect_eq", "0rrr_v", on_host(expectations.expect_eq))
         interface.export("expect_almost_eq", "0rrrff_v", on_host(expectations.expect_almost_eq))
         return interface.create()
+
+
+def _parameter_kinds(function: rt.VmFunction) -> str:
+    """Python gets the calling convention only in the text: `<VmFunction add(0rr_r), ...>`."""
+    convention = repr(function).partition(f"{function.name}(0")[2]
+    return convention.partition("_")[0].replace("v", "")
 
 
 def _index(source: str | Mapping[str, np.ndarray]) -> rt.ParameterIndex:
