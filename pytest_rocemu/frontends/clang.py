@@ -1,6 +1,5 @@
 """Compiles HIP, OpenCL C, C, assembly and LLVM IR to code objects, through a cache."""
 
-import json
 import os
 import time
 from collections.abc import Iterable
@@ -13,8 +12,6 @@ from pytest_rocemu.frontends.toolchain import find_toolchain
 from pytest_rocemu.targets import Target, find_target
 
 __all__ = ["CompiledCode", "compile_source"]
-
-ENTRY_VERSION = 1
 
 _CACHE = Cache("clang")
 
@@ -52,23 +49,11 @@ def compile_source(
         definitions=definitions,
     )
     key = build.key
-    if cached := _load(key):
-        return cached
+    if cached := dependencies.load_result(_CACHE, key):
+        notes, data = cached
+        return CompiledCode(data, {name: tuple(types) for name, types in notes["types"].items()})
 
     start = time.time_ns()
     code, files = build.run()
-    if not dependencies.changed_since(files, start):
-        header = {"version": ENTRY_VERSION, "files": files, "types": code.parameter_types}
-        _CACHE.put(key, json.dumps(header).encode() + b"\n" + code.data)
+    dependencies.store_result(_CACHE, key, code.data, files, start, types=code.parameter_types)
     return code
-
-
-def _load(key: str) -> CompiledCode | None:
-    entry = _CACHE.get(key)
-    if entry is None:
-        return None
-    line, _, data = entry.partition(b"\n")
-    header = json.loads(line)
-    if header["version"] != ENTRY_VERSION or not dependencies.is_current(header["files"]):
-        return None
-    return CompiledCode(data, {name: tuple(types) for name, types in header["types"].items()})

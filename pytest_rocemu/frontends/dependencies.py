@@ -1,12 +1,16 @@
 """The files on which a compilation's result depends, including those that must stay absent."""
 
 import contextlib
+import json
 import os
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from pytest_rocemu.cache import digest
+from pytest_rocemu.cache import Cache, digest
+
+ENTRY_VERSION = 1
 
 # The contents' digest by path, None for a file that is not there.
 Snapshot = Mapping[str, str | None]
@@ -14,6 +18,23 @@ Snapshot = Mapping[str, str | None]
 # Finds what the compiler's own list lacks: failed __has_include tests and assembler directives.
 _MENTION = re.compile(rb'(?:include(?:_next)?|incbin|embed)\s*\(?\s*["<]([^">\n\0]+)[">]')
 _DEPENDENCY = re.compile(r"(?:\\[ #]|[^\s])+")
+
+
+def load_result(cache: Cache, key: str) -> tuple[dict[str, Any], bytes] | None:
+    """What `store_result` was given, while its files are as they were."""
+    line, _, data = (cache.get(key) or b"{}").partition(b"\n")
+    notes = json.loads(line)
+    is_valid = notes.get("version") == ENTRY_VERSION and is_current(notes["files"])
+    return (notes, data) if is_valid else None
+
+
+def store_result(
+    cache: Cache, key: str, data: bytes, files: Snapshot, start_ns: int, **notes: object
+) -> None:
+    """Keep the output of a compiler that was started at `start_ns`, and read `files`."""
+    if not changed_since(files, start_ns):
+        header = {"version": ENTRY_VERSION, "files": files, **notes}
+        cache.put(key, json.dumps(header).encode() + b"\n" + data)
 
 
 def parse_dependency_file(text: str) -> list[str]:

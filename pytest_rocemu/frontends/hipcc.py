@@ -1,7 +1,6 @@
 """Builds whole HIP programs, host and device code together, through a cache."""
 
 import contextlib
-import json
 import os
 import subprocess
 import tempfile
@@ -18,8 +17,6 @@ from pytest_rocemu.frontends.hipcc_compilers import HipCompiler, find_compilers,
 from pytest_rocemu.frontends.options import include_folders
 from pytest_rocemu.frontends.toolchain import MAX_MESSAGE_CHARACTERS
 from pytest_rocemu.targets import Target, select_targets
-
-ENTRY_VERSION = 1
 
 _CACHE = Cache("hipcc")
 _COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "HIPCC_", "HIP_CLANG_")
@@ -86,31 +83,35 @@ class _Build:
             raise RocemuError(f"Cannot build {', '.join(line.inputs)}: {error}.") from None
 
     def _run_cached(self, scratch: Path, output: str) -> str:
-        source = self._line.sources[0]
-        text = Path(source).read_bytes()
+        text = Path(self._line.sources[0]).read_bytes()
         key = self._key(text)
-        line, _, data = (_CACHE.get(key) or b"{}").partition(b"\n")
-        header = json.loads(line)
-        if header.get("version") != ENTRY_VERSION or not dependencies.is_current(header["files"]):
-            start, built, rule = time.time_ns(), scratch / "output", scratch / "rule"
-            # Not -MD, which a build of device code alone ignores.
-            listing = ("-dependency-file", str(rule), "-MT", "_", "-sys-header-deps")
-            passed_on = [word for option in listing for word in ("-Xclang", option)]
-            warnings = self._compile(scratch, ["-o", built, *passed_on])
-            included = dependencies.parse_dependency_file(os.fsdecode(rule.read_bytes()))
-            files = dependencies.take_snapshot(
-                text,
-                home=os.path.dirname(source),
-                included=[path for path in included if not path.startswith(str(scratch))],
-                folders=include_folders(self._line.words),
-                ours=(),
-            )
-            header = {"version": ENTRY_VERSION, "files": files, "warnings": warnings}
-            data = built.read_bytes()
-            if not dependencies.changed_since(files, start):
-                _CACHE.put(key, json.dumps(header).encode() + b"\n" + data)
+        if cached := dependencies.load_result(_CACHE, key):
+            warnings, data = cached[0]["warnings"], cached[1]
+        else:
+            start = time.time_ns()
+            warnings, data, files = self._compile_and_list(scratch, text)
+            dependencies.store_result(_CACHE, key, data, files, start, warnings=warnings)
         write_new_file(output, data, 0o777 if self._line.links else 0o666)
-        return header["warnings"]
+        return warnings
+
+    def _compile_and_list(
+        self, scratch: Path, text: bytes
+    ) -> tuple[str, bytes, dependencies.Snapshot]:
+        """The warnings, the output, and the files that it depends on."""
+        built, rule = scratch / "output", scratch / "rule"
+        # Not -MD, which a build of device code alone ignores.
+        listing = ("-dependency-file", str(rule), "-MT", "_", "-sys-header-deps")
+        passed_on = [word for option in listing for word in ("-Xclang", option)]
+        warnings = self._compile(scratch, ["-o", built, *passed_on])
+        included = dependencies.parse_dependency_file(os.fsdecode(rule.read_bytes()))
+        files = dependencies.take_snapshot(
+            text,
+            home=os.path.dirname(self._line.sources[0]),
+            included=[path for path in included if not path.startswith(str(scratch))],
+            folders=include_folders(self._line.words),
+            ours=(),
+        )
+        return warnings, built.read_bytes(), files
 
     def _key(self, text: bytes) -> str:
         variables = sorted(i for i in os.environ.items() if i[0].startswith(_COMPILER_VARIABLES))

@@ -27,16 +27,10 @@ _UNCACHEABLE = (
     *("-Wl,", "-Wp,", "-Wa,", "-gsplit", "-mllvm", "-fsyntax", "-ftime", "-fprofile", "-fplugin"),
     *("-ftest", "-fsave", "-fstack-usage", "-fmodule", "-coverage", "-include-pch"),
 )
-_SYSTEM_LIBRARIES: tuple[str, ...] = (
-    "-lm",
-    "-ldl",
-    "-lrt",
-    "-lpthread",
-    "-lstdc++",
-    "-lamdhip64",
-    "-lrccl",
+_SYSTEM_LIBRARIES = (
+    *("-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++"),
+    *("-lamdhip64", "-lrccl", "-lroctx64", "-lrocprofiler-sdk-roctx"),
 )
-_SYSTEM_LIBRARIES += ("-lroctx64", "-lrocprofiler-sdk-roctx")
 
 
 @dataclass
