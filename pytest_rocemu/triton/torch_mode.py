@@ -17,19 +17,34 @@ _NOT_THE_USER = ("torch", "triton", "pytest_rocemu")
 @contextlib.contextmanager
 def cuda_on_cpu(on_address_taken: Callable[[Any], object]) -> Iterator[None]:
     """`on_address_taken` gets each storage whose `data_ptr()` the user's code asks for."""
-    run_backward = torch.autograd._engine_run_backward
+    run_backward, set_default = torch.autograd._engine_run_backward, torch.set_default_device
 
     def backward_in_mode(*args: Any, **kwargs: Any) -> Any:
         # A mode is off inside the calls that it handles, and `backward` calls the user's code.
         with _Mode(on_address_taken):
             return run_backward(*args, **kwargs)
 
+    def set_default_device(device: object) -> None:
+        set_default(None if _is_gpu(device) else device)
+
     with (
-        replaced(torch.cuda, synchronize=lambda device=None: None),
+        replaced(torch, set_default_device=set_default_device),
+        replaced(torch.cuda, device=_OnlyGpu, set_device=_nothing, synchronize=_nothing),
         replaced(torch.autograd, _engine_run_backward=backward_in_mode),
         _Mode(on_address_taken),
     ):
         yield
+
+
+def _nothing(device: object = None) -> None:
+    pass
+
+
+class _OnlyGpu(torch.cuda.device):
+    """Wrappers launch inside `with torch.cuda.device(x.device)`, and there is none to switch to."""
+
+    def __init__(self, device: object) -> None:
+        super().__init__(-1)
 
 
 class _Mode(TorchFunctionMode):

@@ -4,11 +4,18 @@ import copy
 import inspect
 
 import pytest
+
+from pytest_rocemu import RocemuError
+from pytest_rocemu.plugin import require_module
+
+require_module("torch", extra="models")
+require_module("iree.compiler", extra="models")
+
+# ruff: noqa: E402
 import torch
 from torch import nn
 from torch.testing import assert_close
 
-from pytest_rocemu import RocemuError
 from pytest_rocemu.frontends.torch import TorchDevice, Unsupported
 
 

@@ -3,10 +3,17 @@
 import dataclasses
 
 import pytest
+
+from pytest_rocemu import RocemuError
+from pytest_rocemu.plugin import require_module
+
+require_module("torch", extra="models")
+require_module("transformers", extra="models")
+
+# ruff: noqa: E402
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from pytest_rocemu import RocemuError
 from pytest_rocemu.workloads.models.int4_llama import NORM_EPSILON, Decode, Dimensions, Prefill
 
 LAYER_NAMES = {

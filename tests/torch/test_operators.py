@@ -3,6 +3,13 @@
 import copy
 
 import pytest
+
+from pytest_rocemu.plugin import require_module
+
+require_module("torch", extra="models")
+require_module("iree.compiler", extra="models")
+
+# ruff: noqa: E402
 import torch
 from torch import nn
 from torch.nn import functional

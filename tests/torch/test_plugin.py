@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from pytest_rocemu import progress
+from pytest_rocemu.plugin import require_module
 from pytest_rocemu.workloads.models import hub
 from tests.support import docs
 from tests.support.projects import collected
@@ -13,6 +14,7 @@ SUITE = ["--pyargs", "pytest_rocemu.suites.models", "--rocemu-target=gfx950"]
 
 
 def test_the_manual(pytester):
+    require_module("iree.compiler", extra="models")
     assert docs.write_examples("docs/pytorch.md", pytester.path)
     how_to, _ = docs.commands("docs/pytorch.md", "pytest")
     pytester.makepyfile(

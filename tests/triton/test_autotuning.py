@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+
+from pytest_rocemu import KernelFault
+from pytest_rocemu.plugin import require_module
+
+require_module("triton", extra="triton")
+
+# ruff: noqa: E402
 import triton
 import triton.language as tl
 
-from pytest_rocemu import KernelFault
 from pytest_rocemu.triton import Sweep, activate
 
 

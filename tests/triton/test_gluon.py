@@ -3,13 +3,19 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
+from pytest_rocemu.plugin import require_module
+from pytest_rocemu.workloads.triton import references
+
+require_module("triton", extra="triton")
+
+# ruff: noqa: E402
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.amd import cdna4
 from triton.experimental.gluon.language.amd.cdna5 import async_copy, cluster, mbarrier, tdm
 
 from pytest_rocemu.triton import activate
-from pytest_rocemu.workloads.triton import references
 
 SIZE = gl.constexpr(32)
 PLAIN = gl.constexpr(gl.SwizzledSharedLayout(1, 1, 1, [1, 0]))

@@ -7,14 +7,20 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-import triton
-import triton.language as tl
 from numpy.testing import assert_array_equal
-from triton.runtime import driver
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from pytest_rocemu import Device, KernelFault, RocemuError
 from pytest_rocemu.cache import cache_folder
+from pytest_rocemu.plugin import require_module
+
+require_module("triton", extra="triton")
+
+# ruff: noqa: E402
+import triton
+import triton.language as tl
+from triton.runtime import driver
+from triton.tools.tensor_descriptor import TensorDescriptor
+
 from pytest_rocemu.triton import activate
 from pytest_rocemu.workloads.triton import elementwise, references
 

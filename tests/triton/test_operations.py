@@ -5,12 +5,17 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pytest_rocemu.plugin import require_module
+from pytest_rocemu.workloads.triton.references import normal
+
+require_module("triton", extra="triton")
+
+# ruff: noqa: E402
 import triton
 import triton.language as tl
-from numpy.testing import assert_allclose, assert_array_equal
 from triton.language.extra import libdevice
-
-from pytest_rocemu.workloads.triton.references import normal
 
 pytestmark = pytest.mark.postsubmit
 

@@ -76,6 +76,7 @@ def test_other_projects_keep_tritons_own_error(pytester):
     ("command", "passed"), [(0, 4), pytest.param(1, 2, marks=pytest.mark.postsubmit)]
 )
 def test_the_manuals_tests(pytester, command, passed):
+    require_module("torch", extra="models")
     docs.write_examples(PAGE, pytester.path)
     result = pytester.runpytest_subprocess(*docs.commands(PAGE, "pytest")[command])
     result.assert_outcomes(passed=passed)

@@ -4,11 +4,17 @@ import mmap
 
 import numpy as np
 import pytest
+
+from pytest_rocemu import KernelFault, RocemuError
+from pytest_rocemu.plugin import require_module
+
+require_module("triton", extra="triton")
+require_module("torch", extra="models")
+
+# ruff: noqa: E402
 import torch
 import triton
 import triton.language as tl
-
-from pytest_rocemu import KernelFault, RocemuError
 
 pytestmark = [
     pytest.mark.usefixtures("rocemu_triton"),
@@ -103,6 +109,16 @@ def test_transfers_to_cuda_are_copies(transfer):
     assert x.is_cuda
     increment[(1,)](x, 1, x, 2, num_warps=1)
     assert (x.tolist(), on_host.tolist(), before.tolist()) == ([1, 1], [0, 0], [0, 0])
+
+
+def test_choosing_the_gpu():
+    torch.cuda.set_device(0)
+    torch.set_default_device("cuda")
+    x = torch.zeros(2)
+    for device in (x.device, x.device.index):
+        with torch.cuda.device(device):
+            increment[(1,)](x, 1, x, 2, num_warps=1)
+    assert x.tolist() == [2, 2]
 
 
 def test_modules_and_autograd_on_cuda():
