@@ -36,7 +36,7 @@ __ROCEMU_INLINE uint get_sub_group_size(void) {
     __typeof(__own) __so_far = (start);                                       \
     for (ulong __lanes = __rocemu_ballot(1); __lanes; __lanes &= __lanes - 1) { \
       __auto_type __next = sub_group_broadcast(__own, __builtin_ctzl(__lanes)); \
-      if (__builtin_ctzl(__lanes) < (end)) __so_far = (combined);             \
+      if (__builtin_ctzl(__lanes) < (int)(end)) __so_far = (combined);        \
     }                                                                         \
     __so_far;                                                                 \
   })
