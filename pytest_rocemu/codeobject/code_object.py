@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from pytest_rocemu.cache import digest
 from pytest_rocemu.codeobject.descriptor import DESCRIPTOR_BYTES, decode_descriptor
 from pytest_rocemu.codeobject.elf import (
     SHN_ABS,
@@ -70,6 +71,10 @@ class CodeObject:
         self.printf_formats = tuple(
             text for record in metadata for text in record.items("amdhsa.printf", str)
         )
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest(self.data)
 
     def image(self, base: int) -> bytes:
         """The memory image, relocated for loading at address `base`."""

@@ -1,18 +1,16 @@
 """Makes steps of instructions: one shared handler each, or one fused function for a block."""
 
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.emitter import Emitter, Transform
 from pytest_rocemu.engine.lowering import lower
 from pytest_rocemu.engine.machine import Machine, Mode
-from pytest_rocemu.engine.observers import Observer
+from pytest_rocemu.engine.recipes import Call, Flavour
 from pytest_rocemu.engine.shapes import instruction_of
 from pytest_rocemu.engine.state import Cause, Exit
-from pytest_rocemu.native.routines import load_emitted
+from pytest_rocemu.native.routines import compile_emitted
 
-_STEP = struct.Struct("<QII")
 _U64 = (1 << 64) - 1
 
 
@@ -25,72 +23,60 @@ class Placed(NamedTuple):
     numbers: list[Any]
 
 
-class Flavour(NamedTuple):
-    """What compiled code depends on, besides its instructions and their mode."""
-
-    machine: Machine
-    observers: tuple[Observer, ...] = ()
-
-
 class _Handler(NamedTuple):
-    address: int
+    symbol: str
     slots: list[tuple[int, Transform]]
     is_empty: bool
 
 
 # By shape: which numbers its handlers compile in, and a handler for each of their values.
 _handlers: dict[Any, tuple[list[int], dict[Any, _Handler]]] = {}
-_endings: dict[Exit, int] = {}
+_endings: dict[Exit, str] = {}
 
 
-def handler_step(placed: Placed, flavour: Flavour) -> bytes:
-    """The step that runs one instruction. Raises `Unsupported`."""
+def handler_step(placed: Placed, flavour: Flavour) -> Call | None:
+    """The step that runs one instruction, unless it does nothing. Raises `Unsupported`."""
     numbers = placed.numbers
     key = flavour, _lowering_mode(placed.mode, flavour.machine), placed.shape
     revealed, variants = _handlers.get(key) or ([], {})
     handler = variants.get(tuple(numbers[position] for position in revealed))
     if handler is None:
         code = _emit([placed], flavour, fused=False)
-        handler = _Handler(_load(code, Exit.CONTINUE), code.slots, not code.lines)
+        handler = _Handler(_compile(code, Exit.CONTINUE), code.slots, not code.lines)
         if not set(code.revealed) <= set(revealed):
             revealed, variants = sorted({*revealed, *code.revealed}), {}
         variants[tuple(numbers[position] for position in revealed)] = handler
         _handlers[key] = revealed, variants
     if handler.is_empty:
-        return b""
+        return None
     slots = [transform(numbers[position]) & _U64 for position, transform in handler.slots]
-    return _step(handler.address, placed.pc, slots)
+    return handler.symbol, placed.pc, slots
 
 
-def ending_step(how: Exit, pc: int) -> bytes:
+def ending_step(how: Exit, pc: int) -> Call:
     """The step that leaves a block. A fault is one about an unsupported instruction."""
     if how not in _endings:
         with Emitter(Machine("", 0, 32), (), fused=False) as code:
             code.begin([], Mode(0), 0)
             if how is Exit.FAULT:
                 code.fault(Cause.UNSUPPORTED)
-        _endings[how] = _load(code, how)
-    return _step(_endings[how], pc, [])
+        _endings[how] = _compile(code, how)
+    return _endings[how], pc, ()
 
 
-def greeting_step(pc: int, flavour: Flavour) -> bytes:
+def greeting_step(pc: int, flavour: Flavour) -> Call:
     """The step in which observers set up their notes on a new wave."""
     with Emitter(*flavour, fused=False) as code:
         code.begin([], Mode(0), 0)
         for observer, notes in code.observers:
             observer.on_wave_start(code, notes)
         code.close_loop()
-    return _step(_load(code, Exit.NEXT), pc, [])
+    return _compile(code, Exit.NEXT), pc, ()
 
 
-def fused_step(run: Sequence[Placed], flavour: Flavour) -> bytes:
+def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:
     """One step for a whole block."""
-    return _step(_load(_emit(run, flavour, fused=True), Exit.NEXT), run[0].pc, [])
-
-
-def _step(address: int, pc: int, slots: list[int]) -> bytes:
-    head = _STEP.pack(address, pc & 0xFFFFFFFF, _STEP.size + 8 * len(slots))
-    return head + struct.pack(f"<{len(slots)}Q", *slots)
+    return _compile(_emit(run, flavour, fused=True), Exit.NEXT), run[0].pc, ()
 
 
 def _lowering_mode(mode: Mode, machine: Machine) -> Mode:
@@ -107,5 +93,5 @@ def _emit(run: Sequence[Placed], flavour: Flavour, *, fused: bool) -> Emitter:
     return code
 
 
-def _load(code: Emitter, otherwise: Exit) -> int:
-    return load_emitted(code.function(otherwise), code.routines.values())
+def _compile(code: Emitter, otherwise: Exit) -> str:
+    return compile_emitted(code.function(otherwise), code.routines.values())

@@ -118,7 +118,7 @@ def _shuffled(grid: Grid, number: u64) -> u64:
 
 
 def _has_claimed(runner: Runner, grid: Grid) -> boolean:
-    """Whether the runner has a cluster to start. An atomic for each would cost more than some do."""
+    """Whether the runner has a cluster to start. It claims several: an atomic is not cheap."""
     if runner.next_cluster >= runner.end_cluster and grid.clusters_claimed < grid.cluster_total:
         batch = atomic_load(field_address(grid, "batch"))
         runner.next_cluster = atomic_add(field_address(grid, "clusters_claimed"), batch)

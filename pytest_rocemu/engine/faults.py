@@ -21,8 +21,11 @@ _KINDS: dict[Cause, FaultKind] = {
 
 
 def describe(event: Event, launch: Launch, code: KernelCode, runner: Any) -> Fault:
+    """A launch that stops at any other event than a fault or a deadlock has run out of time."""
     if event is Event.DEADLOCK:
         return _describe_deadlock(launch, code, runner)
+    if event is not Event.FAULT:
+        return describe_timeout(launch, code, runner)
     wave, cause = Wave.at(runner.wave), Cause(min(runner.fault_cause, Cause.OBSERVED))
     scene = WaveScene(launch, code, runner, wave)
     headline, *details = _explain(cause, scene)

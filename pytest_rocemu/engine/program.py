@@ -6,13 +6,12 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from pytest_rocemu.cache import digest
 from pytest_rocemu.codeobject import CodeObject, Kernel
-from pytest_rocemu.engine.codegen import Flavour
+from pytest_rocemu.engine.blocks import Blocks
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.observers import Observer
+from pytest_rocemu.engine.recipes import Flavour
 from pytest_rocemu.engine.shapes import RegisterFile
-from pytest_rocemu.engine.translation import Translation
 from pytest_rocemu.targets import Target
 
 _REMEMBERED_PROGRAMS = 128
@@ -41,7 +40,7 @@ class KernelCode:
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
         flavour = Flavour(self.machine, observers)
-        self.translation = Translation(code_object, flavour, self.file, lockstep)
+        self.translation = Blocks(code_object, kernel, flavour, self.file, lockstep)
         self.observers = observers
         self.kernel = kernel
 
@@ -67,7 +66,7 @@ class Program:
 
     def __init__(self, target: Target, code_object: CodeObject, base: int) -> None:
         self.target, self.code_object, self.base = target, code_object, base
-        key = target.arch, target.sramecc, digest(code_object.data)
+        key = target.arch, target.sramecc, code_object.digest
         with _lock:
             self._kernels = _recent.setdefault(key, {})
             _recent.move_to_end(key)

@@ -58,7 +58,9 @@ class WaveScene:
     def _text(self, pc: int) -> str:
         machine = self.code.machine
         try:
-            return disassemble(self.code.translation.decode(pc), machine.arch, machine.wave_size)
+            return disassemble(
+                self.code.translation.translator.decode(pc), machine.arch, machine.wave_size
+            )
         except DecodeError:
             return "(undecodable)"
 
@@ -71,7 +73,7 @@ class WaveScene:
         place, after = symbol.offset, 0
         try:
             while after < _LINES_AFTER and self._code_object.symbol_at(place) == symbol:
-                size = self.code.translation.decode(place).size
+                size = self.code.translation.translator.decode(place).size
                 places.append(place)
                 place, after = place + size, after + (place > pc)
         except DecodeError:

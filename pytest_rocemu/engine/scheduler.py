@@ -11,17 +11,19 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.cache import digest
-from pytest_rocemu.engine import faults
 from pytest_rocemu.engine.cores import Cores
 from pytest_rocemu.engine.execution import RING_TURN, run_slice
 from pytest_rocemu.engine.grids import describe_grid
 from pytest_rocemu.engine.launch import Fault, Launch, Outcome
+from pytest_rocemu.engine.recipes import engine_fingerprint
 from pytest_rocemu.engine.rings import Ring
 from pytest_rocemu.engine.state import Event, Wave
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 _FIRST_SLICE = 1 << 13  # a launch that outlasts it is worth waking other threads for
 _SLICE = 2 * RING_TURN
@@ -36,16 +38,23 @@ def _native_slice() -> Callable[..., Any]:
     return run_slice.for_python()
 
 
+@functools.cache
+def _helpers() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_MOST_HELPER_THREADS, "rocemu-engine")
+
+
 class Scheduler:
     def __init__(self, threads: int) -> None:
         self._threads = threads
         self._cores = Cores(threads)
-        self._helpers = ThreadPoolExecutor(_MOST_HELPER_THREADS, "rocemu-engine")
 
     @staticmethod
     def warm_up() -> None:
         """Load, or compile, what every launch needs."""
         _native_slice()
+        engine_fingerprint()
 
     def run(self, launch: Launch) -> Outcome:
         """Run a launch to its end on this thread, with the help of others if it lasts."""
@@ -56,13 +65,14 @@ class Scheduler:
             if launch.schedule_seed is not None or any(w.is_serial for w in launch.watches):
                 return
             for _ in range(min(min(launch.threads, self._threads) - 1, execution.unclaimed)):
-                helpers.append(self._helpers.submit(execution.work))
+                helpers.append(_helpers().submit(execution.work))
 
-        try:
-            execution.work(call_for_help)
-        finally:
-            for helper in helpers:
-                helper.result()
+        with execution.code.translation.remembering():
+            try:
+                execution.work(call_for_help)
+            finally:
+                for helper in helpers:
+                    helper.result()
         kind, report = execution.fault or (None, None)
         return Outcome(report, kind, execution.seconds, execution.instructions)
 
@@ -72,10 +82,10 @@ class _Execution:
 
     def __init__(self, launch: Launch, cores: Cores) -> None:
         self._launch, self._cores = launch, cores
-        self._code = launch.program.code_of(
+        self.code = launch.program.code_of(
             launch.kernel, tuple(w.observer for w in launch.watches), launch.lockstep
         )
-        self.grid, self._cluster_bytes = describe_grid(launch, self._code)
+        self.grid, self._cluster_bytes = describe_grid(launch, self.code)
         self._lock = threading.Lock()
         self._extra_slots = 0
         self.fault: Fault | None = None
@@ -115,10 +125,11 @@ class _Execution:
             self.seconds = max(self.seconds, seconds)
             if event == Event.DONE:
                 break
-            if event in (Event.FAULT, Event.DEADLOCK):
-                return faults.describe(Event(event), launch, self._code, runner)
-            if launch.timeout is not None and seconds > launch.timeout:
-                return faults.describe_timeout(launch, self._code, runner)
+            is_late = launch.timeout is not None and seconds > launch.timeout
+            if is_late or event in (Event.FAULT, Event.DEADLOCK):
+                from pytest_rocemu.engine.faults import describe
+
+                return describe(Event(event), launch, self.code, runner)
             if event != Event.SLICE_OVER:
                 self._serve(event, runner)
                 continue
@@ -140,7 +151,7 @@ class _Execution:
             self._admit_more(ring)
 
     def _serve(self, event: int, runner: Any) -> None:
-        translation, wave = self._code.translation, Wave.at(runner.wave)
+        translation, wave = self.code.translation, Wave.at(runner.wave)
         if event == Event.UNTRANSLATED:
             wave.block = wave.block or translation.block_address(wave.pc, wave.mode)
             translation.translate(wave.block)

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 import msgpack
 
 from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.native import host
 from pytest_rocemu.native.builder import current_builder
 from pytest_rocemu.native.fingerprint import compiler_fingerprint, fingerprint
 from pytest_rocemu.native.pointers import ctypes_type
@@ -94,11 +95,22 @@ def _specialise(
 
 def load_emitted(source: str, callees: Iterable[Specialisation]) -> int:
     """The address of the function `ENTRY` in `source`."""
+    return address_of(compile_emitted(source, callees))
+
+
+def compile_emitted(source: str, callees: Iterable[Specialisation]) -> str:
+    """The symbol of the function `ENTRY` in `source`, which is the same in every process."""
     symbol = "emitted." + digest(compiler_fingerprint(), source)
     callees = list(callees)
     declarations = "".join(f"\n{callee.declaration}" for callee in callees)
     sources = [source.replace(ENTRY, symbol) + declarations]
-    return _load(symbol, lambda: (sources, callees), thorough=False)
+    _load(symbol, lambda: (sources, callees), thorough=False)
+    return symbol
+
+
+def address_of(symbol: str) -> int:
+    """Of a function that this process or an earlier one has compiled; or 0 if it is lost."""
+    return _loaded.get(symbol) or _load(symbol, None)
 
 
 def _load_routine(callee: Specialisation) -> int:
@@ -117,14 +129,12 @@ def _load(
     thorough: bool = False,
 ) -> int:
     """Load `symbol` from the cache, or else make it from what `generate` gives, or else give 0."""
-    from pytest_rocemu.native import host
-
     with host.compiler_lock:
         if symbol in _loaded:
             return _loaded[symbol]
         key = digest(host.host_fingerprint(), symbol)
         needs, object_code = msgpack.unpackb(_objects.get(key) or msgpack.packb([[], None]))
-        if object_code is None or not all(_load(needed, None) for needed in needs):
+        if object_code is None or not all(map(address_of, needs)):
             if generate is None:
                 return 0
             sources, callees = generate()

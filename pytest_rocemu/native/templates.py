@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgpack
 
 from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.native import host
 from pytest_rocemu.native import values as kinds
 from pytest_rocemu.native.builder import current_builder
 from pytest_rocemu.native.fingerprint import compiler_fingerprint, fingerprint
@@ -42,7 +43,7 @@ def _widened(
     function: Callable[..., Any], arguments: tuple[Any, ...], lanes: int
 ) -> tuple[str, list[tuple[type[kinds.Value], str]], bool]:
     def build() -> bytes:
-        from pytest_rocemu.native import frontend, host
+        from pytest_rocemu.native import frontend
 
         with host.compiler_lock:
             sources, returned, is_tuple = frontend.template_sources(function, arguments)
