@@ -6,6 +6,7 @@ collectors build on the functions exported here.
 
 import pytest
 
+import pytest_rocemu.plugin.plain_imports  # noqa: F401
 from pytest_rocemu.plugin import (
     counters,
     coverage,

@@ -83,6 +83,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def rocemu(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[Device]:
     """An emulated GPU. The test runs once per selected target, and its memory is freed after it."""
+    from pytest_rocemu.runtime.process import start_soon
+
+    start_soon(rocemu_target)
     from pytest_rocemu import Device
 
     with Device(rocemu_target, **device_options(request.node)) as device:

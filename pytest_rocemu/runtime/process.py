@@ -97,11 +97,17 @@ _emulators: dict[tuple[str, ...], EmulatorProcess] = {}
 _lock = threading.Lock()
 
 
+def start_soon(target: Target) -> None:
+    """Let the emulator start while the caller imports what it needs. `connect` reports errors."""
+    key = _key_of(target)
+    with _lock, contextlib.suppress(OSError, RocemuError):
+        if key not in _emulators:
+            _emulators[key] = EmulatorProcess(target)
+
+
 def connect(target: Target) -> tuple[EmulatorProcess, Channel]:
     """A new connection to this process's emulator for `target`, which is started if need be."""
-    # An emulator reads its settings once, so other settings need another emulator.
-    settings = sorted(f"{k}={os.environ[k]}" for k in os.environ if k.startswith("ROCEMU_"))
-    key = (target.product, *settings)
+    key = _key_of(target)
     with _lock:
         if emulator := _emulators.get(key):
             with contextlib.suppress(OSError):
@@ -112,6 +118,12 @@ def connect(target: Target) -> tuple[EmulatorProcess, Channel]:
             return emulator, emulator.connect()
         except OSError as error:
             raise RocemuError(f"Cannot start the {target.arch} emulator: {error}") from error
+
+
+def _key_of(target: Target) -> tuple[str, ...]:
+    """An emulator reads its settings once, so other settings need another emulator."""
+    settings = sorted(f"{k}={os.environ[k]}" for k in os.environ if k.startswith("ROCEMU_"))
+    return target.product, *settings
 
 
 @atexit.register

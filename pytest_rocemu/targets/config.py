@@ -1,8 +1,6 @@
 """Reads and checks one product's TOML file."""
 
-import difflib
 import re
-import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -68,6 +66,8 @@ def read_text(path: Path) -> str:
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    import tomllib  # an emulator is sent its target, and starts sooner without this
+
     try:
         return tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -83,6 +83,8 @@ def check_facts(target: Target) -> None:
 
 def checked_fact(path: Path, key: str, value: Any) -> Any:
     if key not in _KEY_TYPES:
+        import difflib
+
         similar = difflib.get_close_matches(key, _KEY_TYPES, n=1)
         remedy = f"Did you mean {similar[0]}?" if similar else f"Use {', '.join(_KEY_TYPES)}."
         raise RocemuError(f"{path}: unknown key {key!r}. {remedy}")

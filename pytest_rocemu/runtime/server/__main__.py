@@ -11,15 +11,15 @@ import sys
 import threading
 import traceback
 
-from pytest_rocemu.runtime.server.launcher import scheduler
-from pytest_rocemu.runtime.server.listener import serve
-
 
 def main() -> None:
     faulthandler.enable()
-    # Translating makes many short-lived tuples. Collecting at the usual pace doubles its cost.
+    # Importing and translating make many objects. Collecting at the usual pace doubles their cost.
+    gc.set_threshold(50_000)
+    from pytest_rocemu.runtime.server.launcher import scheduler
+    from pytest_rocemu.runtime.server.listener import serve
+
     gc.freeze()
-    gc.set_threshold(20_000)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Whatever our parent had blocked.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -7,8 +7,6 @@ import threading
 from typing import NamedTuple
 
 from pytest_rocemu.checks import watches_for
-from pytest_rocemu.checks.coverage import Coverage
-from pytest_rocemu.counters.counting import Counting
 from pytest_rocemu.engine import Launch, Scheduler
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.records import Dispatch
@@ -80,8 +78,16 @@ class Launcher:
             cluster=plan.cluster,
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
-        counting = Counting(settings.target) if settings.counters else None
-        coverage = Coverage(launch.program.code_object) if settings.coverage else None
+        counting = coverage = None
+        # Observers import the lowerings, which a warm start does without.
+        if settings.counters:
+            from pytest_rocemu.counters.counting import Counting
+
+            counting = Counting(settings.target)
+        if settings.coverage:
+            from pytest_rocemu.checks.coverage import Coverage
+
+            coverage = Coverage(launch.program.code_object)
         launch.watches = [*watches_for(settings.checks), *filter(None, (counting, coverage))]
         launch.schedule_seed, launch.lockstep = settings.schedule_seed, settings.lockstep
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-import secrets
+import os
 import typing
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def malformed(what: str) -> RocemuError:
 
 def new_key() -> int:
     """The number by which a client's further connections find it, and no other client can."""
-    return 1 << 62 | secrets.randbits(62)
+    return 1 << 62 | int.from_bytes(os.urandom(8)) >> 2
 
 
 def call_checked(function: Callable[..., Any], first: object, arguments: Sequence[Any]) -> Any:
