@@ -13,7 +13,7 @@ from pytest_rocemu.checks.race_state import (
     WaveNotes,
 )
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW, SHARED_APERTURE
-from pytest_rocemu.engine.memory.moves import Transfer, move
+from pytest_rocemu.engine.memory.moves import Transfer, is_one_run, move, prefetch_after
 from pytest_rocemu.engine.memory.spaces import is_private, is_shared
 from pytest_rocemu.engine.memory.spans import find_span
 from pytest_rocemu.engine.state import Span, Wave, fail
@@ -27,8 +27,10 @@ from pytest_rocemu.native import (
     mask_to_lanes,
     maximum,
     minimum,
+    or_lanes,
     routine,
     select,
+    splat,
     stack_array,
     store,
     trailing_zeros,
@@ -87,12 +89,14 @@ def _is_harmless(visit: Visit, earlier: u32) -> boolean:
         return boolean(True)
     if maximum(theirs, mine) >= Touch.ATOMIC and minimum(theirs, mine) >= Touch.FENCED_WRITE:
         return boolean(True)
+    if maximum(theirs, mine) == Touch.COMPARE_SWAP and minimum(theirs, mine) == Touch.READ:
+        return boolean(True)
     if event.group == visit.group.number:
         if u32(event.wave) == wave.index or earlier < wave.horizon:
             return boolean(True)
         return (visit.group.released[event.wave] > earlier) & (visit.notes.acquired > earlier)
     released = histories[event.group].fenced
-    if theirs == Touch.READ or theirs == Touch.ATOMIC:  # these need no fence to be over
+    if theirs == Touch.READ or theirs >= Touch.ATOMIC:  # these need no fence to be over
         released = maximum(released, histories[event.group].signalled)
     return (released > earlier) & (histories[visit.group.number].acquired > earlier)
 
@@ -138,9 +142,29 @@ def _suspects(visit: Visit, cells: Pointer[u32], bytes: u32, lanes: int) -> u64:
     return lanes_to_mask((found & bytes != 0) & is_open, u64)
 
 
+def _claims_untouched_run(visit: Visit, offsets: Pointer[u32], mask: u64, lanes: int) -> boolean:
+    """Most accesses are the launch's first to a run of dwords, and need only be noted."""
+    run = Transfer(4, False, lanes)
+    if visit.width != 4 or offsets[0] % 4:
+        return boolean(False)
+    if not is_one_run(offsets, visit.wave.runner.zeros, mask, run):
+        return boolean(False)
+    place = offsets[0]
+    prefetch_after(visit.shadow.writes.plus_bytes(place), run)
+    prefetch_after(visit.shadow.reads.plus_bytes(place), run)
+    writes = Pointer[u32](visit.shadow.writes.plus_bytes(place))
+    reads = Pointer[u32](visit.shadow.reads.plus_bytes(place))
+    if or_lanes(load(writes, lanes) | load(reads, lanes)):
+        return boolean(False)
+    store(reads if visit.touch == Touch.READ else writes, splat(visit.event << 4 | 15, lanes))
+    return boolean(True)
+
+
 @routine
 def _check_cells(visit: Visit, offsets: Pointer[u32], mask: u64, lanes: int) -> None:
     shadow, wave = visit.shadow, visit.wave
+    if _claims_untouched_run(visit, offsets, mask, lanes):
+        return
     places, writes, reads = (
         stack_array(u32, lanes),
         stack_array(u32, lanes),

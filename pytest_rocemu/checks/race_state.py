@@ -20,7 +20,8 @@ class Touch(IntEnum):
     WRITE = 1
     FENCED_WRITE = 2  # may be an atomic store, on the targets where those look like any other
     ATOMIC = 3
-    SIGNAL = 4  # an arrival at a barrier that is kept in LDS
+    COMPARE_SWAP = 4  # its loop starts from a plain read, which may be out of date
+    SIGNAL = 5  # an arrival at a barrier that is kept in LDS
 
 
 class Event(Record):

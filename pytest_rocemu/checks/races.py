@@ -32,9 +32,10 @@ from pytest_rocemu.native import Address, Pointer, boolean, maximum, select, u32
 
 _CLUSTER_BARRIER = -3 & 0xFFFF
 _SHADOW_BYTES = 64 << 30
+_HUGE_CELLS = 4 << 20, 1 << 30  # a small launch stays below, and a sparse one costs no more
 _WRITES_BACK = ("gfx942", "gfx950")  # their release fence has an instruction of its own
 _MARKS_ATOMIC_STORES = (*_WRITES_BACK, "gfx1201", "gfx1250")
-_VERBS = {Touch.READ: "read", Touch.ATOMIC: "atomic", Touch.SIGNAL: "atomic"}
+_VERBS = {Touch.READ: "read", Touch.WRITE: "write", Touch.FENCED_WRITE: "write"}
 
 
 def _is_coherent(instruction: Instruction) -> bool:
@@ -109,7 +110,12 @@ class RaceObserver(Observer):
         is_atomic = access.use is Use.ATOMIC
         synchronises = is_atomic or (access.space != "lds" and _is_coherent(instruction))
         if not (synchronises and access.use is Use.READ):
-            self._check(code, notes, access, self._touch(code, notes, instruction, access))
+            touch, grid = self._touch(code, notes, instruction, access), code.wave.launch
+            if instruction.encoding == "SMEM":  # most read the arguments, which nothing writes
+                with code.only_if(access.base - grid.kernarg >= grid.kernarg_bytes):
+                    self._check(code, notes, access, touch)
+            else:
+                self._check(code, notes, access, touch)
         if synchronises:
             with code.only_if(access.mask != 0):
                 if access.use is not Use.READ:
@@ -121,8 +127,9 @@ class RaceObserver(Observer):
         if access.use is Use.READ:
             return u32(Touch.READ)
         if access.use is Use.ATOMIC:
-            is_arrival = re.search("barrier|tensor", instruction.name)
-            return u32(Touch.SIGNAL if is_arrival else Touch.ATOMIC)
+            if re.search("barrier|tensor", instruction.name):
+                return u32(Touch.SIGNAL)
+            return u32(Touch.COMPARE_SWAP if "cmps" in instruction.name else Touch.ATOMIC)
         if access.space == "lds":
             return u32(Touch.WRITE)
         if _is_coherent(instruction):
@@ -152,6 +159,7 @@ class Check(Watch):
         self._pages = [
             Pages(size) for size in (*tables, Shadow.size() * SHADOW_SLOTS, _SHADOW_BYTES)
         ]
+        self._pages[-1].prefer_huge_pages(*_HUGE_CELLS)
         events, histories, shadows, cells = (pages.address for pages in self._pages)
         self._races = Races.new(
             events=events,
@@ -168,7 +176,7 @@ class Check(Watch):
         runner, races = scene.runner, self._races
         event = Event.at(races.events + races.other * Event.size())
         ids = tuple(History.at(races.histories + event.group * History.size()).ids)
-        mine, theirs = (_VERBS.get(Touch(t), "write") for t in (runner.fault_writes, event.touch))
+        mine, theirs = (_VERBS.get(Touch(t), "atomic") for t in (runner.fault_writes, event.touch))
         remedy = "Put a barrier between them, such as __syncthreads()."
         if ids != scene.workgroup:
             remedy = "Use atomics, or a fence and then an atomic flag that the other one reads."

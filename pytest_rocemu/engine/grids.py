@@ -29,6 +29,7 @@ def describe_grid(launch: Launch, code: KernelCode) -> tuple[Any, int]:
     template, cluster_bytes = _template(code, *shape, launch.lds_bytes, _round_up(scratch, 4))
     grid = Grid.layout().from_buffer_copy(template)
     grid.code_base = launch.program.base
+    grid.kernarg, grid.kernarg_bytes = launch.kernarg_address, launch.kernel.kernarg_size
     grid.batch = min(
         1 + grid.cluster_total // (_BATCHES_PER_THREAD * launch.threads), _LARGEST_BATCH
     )

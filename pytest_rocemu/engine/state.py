@@ -175,6 +175,8 @@ class Grid(Record):
     entry: Block
     buckets: Pointer[u64]  # chains of blocks, by program counter
     code_base: u64
+    kernarg: u64
+    kernarg_bytes: u64
     clock_gettime: Address
     clock_mhz: u32
     wall_clock_mhz: u32

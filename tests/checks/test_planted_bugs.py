@@ -37,6 +37,17 @@ def test_a_planted_bug(target, name):
     assert re.search(r"\n  > +[0-9a-f]+  \w+", report), "the disassembly is missing"
 
 
+def test_the_read_that_starts_a_compare_and_swap_loop_is_no_race():
+    source = """__global__ void count(int *total) {
+      int seen = *total, expected;
+      do expected = seen, seen = atomicCAS(total, expected, expected + 1); while (seen != expected);
+    }"""
+    with Device("gfx950", sanitize="race") as device:
+        total = device.zeros(1, np.int32)
+        device.compile(source)["count"].launch(3, 128, (total,))
+        assert total.numpy() == 3 * 128
+
+
 def test_checks_are_chosen_by_name():
     with Device("gfx950", sanitize=["Init"]) as device:
         launch(device, "overlapping_tiles", bug=1)

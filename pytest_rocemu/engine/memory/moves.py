@@ -35,7 +35,7 @@ from pytest_rocemu.native import (
 
 _RUN, _GROUP = 8, 16
 _CACHE_LINE = 64
-_WAVES_AHEAD = 8  # later waves most often go on where this one ends
+_WAVES_AHEAD = 8
 
 
 class Transfer(NamedTuple):
@@ -95,12 +95,18 @@ def is_one_run(low: Pointer[u32], high: Pointer[u32], mask: u64, transfer: Trans
 
 def move_run(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
     """All lanes move their parts of the rows `data` to or from the bytes that start at `place`."""
-    length = transfer.lanes * transfer.size
-    for line in range(0, length, _CACHE_LINE):
-        prefetch(place.plus_bytes(_WAVES_AHEAD * length + line))
+    prefetch_after(place, transfer)
     for first in range(0, transfer.lanes, _GROUP):
         start = place.plus_bytes(first * transfer.size)
         _move_runs(start, start.plus_bytes(_RUN * transfer.size), data + first, transfer)
+
+
+@primitive
+def prefetch_after(place: Address, transfer: Transfer) -> None:
+    """Later waves most often go on where a run ends."""
+    length = transfer.lanes * transfer.size
+    for line in range(0, length, _CACHE_LINE):
+        prefetch(place.plus_bytes(_WAVES_AHEAD * length + line))
 
 
 @primitive
