@@ -13,7 +13,7 @@ from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.frontends.toolchain import run_tool
 
-CLANG_REMEDY = "install clang-22 and lld-22 (apt-get install clang-22 lld-22 g++)"
+CLANG_REMEDY = "install LLVM 22 (apt-get install clang-22 clang-tools-22 lld-22 g++)"
 HEADERS_REMEDY = "pip install 'pytest-rocemu[triton]'"
 SDK_MARKER = "share/rocemu"
 """A folder that holds this is ours, however much it looks like ROCm."""
@@ -22,6 +22,7 @@ EXTRA_HEADERS = Path(__file__).with_name("hipcc_include")
 """Our versions of the commonest headers that Triton's wheel leaves out."""
 
 _CLANG_VERSION = 22
+_CLANGS_TOOLS = ("lld", "clang-offload-bundler")  # Debian packs each apart
 _CURRENT_HIP = (6, 0)
 # Before HIP 6, a compiler could know the name of a GPU that the headers did not support.
 _OLD_HIP_ARCHITECTURES = ("gfx908", "gfx90a")
@@ -201,12 +202,14 @@ def find_clang() -> Clang | None:
 
 
 def clang_program() -> Path | None:
-    """Version 22 or later: the device libraries are in its bitcode."""
+    """Version 22 or later, whose bitcode the device libraries are in, with the tools it calls."""
     for name in (*(f"clang-{_CLANG_VERSION + newer}" for newer in range(3)), "clang"):
         if found := shutil.which(name):
             program = Path(found).resolve()
             resources = program.parents[1].glob("lib*/clang/[0-9][0-9]")
-            if any(int(folder.name) >= _CLANG_VERSION for folder in resources):
+            is_recent = any(int(folder.name) >= _CLANG_VERSION for folder in resources)
+            folders = os.pathsep.join([str(program.parent), *os.get_exec_path()])
+            if is_recent and all(shutil.which(tool, path=folders) for tool in _CLANGS_TOOLS):
                 return program
     return None
 

@@ -7,7 +7,13 @@ import pytest
 
 from pytest_rocemu.cli import main
 from pytest_rocemu.frontends.hipcc_arguments import CommandLine
-from pytest_rocemu.frontends.hipcc_compilers import Clang, InstalledRocm, find_compilers
+from pytest_rocemu.frontends.hipcc_compilers import (
+    Clang,
+    InstalledRocm,
+    clang_program,
+    find_compilers,
+    why_no_compiler,
+)
 from pytest_rocemu.library.programs import run_program
 from tests.support.commands import run
 from tests.support.projects import ARCHITECTURES
@@ -20,6 +26,18 @@ QUICKLY = ["hipcc", "--target", "MI300X", "-nogpuinc"]
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("ROCEMU_HIPCC", raising=False)
+
+
+def test_a_clang_without_its_bundler_is_passed_over_with_a_remedy(tmp_path, monkeypatch):
+    def install(name):
+        (tmp_path / "bin" / name).touch(mode=0o755)
+
+    (tmp_path / "lib/clang/22").mkdir(parents=True), (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    install("clang-22"), install("lld")
+    assert clang_program() is None and "clang-tools-22" in why_no_compiler(["gfx942"])
+    install("clang-offload-bundler")
+    assert clang_program() == tmp_path / "bin/clang-22"
 
 
 @pytest.mark.usefixtures("needs_clang")

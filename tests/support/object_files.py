@@ -40,6 +40,8 @@ def clang(options, source=SAMPLE, environment=()):
         sample, output = Path(folder, "sample"), Path(folder, "output")
         sample.write_text(source)
         command = [require_program("clang-22"), "-nogpulib", *options.split(), sample, "-o", output]
+        if "-x hip" in options:
+            require_program("clang-offload-bundler-22")
         subprocess.run(command, check=True, env=os.environ | dict(environment))
         return output.read_bytes()
 

@@ -76,7 +76,7 @@ def suites_of(source: Path, target: Target) -> list[Suite]:
     for suite in sorted(every_suite, key=lambda suite: bool(suite.unmet_label(target))):
         # The compiler works out the input type by itself.
         flags = [flag for flag in suite.compiler_flags if "--iree-input-type=" not in flag]
-        listed.setdefault((tuple(flags), suite.runtime_flags), suite)
+        listed.setdefault((tuple(flags), suite.runtime_flags, suite.will_fail), suite)
     return list(listed.values()) or ([Suite()] if declared[0] is None else [])
 
 

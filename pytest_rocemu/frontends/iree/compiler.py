@@ -24,6 +24,15 @@ QUOTED_COLUMNS = 400
 
 Mlir = str | bytes | os.PathLike[str]
 
+# For matrices with few rows, that pipeline picks sparse instructions that CDNA1 and CDNA2 lack.
+_NO_SPARSE_MATRIX_CORES = ["--iree-codegen-llvmgpu-use-tile-and-fuse-matmul=false"]
+WORKAROUNDS = {
+    "gfx908": _NO_SPARSE_MATRIX_CORES,
+    "gfx90a": _NO_SPARSE_MATRIX_CORES,
+    # With loads straight into LDS, IREE 3.14's compiler crashes on matrices with few rows.
+    "gfx950": ["--iree-llvmgpu-use-direct-load=false"],
+}
+
 _BYTECODE_MAGIC = b"ML\xefR"
 _TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
 # What these flags write is wanted on every run, and the cache holds only the module.
@@ -177,6 +186,8 @@ def _run_compiler(mlir: bytes, name: str, arch: str, arguments: list[str]) -> by
     log = _COMPILER_STATE.sub("", result.stderr.decode(errors="replace"))
     lines = log.replace("<stdin>", name).splitlines()
     quoted = "\n".join(line[:QUOTED_COLUMNS] for line in lines[:QUOTED_LINES])
-    raise CompileError(
-        f"iree-compile {event} {name} for {arch}:\n{quoted}\nFlags: {shlex.join(arguments)}"
-    )
+    message = f"iree-compile {event} {name} for {arch}:\n{quoted}\nFlags: {shlex.join(arguments)}"
+    untried = [flag for flag in WORKAROUNDS.get(arch, ()) if flag not in arguments]
+    if untried and result.returncode < 0:
+        message += f"\nFor a matrix with few rows, try {shlex.join(untried)}."
+    raise CompileError(message)

@@ -12,18 +12,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from pytest_rocemu.errors import CompileError
 from pytest_rocemu.frontends.iree import IreeArray, IreeDevice, IreeFunction
-from pytest_rocemu.frontends.iree.compiler import compile_named
+from pytest_rocemu.frontends.iree.compiler import WORKAROUNDS, compile_named
 from pytest_rocemu.frontends.torch.tensors import blank, to_array, to_tensor
 from pytest_rocemu.frontends.torch.tracing import Trace, Unsupported, undisturbed
-
-# For matrices with few rows, that pipeline picks sparse instructions that CDNA1 and CDNA2 lack.
-_NO_SPARSE_MATRIX_CORES = ["--iree-codegen-llvmgpu-use-tile-and-fuse-matmul=false"]
-_TARGET_FLAGS = {
-    "gfx908": _NO_SPARSE_MATRIX_CORES,
-    "gfx90a": _NO_SPARSE_MATRIX_CORES,
-    # With loads straight into LDS, IREE 3.14's compiler crashes on language models.
-    "gfx950": ["--iree-llvmgpu-use-direct-load=false"],
-}
 
 
 class CompiledGraph:
@@ -126,5 +117,5 @@ def _default_flags(graph: fx.Graph, arch: str) -> list[str]:
     return [
         "--iree-input-type=torch",
         f"--iree-input-demote-f64-to-f32={'false' if doubles else 'true'}",
-        *_TARGET_FLAGS.get(arch, ()),
+        *WORKAROUNDS.get(arch, ()),
     ]
