@@ -1,16 +1,17 @@
 """Kernels on one thread, against the same source under `clang -O3 -march=native`."""
 
+import contextlib
 import ctypes
 import functools
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.measuring import Figure, allowance, best_time
+from benchmarks.measuring import Figure, allowance, best_times
 from pytest_rocemu import Device
 from pytest_rocemu.frontends.toolchain import find_toolchain
 
@@ -50,24 +51,30 @@ def host_library() -> ctypes.CDLL:
         return ctypes.CDLL(library)
 
 
-@functools.cache
-def on_host(case: Case) -> tuple[float, np.ndarray]:
-    """The time that the host build takes, and its result."""
+def on_host(case: Case) -> tuple[Callable[[], object], np.ndarray]:
+    """A call of the host build, and the array that it writes."""
     arrays = [*case.arrays(), np.zeros(case.items, np.float32)]
-    pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
-    return best_time(lambda: host_library()[case.kernel](*pointers, case.n)), arrays[-1]
+    pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]
+    return functools.partial(host_library()[case.kernel], *pointers, case.n), arrays[-1]
 
 
-def on_emulator(case: Case, target: str, **options: Any) -> float:
-    with Device(target, threads=1, **options) as device:
+@contextlib.contextmanager
+def on_emulator(
+    case: Case, target: str, threads: int = 1, **options: Any
+) -> Iterator[tuple[Callable[[], object], Device]]:
+    """A launch, whose last result must equal the host's; and its device."""
+    with Device(target, threads=threads, **options) as device:
         buffers = [*map(device.to_device, case.arrays()), device.zeros(case.items)]
         launch = device.compile(SOURCE)[case.kernel].launch
-        seconds = best_time(functools.partial(launch, case.grid, case.block, (*buffers, case.n)))
-        np.testing.assert_array_equal(buffers[-1].numpy(), on_host(case)[1])
-    return seconds
+        yield functools.partial(launch, case.grid, case.block, (*buffers, case.n)), device
+        native, expected = on_host(case)
+        native()
+        np.testing.assert_array_equal(buffers[-1].numpy(), expected)
 
 
 def measure(target: str) -> Iterator[Figure]:
     for case in CASES:
-        seconds, limit = on_emulator(case, target), case.limit * allowance(target)
-        yield Figure(case.title, seconds, limit, "clang -O3 -march=native", on_host(case)[0])
+        with on_emulator(case, target) as (launch, _):
+            emulated, native = best_times(launch, on_host(case)[0])
+        limit = case.limit * allowance(target)
+        yield Figure(case.title, emulated, limit, "clang -O3 -march=native", native)

@@ -30,11 +30,12 @@ def measure(target: str) -> Iterator[Figure]:
         return
     sys.path.insert(0, checkout)
     for case in _CASES:
-        seconds, native = _on_tinygrad(case, target), on_host(case)[0]
+        host_build, expected = on_host(case)
+        native, seconds = best_time(host_build), _on_tinygrad(case, target, expected)
         yield Figure(f"tinygrad: {case.title}", seconds, None, "clang -O3 -march=native", native)
 
 
-def _on_tinygrad(case: Case, target: str) -> float:
+def _on_tinygrad(case: Case, target: str, expected: np.ndarray) -> float:
     run_asm = importlib.import_module("test.mockgpu.amd.emu").run_asm
     code = load_code_object(compile_source(SOURCE, target).data, find_target(target))
     kernel = code.find_kernel(case.kernel)
@@ -53,5 +54,5 @@ def _on_tinygrad(case: Case, target: str) -> float:
         )
 
     seconds = best_time(launch, repeats=1)
-    np.testing.assert_allclose(arrays[-1], on_host(case)[1], rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(arrays[-1], expected, rtol=1e-4, atol=1e-6)
     return seconds

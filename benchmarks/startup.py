@@ -33,8 +33,7 @@ def measure(target: str) -> Iterator[Figure]:
 
         def pytest(*arguments: str, cache: str = f"{folder}/warm") -> None:
             command = [sys.executable, "-m", "pytest", "-q", *arguments]
-            # As in an ordinary install, Python keeps its bytecode.
-            environment = os.environ | {"ROCEMU_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
+            environment = os.environ | {"ROCEMU_CACHE_DIR": cache}
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
         kernel_test = "test_kernel.py", f"--rocemu-target={target}"
