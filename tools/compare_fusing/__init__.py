@@ -1,0 +1,1 @@
+"""Runs tests unfused and fused, and compares what each launch left in memory and counted."""
