@@ -47,6 +47,11 @@ def _checks_of(item: pytest.Item) -> tuple[str, ...]:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{_MARKER}(*checks): run with these checks, or with all")
+    if threads := config.getoption("rocemu_threads"):
+        from pytest_rocemu.runtime.settings import checked_threads
+
+        with usage_errors("--rocemu-threads"):
+            checked_threads(threads)
     with usage_errors("--rocemu-sanitize"):
         checks_named(config.getoption("rocemu_sanitize"))
 

@@ -55,7 +55,7 @@ class Settings:
         return cls(
             target,
             _count("gpus", gpus, MAX_GPUS),
-            _default_threads() if threads is None else _count("threads", threads, MAX_THREADS),
+            _default_threads() if threads is None else checked_threads(threads),
             None if timeout in (None, math.inf) else float(timeout or 0),
             None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
             bool(counters) or journal.is_open(),
@@ -77,6 +77,10 @@ class Settings:
             return cls.checked(target, *message[1:])
         except (TypeError, ValueError, LookupError) as error:
             raise RocemuError(f"The emulator was sent malformed settings: {error!r}") from None
+
+
+def checked_threads(threads: object) -> int:
+    return _count("threads", threads, MAX_THREADS)
 
 
 def _count(name: str, value: object, most: int) -> int:

@@ -41,6 +41,13 @@ __global__ void early_exit(int *out) {
   __syncthreads();
   out[threadIdx.x] = value;
 }
+__global__ void pairs(int *arrived) {
+  if (threadIdx.x) return;
+  atomicAdd(arrived + blockIdx.x / 2, 1);
+  while (atomicAdd(arrived + blockIdx.x / 2, 0) < 2) {}
+  while (blockIdx.x > 1 && atomicAdd(arrived + blockIdx.x / 2 - 1, 0) < 4) {}
+  atomicAdd(arrived + blockIdx.x / 2, 1);
+}
 __global__ void tally(unsigned *total) { atomicAdd(total, blockIdx.x + threadIdx.x); }
 """
 
@@ -69,6 +76,15 @@ def test_a_workgroup_may_wait_for_a_later_one(device, module):
     chain = device.to_device(np.int32([0] * 30 + [1]))
     module["backwards"].launch(grid=30, block=64, args=(chain,))
     np.testing.assert_array_equal(chain.numpy(), np.arange(31, 0, -1))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_workgroups_that_a_thread_has_claimed_are_not_held_back(threads):
+    """Each waits for its neighbour, and for the pair before. The grid is claimed in batches."""
+    with Device("Strix Halo", threads=threads, timeout=30) as device:
+        arrived = device.zeros(1300, np.int32)
+        device.compile(SOURCE)["pairs"].launch(grid=2600, block=1024, args=(arrived,))
+        np.testing.assert_array_equal(arrived.numpy(), 4)
 
 
 def test_a_wait_that_looks_like_work_ends_too(device, module):

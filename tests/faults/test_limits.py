@@ -43,6 +43,17 @@ def test_memory_is_committed_lazily_under_the_limit(device):
     assert min(committed) < buffer.shape[0] // 100
 
 
+def test_buffers_of_huge_pages_start_as_zeros_and_keep_apart(device):
+    for _ in range(2):
+        buffers = [device.zeros(size, np.uint8) for size in (5 << 20, 1, 2 << 20, (4 << 20) + 1)]
+        for number, buffer in enumerate(buffers, start=1):
+            assert not buffer.numpy().any()
+            buffer.copy_from(np.uint8(number))
+        for number, buffer in enumerate(buffers, start=1):
+            assert (buffer.numpy() == number).all()
+            buffer.free()
+
+
 def test_a_huge_file_is_refused_unread(device, tmp_path):
     (tmp_path / "huge").touch()
     os.truncate(tmp_path / "huge", MAX_FILE_BYTES + 1)
@@ -61,6 +72,18 @@ def test_a_bundle_expands_no_further_than_it_may(device, method, claimed, messag
 def test_a_grid_never_wraps_around(device, grid):
     with pytest.raises(RocemuError, match="has over"):
         kernel(device).launch(grid, 1, ())
+
+
+def test_gfx12_has_16_bits_for_a_workgroups_y_and_z():
+    with Device("gfx1201") as device:
+        highest = device.zeros(1, "int32")
+        launch = device.compile("__global__ void k(int *y) { atomicMax(y, blockIdx.y); }")[
+            "k"
+        ].launch
+        launch((1, 65536), 1, (highest,))
+        assert highest.numpy() == 65535
+        with pytest.raises(RocemuError, match="along y and z"):
+            launch((1, 65537), 1, (highest,))
 
 
 @pytest.mark.parametrize(("segment", "message"), [("private", "scratch"), ("group", "LDS")])

@@ -17,6 +17,27 @@ def test_a_kernel_runs_and_is_logged(run):
     result.stdout.fnmatch_lines(["  #1 *scale*", "gfx950: 1 passed, 0 failed, 0 skipped"])
 
 
+def test_too_many_threads_are_refused_before_any_test(run):
+    result = run("--rocemu-threads=5000")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["*--rocemu-threads*from 1 to 1024*"])
+
+
+def test_pytest_rewrites_the_suites_and_not_the_plugin(run, pytester):
+    pytester.makepyfile(
+        test_rewriting="""
+        import pytest
+        pytest.register_assert_rewrite("pytest_rocemu.runtime", "pytest_rocemu.suites")
+        from pytest_rocemu.runtime import client
+        from pytest_rocemu.suites.kernels import test_kernels
+
+        def test_it():
+            assert ["@pytest_ar" in vars(each) for each in (client, test_kernels)] == [False, True]
+        """
+    )
+    run("test_rewriting.py").assert_outcomes(passed=1)
+
+
 def test_each_kind_of_failure_is_reported_and_the_next_test_runs(run, pytester):
     pytester.makepyfile(
         test_bad="""

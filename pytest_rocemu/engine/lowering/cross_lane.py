@@ -11,6 +11,7 @@ from pytest_rocemu.isa.lane_patterns import swizzle_source
 from pytest_rocemu.native import (
     Pointer,
     count_ones,
+    lanes_to_mask,
     load,
     routine,
     select,
@@ -30,13 +31,12 @@ def _gather(
     results: Pointer[u32], values: Pointer[u32], sources: Pointer[u32], readable: u64, lanes: int
 ) -> u64:
     """Lanes that name an unreadable source get 0. Returns the others."""
-    succeeded = u64(0)
     for lane in range(lanes):
-        source = sources[lane] & lanes - 1
-        can_read = readable >> source & 1
-        results[lane] = values[source] & -u32(can_read)
-        succeeded |= can_read << lane
-    return succeeded
+        results[lane] = values[sources[lane] & lanes - 1]
+    source = load(sources, lanes) & lanes - 1
+    can_read = select(source < 32, u32(readable), u32(readable >> 32)) >> source & 1 != 0
+    store(results, select(can_read, load(results, lanes), 0))
+    return lanes_to_mask(can_read, u64)
 
 
 @routine

@@ -7,7 +7,7 @@ from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.memory.addressing import GlobalAddresses, Rows, required
 from pytest_rocemu.engine.lowering.memory.atomics import update
 from pytest_rocemu.engine.lowering.memory.elements import Element
-from pytest_rocemu.engine.lowering.operands import read_source
+from pytest_rocemu.engine.lowering.operands import accept_modifiers, read_source
 from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings, lowers
 from pytest_rocemu.engine.memory.buffers import Family, buffer_base, scalar_limit
 from pytest_rocemu.engine.memory.moves import Transfer
@@ -108,4 +108,4 @@ def order_memory(code: Emitter, instruction: Instruction) -> None:
 @lowers(r"s_(dcache|icache|gl1)_\w+", r"s_atc_probe\w*", r"(s|s_buffer|global|flat)_prefetch\w*")
 def manage_cache(code: Emitter, instruction: Instruction) -> None:
     """There are no caches, and a prefetch never faults."""
-    instruction.modifiers.get("scale_offset")
+    accept_modifiers(instruction, "scale_offset")
