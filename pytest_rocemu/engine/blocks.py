@@ -54,7 +54,7 @@ class Blocks:
         lockstep: bool,
     ) -> None:
         self._subject = code_object, flavour, file, lockstep
-        self._book = RecipeBook(flavour, code_object.digest, kernel.name, str(lockstep))
+        self._book = RecipeBook(flavour, code_object.digest, kernel.name, f"{file} {lockstep}")
         self._entries: dict[tuple[int, int], _Entry] = {}
         self._modes: Counter[int] = Counter()
         self._policy = _fusing_policy()

@@ -34,11 +34,6 @@ _MOST_RESIDENT_BYTES = 16 << 30  # of registers, LDS and scratch, few of which a
 
 
 @functools.cache
-def _native_slice() -> Callable[..., Any]:
-    return run_slice.for_python()
-
-
-@functools.cache
 def _helpers() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
@@ -53,7 +48,7 @@ class Scheduler:
     @staticmethod
     def warm_up() -> None:
         """Load, or compile, what every launch needs."""
-        _native_slice()
+        run_slice.for_python()
         engine_fingerprint()
 
     def run(self, launch: Launch) -> Outcome:
@@ -108,7 +103,7 @@ class _Execution:
         ring.release()
 
     def _run_slices(self, ring: Ring, after_first_slice: Callable[[], None] | None) -> Fault | None:
-        launch, runner, run = self._launch, ring.runner, _native_slice()
+        launch, runner, run = self._launch, ring.runner, run_slice.for_python()
         address = ctypes.addressof(runner)
         table, seconds, idle_slices = None, 0.0, 0
         runner.slice_left = _FIRST_SLICE

@@ -59,6 +59,7 @@ class routine(Generic[P, R]):
             return builder.append(f"call void {call}")  # type: ignore[func-returns-value,return-value]
         return returns.emit(f"call {returns.llvm} {call}")  # type: ignore[return-value]
 
+    @functools.cache  # noqa: B019  # routines are never freed
     def for_python(self, **constants: Any) -> Callable[..., Any]:
         """A function that takes the other arguments, and runs without the GIL."""
         hints = {k: v for k, v in type_hints(self.__wrapped__).items() if k != "return"}

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Callable
 
 from pytest_rocemu.errors import OutOfMemory, RocemuError
+from pytest_rocemu.native import Pointer, atomic_load, compare_exchange, routine, u64
 from pytest_rocemu.runtime.server.memory import Kind, Memory
 from pytest_rocemu.runtime.server.printf import Printed, format_message
 
@@ -61,7 +62,7 @@ class Hostcalls:
         """Answer every packet that is ready."""
         with self._lock:
             ready: list[tuple[int, int, int, int]] = []
-            link = _exchange()(self._buffer.host_address(self.address + _READY_STACK), 0)
+            link = _take_all.for_python()(self._buffer.host_address(self.address + _READY_STACK))
             while link and len(ready) < self._packets:
                 index = link % self._packets
                 header = self.address + _HEADERS + index * _HEADER.size
@@ -121,25 +122,10 @@ def _free_list(packets: int) -> bytes:
     return b"".join(_HEADER.pack(link, 0, 0, 0) for link in links)
 
 
-_EXCHANGE_IR = """
-define i64 @exchange(ptr %place, i64 %new) {
-  %old = atomicrmw xchg ptr %place, i64 %new seq_cst
-  ret i64 %old
-}
-"""
-
-
-@functools.cache
-def _exchange() -> Callable[[int, int], int]:
-    """An atomic exchange, which Python lacks: waves on other threads push while we pop."""
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_default_triple().create_target_machine()
-    module = llvm.parse_assembly(_EXCHANGE_IR, llvm.create_context())
-    engine = llvm.create_mcjit_compiler(module, machine)
-    prototype = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_uint64)
-    function = prototype(engine.get_function_address("exchange"))
-    function.engine = engine  # type: ignore[attr-defined]  # It owns the code.
-    return function
+@routine
+def _take_all(stack: Pointer[u64]) -> u64:
+    """Empty a stack, and return its first link. Waves on other threads push meanwhile."""
+    link = atomic_load(stack)
+    while not compare_exchange(stack, link, 0):
+        link = atomic_load(stack)
+    return link
