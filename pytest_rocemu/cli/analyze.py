@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from pytest_rocemu.profiling.compute.report import (
 from pytest_rocemu.profiling.compute.roofline_picture import roofline_svg
 from pytest_rocemu.profiling.compute.selection import Selection
 from pytest_rocemu.profiling.compute.workload import load_workload
-from pytest_rocemu.targets import find_target
 
 _DATA_SUFFIXES = (".csv", ".gz", ".yaml", ".json")
 
@@ -35,7 +33,7 @@ def main(arguments: list[str], program: str = "rocemu analyze") -> int:
         parser.error("name a workload folder with --path")
     if options.roofline and options.roofline.suffix.lower() != ".svg":
         parser.error("the roofline picture is SVG, so its name must end in .svg")
-    text = _metric_list(options.list_metrics) if options.list_metrics else _analysis(options)
+    text = metric_list(options.list_metrics) if options.list_metrics else _analysis(options)
     if options.output:
         _write(options.output, text + "\n", options.path)
     elif text:
@@ -92,12 +90,6 @@ def _corrections(text: str) -> dict[str, float]:
             )
         corrections[name] = number
     return corrections
-
-
-def _metric_list(name: str) -> str:
-    """A real GPU's workload may be of an architecture that we do not emulate."""
-    is_architecture = re.fullmatch(r"gfx[0-9a-f]{3,4}", name.lower())
-    return metric_list(name.lower() if is_architecture else find_target(name).arch)
 
 
 def _analysis(options: argparse.Namespace) -> str:

@@ -89,7 +89,7 @@ def test_filters(folder, rocemu_analyze, options, kept):
         ("-d first", "not a dispatch filter"),
         ("--gpu-id 0", "ids are 2"),
         ("-b SQ", "takes ids"),
-        ("--list-metrics MI300X", "not an architecture"),
+        ("--list-metrics MI999", "Unknown target"),
         ("--list-torch-operators", "no operator trace"),
     ],
 )

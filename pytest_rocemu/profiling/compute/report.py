@@ -6,7 +6,6 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.grids import grid
 from pytest_rocemu.profiling.compute.metrics import (
     NORMAL_UNITS,
@@ -17,6 +16,7 @@ from pytest_rocemu.profiling.compute.metrics import (
 )
 from pytest_rocemu.profiling.compute.roofline import MEMORY_LEVELS, points_of
 from pytest_rocemu.profiling.compute.selection import Selection
+from pytest_rocemu.targets import find_target
 
 TIME_UNITS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 OWN_TITLES = {
@@ -193,8 +193,9 @@ def _more(count: int) -> str:
 
 
 def metric_list(arch: str) -> str:
-    if not re.fullmatch(r"gfx[\da-f]{3,4}", arch):
-        raise RocemuError(f"{arch!r} is not an architecture. Name one such as gfx942.")
+    """For one of our targets, or any architecture that a real GPU's workload may be of."""
+    is_architecture = re.fullmatch(r"gfx[\da-f]{3,4}", arch.lower())
+    arch = arch.lower() if is_architecture else find_target(arch).arch
     definitions = catalogue(arch)
     names = OWN_TITLES | definitions.titles | {one.id: one.name for one in definitions.chosen(())}
     numbers = sorted(names, key=_in_order)
