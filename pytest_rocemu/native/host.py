@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 
 from pytest_rocemu.cache import digest
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.native.miscompiles import may_be_miscompiled
 
 # Neither numba nor one execution engine may be used by two threads at once.
 compiler_lock = threading.RLock()
@@ -34,11 +35,12 @@ def host_fingerprint() -> str:
     return digest(llvmlite.__version__, *_processor())
 
 
-def _new_machine() -> llvm.TargetMachine:
+def _new_machine(*changes: str) -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     name, features = _processor()
+    features = ",".join(filter(None, (features, *changes)))
     target = llvm.Target.from_default_triple()
     return target.create_target_machine(name, features, reloc="pic", codemodel="small", jit=True)
 
@@ -95,8 +97,17 @@ def optimise(sources: list[str], entry: str) -> str:
 def make_object(sources: list[str], entry: str, *, thorough: bool) -> bytes:
     # The loader reserves no room for the addresses of callees, and aborts when it needs some. One
     # writable byte makes it reserve a page.
-    with _optimised([*sources, f"@{entry}.room = global i8 1"], entry, thorough) as module:
-        return bytes(_machine().emit_object(module))
+    sources = [*sources, f"@{entry}.room = global i8 1"]
+
+    def compiled(*changes: str) -> bytes:
+        with _optimised(sources, entry, thorough) as module:
+            return bytes(_machine(*changes).emit_object(module))
+
+    object_code = compiled()
+    may_use_avx512 = "-avx512f" not in _processor()[1].split(",")
+    return (
+        compiled("-avx512f") if may_use_avx512 and may_be_miscompiled(object_code) else object_code
+    )
 
 
 def load_object(object_code: bytes, symbol: str) -> int:

@@ -72,7 +72,9 @@ class routine(Generic[P, R]):
 
 
 def _spelling(value: Value) -> str:
-    return value.spelled(value.lanes)
+    if value.lanes > 1:  # `host.make_object` may give caller and callee different registers
+        raise TypeError("pass a routine a pointer to lanes, and not a vector")
+    return value.llvm
 
 
 def _returned(function: Callable[..., Any]) -> type[Value] | None:

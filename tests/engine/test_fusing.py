@@ -9,7 +9,7 @@ from pytest_rocemu.workloads.kernels import WORKLOADS
 from tests.support.random_c import programs
 
 MACHINES = [("gfx950", 64), ("gfx1100", 32), ("gfx1250", 32)]
-SAMPLE = ("transpose", "softmax")
+SAMPLE = ("transpose", "softmax", "black_scholes")
 
 
 @pytest.fixture

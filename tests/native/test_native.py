@@ -102,6 +102,18 @@ def test_floats_saturate_into_integers():
     assert list(result[:5]) == [0, 2**31 - 1, -(2**31), -1, 2147483520]
 
 
+def take_sign_if_odd(x: u32, sign: u32, chooser: u32) -> u32:
+    return x & 0x7FFFFFFF | sign & 0x80000000 if chooser & 1 else x
+
+
+def test_bit_selects_under_a_mask():
+    """With AVX-512, LLVM 22 miscompiles this."""
+    x, sign, chooser = np.random.default_rng(0).integers(0, 2**32, (3, LANES), np.uint32)
+    result = run_on_lanes(take_sign_if_odd, u32, (u32, x), (u32, sign), (u32, chooser))
+    signed = np.copysign(x.view("f4"), sign.view("f4")).view("u4")
+    np.testing.assert_array_equal(result, np.where(chooser & 1, signed, x))
+
+
 def test_mixing_types_is_refused():
     with pytest.raises(Exception, match="convert one of f32 and u32"):
         run_on_lanes(lambda a, b: a + b, u32, (u32, [1]), (f32, [1]))
