@@ -6,8 +6,11 @@ Python clients, plain structs for C.
 """
 
 import contextlib
+import os
+import select
 import socket
 import struct
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +24,8 @@ OK, FAILED = 0, 1
 
 _LENGTH = struct.Struct("<I")
 _READ_BYTES = 1 << 16
+_POLL_SECONDS = 2e-4
+_WASTED_SHARE = 0.03  # of the time, at most, goes on polling in vain
 
 
 class Disconnected(Exception):
@@ -33,6 +38,9 @@ class Channel:
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
         self._unread = b""
+        self._arrivals = select.poll()
+        self._arrivals.register(connected, select.POLLIN)
+        self._poll_again_at = 0.0
         self._pack = msgpack.Packer(unicode_errors="surrogateescape").pack
 
     def send(self, message: Sequence[Any], descriptors: Sequence[int] = ()) -> None:
@@ -49,6 +57,8 @@ class Channel:
             raise Disconnected from error
 
     def receive(self) -> Any:
+        if not self._unread:
+            self._poll_briefly()
         return _unpack(self.receive_bytes())
 
     def receive_bytes(self) -> bytes:
@@ -71,6 +81,17 @@ class Channel:
 
     def close(self) -> None:
         self.socket.close()
+
+    def _poll_briefly(self) -> None:
+        """Waking an idle core takes longer than a small launch, above all in a virtual machine."""
+        started = time.perf_counter()
+        if started < self._poll_again_at:
+            return
+        while not self._arrivals.poll(0) and time.perf_counter() - started < _POLL_SECONDS:
+            os.sched_yield()
+        waited = time.perf_counter() - started
+        if waited >= _POLL_SECONDS:  # The other side is slow, or the machine is busy.
+            self._poll_again_at = started + waited / _WASTED_SHARE
 
     def _complete(self, start: bytes) -> bytes:
         frame = self._extend(start, _LENGTH.size)
