@@ -29,5 +29,5 @@ def measure(target: str) -> Iterator[Figure]:
         def run(trace: bool) -> None:
             run_program(program, target, trace=trace).check_returncode()
 
-        plain, traced = best_times(lambda: run(False), lambda: run(True), repeats=9)
+        plain, traced = best_times(lambda: run(False), lambda: run(True), repeats=19)
     yield Figure("2,000 small kernels, traced", traced, 1.1, "not traced", plain)

@@ -1,5 +1,6 @@
 """Records a program's calls, and ties the work that they queue to them."""
 
+import functools
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ class Cause:
 
     def record(self, kind: type, *fields: Any, start: int | None = None) -> None:
         identity = self.pid, self.thread, self.correlation
-        self.tracer.send(kind(*fields, *identity, start or self.start, time.monotonic_ns()))
+        self.tracer.send(kind, (*fields, *identity, start or self.start, time.monotonic_ns()))
 
 
 # A stream runs each piece of work in the context that submitted it. None while not tracing.
@@ -51,22 +52,29 @@ class Tracer:
 
     def leave(self, result: int) -> None:
         call = cause.get()
-        if call and not call.name.startswith(("roctx", "rocemu")):
-            domain = "hip_compiler" if call.name.startswith("__") else "hip"
-            domain = "rccl" if call.name.startswith("nccl") else domain
+        if call and (domain := _domain_of(call.name)):
             times = call.start, time.monotonic_ns()
             identity = call.pid, call.thread, call.correlation
-            self.send(Call(domain, call.name, *identity, *times, int(result), call.rank))
+            self.send(Call, (domain, call.name, *identity, *times, int(result), call.rank))
 
-    def send(self, record: Any) -> None:
+    def send(self, kind: type, fields: tuple[Any, ...]) -> None:
         number = next(self._sent)
         if number <= MOST_RECORDS:
-            self._report((RECORD_TYPES.index(type(record)), *record))
+            self._report((RECORD_TYPES.index(kind), *fields))
         elif number == MOST_RECORDS + 1:
             self._report(
                 f"The trace is cut off at its limit of {MOST_RECORDS:,} records. "
                 "Trace less of the program, with roctxProfilerPause and roctxProfilerResume."
             )
+
+
+@functools.cache
+def _domain_of(function: str) -> str | None:
+    if function.startswith(("roctx", "rocemu")):
+        return None
+    if function.startswith("nccl"):
+        return "rccl"
+    return "hip_compiler" if function.startswith("__") else "hip"
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def roctxMarkA(thread: Thread, message: String) -> None:
     if call := cause.get():
         text = message.encode(errors="replace").decode()
         identity = call.pid, call.thread, call.correlation
-        call.tracer.send(Call("marker", text, *identity, call.start, call.start))
+        call.tracer.send(Call, ("marker", text, *identity, call.start, call.start))
 
 
 @api(needs_gpu=False)
