@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ import llvmlite.binding as llvm
 from pytest_rocemu.cache import digest
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.native.miscompiles import may_be_miscompiled
+from pytest_rocemu.native.pinning import VectorUnit, pin_nans
 
 # Neither numba nor one execution engine may be used by two threads at once.
 compiler_lock = threading.RLock()
@@ -46,6 +48,19 @@ def _new_machine(*changes: str) -> llvm.TargetMachine:
 
 
 _machine = functools.cache(_new_machine)
+
+
+@functools.cache
+def _vector_unit(*changes: str) -> VectorUnit:
+    """LLVM has no list of a named processor's features, so see what it compiles for it."""
+    probe = """define <16 x float> @probe(<16 x float> %a, <16 x float> %b) {
+      %product = call <16 x float> @llvm.fmuladd(<16 x float> %a, <16 x float> %b, <16 x float> %a)
+      ret <16 x float> %product
+    }"""
+    with llvm.parse_assembly(probe) as module:
+        text = _machine(*changes).emit_assembly(module)
+    has_fma = re.search(r"vfmadd\d", text) is not None
+    return VectorUnit(512 if "%zmm" in text else 256 if "%ymm" in text else 128, has_fma)
 
 
 @functools.cache
@@ -100,7 +115,9 @@ def make_object(sources: list[str], entry: str, *, thorough: bool) -> bytes:
     sources = [*sources, f"@{entry}.room = global i8 1"]
 
     def compiled(*changes: str) -> bytes:
-        with _optimised(sources, entry, thorough) as module:
+        # A routine is compiled once, so only what is emitted in many surroundings needs pinning.
+        pinned = sources if thorough else [pin_nans(x, _vector_unit(*changes)) for x in sources]
+        with _optimised(pinned, entry, thorough) as module:
             return bytes(_machine(*changes).emit_object(module))
 
     object_code = compiled()

@@ -55,7 +55,8 @@ def test_workloads(both_ways, arch, wave_size, name):
 )
 def test_random_programs(both_ways, arch, wave_size, seed):
     def run(device):
-        source, level = programs.translation_unit([seed]), str(1 + seed % 3)
+        source = "#define IS_KEPT(x) 1  // NaNs too\n" + programs.translation_unit([seed])
+        level = str(1 + seed % 3)
         module = device.compile(source, language="c", optimize=level, wave_size=wave_size)
         out = device.zeros((programs.GRID * programs.BLOCK, len(programs.OUTPUTS)), np.uint64)
         args = device.to_device(programs.inputs(seed)), out

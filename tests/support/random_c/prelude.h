@@ -37,8 +37,11 @@ INTEGER(u32, 0, 0x1p32f)
 INTEGER(u64, 0, 0x1p64f)
 
 // A NaN's sign and payload differ between machines, so bit casts make every NaN the same.
+#ifndef IS_KEPT
+#define IS_KEPT(x) (x == x)
+#endif
 #define FLOAT(T, BITS, QUIET_NAN)                                                                  \
-  static inline u64 T##_bits(T x) { return x == x ? __builtin_bit_cast(BITS, x) : QUIET_NAN; }     \
+  static inline u64 T##_bits(T x) { return IS_KEPT(x) ? __builtin_bit_cast(BITS, x) : QUIET_NAN; } \
   static inline T T##_from_bits(u64 bits) {                                                        \
     return __builtin_bit_cast(T, (BITS)T##_bits(__builtin_bit_cast(T, (BITS)bits)));               \
   }
