@@ -7,6 +7,8 @@ a NaN's sign and payload. An x86 instruction always passes on its first NaN oper
 import re
 from typing import NamedTuple
 
+from pytest_rocemu.native.builder import Builder
+
 _TYPE = r"(?P<type><(?P<lanes>16|32|64) x (?:float|double)>|float|double)"
 _HALF = r"(?P<type><\d+ x half>|half)"
 _OPERAND = r"splat \([^)]*\)|<[^>]*>|[^\s,)]+"
@@ -50,20 +52,20 @@ def _in_single_precision(line: re.Match[str]) -> str:
     ])  # fmt: skip
 
 
-class _Rewrite:
+class _Rewrite(Builder):
     """The lines that take the place of one."""
 
     def __init__(self, line: re.Match[str], unit: VectorUnit) -> None:
+        super().__init__(prefix=line["name"].removeprefix("%") + ".pin")
         self._line, self._unit = line, unit
         self._type, self._lanes = line["type"], int(line["lanes"] or 1)
         bits, precision = (32, "s") if "float" in self._type else (64, "d")
         self._suffix = ("s" if self._lanes == 1 else "p") + precision
         self._register_lanes = min(self._lanes, unit.register_bits // bits)
-        self._lines: list[str] = []
 
     def widening(self) -> str:
         """A narrowing would cancel it, and leave a signalling NaN as it was."""
-        return self._ending_in(self._hidden(self._assign(self._line["widening"])))
+        return self._ending_in(self._hidden(self.assign(self._line["widening"])))
 
     def arithmetic(self) -> str:
         mnemonic = self._line["operation"] + self._suffix
@@ -81,7 +83,7 @@ class _Rewrite:
             form = f"vfmadd231{self._suffix} $2, $1, $0", "=v,v,v,0"
             return self._ending_in(self._assembly(*form, *operands))
         arguments = ", ".join(f"{self._type} {self._hidden(operand)}" for operand in operands)
-        return self._ending_in(self._assign(f"call {self._type} @llvm.fma({arguments})"))
+        return self._ending_in(self.assign(f"call {self._type} @llvm.fma({arguments})"))
 
     def _hidden(self, value: str) -> str:
         return self._assembly("", "=v,0", value)
@@ -94,21 +96,16 @@ class _Rewrite:
         def call(*values: str) -> str:
             arguments = ", ".join(f"{part} {value}" for value in values)
             callee = f'asm "{instruction}", "{constraints}"'
-            return self._assign(f"call {part} {callee}({arguments}) {_PURE}")
+            return self.assign(f"call {part} {callee}({arguments}) {_PURE}")
 
         if part == whole:
             return call(*operands)
         for first in range(0, self._lanes, self._register_lanes):
             extract = f"call {part} @llvm.vector.extract({whole} {{}}, i64 {first})"
-            done = call(*(self._assign(extract.format(operand)) for operand in operands))
+            done = call(*(self.assign(extract.format(operand)) for operand in operands))
             places = f"{whole} {result}, {part} {done}, i64 {first}"
-            result = self._assign(f"call {whole} @llvm.vector.insert({places})")
+            result = self.assign(f"call {whole} @llvm.vector.insert({places})")
         return result
 
-    def _assign(self, expression: str) -> str:
-        name = f"{self._line['name']}.pin{len(self._lines)}"
-        self._lines.append(f"{name} = {expression}")
-        return name
-
     def _ending_in(self, result: str) -> str:
-        return "\n".join(self._lines).replace(f"{result} =", f"{self._line['name']} =")
+        return "\n".join(self.lines).replace(f"{result} =", f"{self._line['name']} =")
