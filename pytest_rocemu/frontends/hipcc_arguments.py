@@ -63,6 +63,7 @@ class CommandLine:
                 language = value_of("-x", word[2:])
             elif word == "--genco":
                 line._add_option(_DEVICE_ONLY[0])
+                line._add_option("-c")  # Without it, ROCm's hipcc adds libraries to link.
             elif word in _TAKE_A_VALUE:
                 line._add_option(word, value_of(word, ""))
             elif word.startswith(("-", "@")) and word != "-":

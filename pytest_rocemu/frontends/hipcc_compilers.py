@@ -59,6 +59,10 @@ class HipCompiler(ABC):
         return tuple(map(int, re.findall(r"define HIP_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", text)))
 
     @property
+    def is_current(self) -> bool:
+        return self.hip_version >= _CURRENT_HIP
+
+    @property
     def release(self) -> str:
         return ".".join(map(str, self.hip_version)) or "of an unknown version"
 
@@ -82,10 +86,6 @@ class HipCompiler(ABC):
 
 
 class InstalledRocm(HipCompiler):
-    @property
-    def is_current(self) -> bool:
-        return self.hip_version >= _CURRENT_HIP
-
     def supports(self, architecture: str) -> bool:
         if not self.is_current:
             return architecture in _OLD_HIP_ARCHITECTURES

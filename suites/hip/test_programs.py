@@ -3,7 +3,12 @@
 import pytest
 
 from pytest_rocemu import KernelFault
-from pytest_rocemu.frontends.hipcc_compilers import installed_rocms
+from pytest_rocemu.frontends.hipcc_compilers import (
+    CLANG_REMEDY,
+    HEADERS_REMEDY,
+    find_compilers,
+    installed_rocms,
+)
 from pytest_rocemu.plugin import missing_tool, selected_targets
 from pytest_rocemu.targets import FAMILIES
 from pytest_rocemu.workloads.programs import PROGRAMS, source
@@ -30,10 +35,16 @@ def tiers(name):
 
 
 @pytest.fixture
-def build(request, rocemu_hipcc):
+def build(request, rocemu_hipcc, rocemu_target):
     """Beyond the sample, one build serves every target, and the later tests find it cached."""
     everywhere = request.node.get_closest_marker("postsubmit")
-    targets = selected_targets(request.config) if everywhere else ()
+    targets = selected_targets(request.config) if everywhere else [rocemu_target]
+    compilers = find_compilers([target.arch for target in targets])
+    if compilers and not compilers[0].is_current:
+        missing_tool(
+            f"these programs need HIP 6 or later, not {compilers[0].release}: "
+            f"{CLANG_REMEDY} and {HEADERS_REMEDY}, or set ROCM_PATH to a newer ROCm"
+        )
     return lambda path, *flags: rocemu_hipcc(path, targets=targets, flags=flags)
 
 
@@ -106,6 +117,16 @@ def test_an_rpath_to_amds_library_is_overruled(rocemu_run, rocemu_hipcc, rocemu_
     result = rocemu_run(rocemu_hipcc(source("saxpy"), hipcc=rocm.program, flags=flags))
     assert result.stdout == "passed\n"
     assert len(result.dispatches) == PROGRAMS["saxpy"].dispatches
+
+
+@pytest.mark.postsubmit
+@pytest.mark.plat_cdna2_rocm
+def test_rocms_hipcc_builds_a_module(rocemu_run, rocemu_hipcc, rocemu_target, build):
+    hipcc, program = rocm_with("hip/hip_runtime.h", rocemu_target).program, PROGRAMS["modules"]
+    module = rocemu_hipcc(program.module, hipcc=hipcc, flags=["--genco"])
+    result = rocemu_run(build(program.source), module, check=True)
+    assert result.stdout.endswith("passed\n")
+    assert len(result.dispatches) == program.dispatches
 
 
 @pytest.mark.postsubmit
