@@ -70,6 +70,7 @@ class _Build:
             *(f"--offload-arch={name}" for name in sorted(set(line.architectures))),
             *line.words,
             *(compiler.link_arguments() if line.links else []),
+            *(compiler.device_only_arguments() if line.is_device_only else []),
         ]
 
     def run(self) -> str:

@@ -63,7 +63,6 @@ class CommandLine:
                 language = value_of("-x", word[2:])
             elif word == "--genco":
                 line._add_option(_DEVICE_ONLY[0])
-                line._add_option("-c")  # Without it, ROCm's hipcc adds libraries to link.
             elif word in _TAKE_A_VALUE:
                 line._add_option(word, value_of(word, ""))
             elif word.startswith(("-", "@")) and word != "-":
@@ -75,6 +74,10 @@ class CommandLine:
     @property
     def links(self) -> bool:
         return not any(option in _STOP_BEFORE_LINKING for option in self.options)
+
+    @property
+    def is_device_only(self) -> bool:
+        return any(option in _DEVICE_ONLY for option in self.options)
 
     @property
     def is_cacheable(self) -> bool:

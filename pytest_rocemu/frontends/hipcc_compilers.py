@@ -84,6 +84,9 @@ class HipCompiler(ABC):
     def link_arguments(self) -> list[str]:
         return []
 
+    def device_only_arguments(self) -> list[str]:
+        return []
+
 
 class InstalledRocm(HipCompiler):
     def supports(self, architecture: str) -> bool:
@@ -102,6 +105,10 @@ class InstalledRocm(HipCompiler):
 
     def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
         return [*self._hipcc, *([] if self.is_current else ["-std=c++17"])]
+
+    def device_only_arguments(self) -> list[str]:
+        # hipcc does not know clang's spellings of this, and would add libraries to link.
+        return ["--genco"]
 
     @property
     def _hipcc(self) -> list[str]:
@@ -180,11 +187,16 @@ def find_compilers(
 
 
 def why_no_compiler(architectures: Sequence[str]) -> str:
-    steps = [CLANG_REMEDY] * (not clang_program()) + [HEADERS_REMEDY] * (not hip_headers())
     return (
         f"no compiler here builds HIP programs for {', '.join(architectures)}: "
-        f"{' and '.join(steps)}, or set ROCM_PATH to a ROCm that supports them"
+        f"{how_to_get_clang()}, or set ROCM_PATH to a ROCm that supports them"
     )
+
+
+def how_to_get_clang() -> str:
+    """The steps that this machine still needs."""
+    steps = [CLANG_REMEDY] * (not clang_program()) + [HEADERS_REMEDY] * (not hip_headers())
+    return " and ".join(steps) or "unset ROCEMU_HIPCC"
 
 
 def installed_rocms() -> Iterator[InstalledRocm]:

@@ -4,9 +4,8 @@ import pytest
 
 from pytest_rocemu import KernelFault
 from pytest_rocemu.frontends.hipcc_compilers import (
-    CLANG_REMEDY,
-    HEADERS_REMEDY,
     find_compilers,
+    how_to_get_clang,
     installed_rocms,
 )
 from pytest_rocemu.plugin import missing_tool, selected_targets
@@ -43,7 +42,7 @@ def build(request, rocemu_hipcc, rocemu_target):
     if compilers and not compilers[0].is_current:
         missing_tool(
             f"these programs need HIP 6 or later, not {compilers[0].release}: "
-            f"{CLANG_REMEDY} and {HEADERS_REMEDY}, or set ROCM_PATH to a newer ROCm"
+            f"{how_to_get_clang()}, or set ROCM_PATH to a newer ROCm"
         )
     return lambda path, *flags: rocemu_hipcc(path, targets=targets, flags=flags)
 
@@ -121,9 +120,10 @@ def test_an_rpath_to_amds_library_is_overruled(rocemu_run, rocemu_hipcc, rocemu_
 
 @pytest.mark.postsubmit
 @pytest.mark.plat_cdna2_rocm
-def test_rocms_hipcc_builds_a_module(rocemu_run, rocemu_hipcc, rocemu_target, build):
+@pytest.mark.parametrize("flag", ["--genco", "--offload-device-only", "--cuda-device-only"])
+def test_rocms_hipcc_builds_a_module(rocemu_run, rocemu_hipcc, rocemu_target, build, flag):
     hipcc, program = rocm_with("hip/hip_runtime.h", rocemu_target).program, PROGRAMS["modules"]
-    module = rocemu_hipcc(program.module, hipcc=hipcc, flags=["--genco"])
+    module = rocemu_hipcc(program.module, hipcc=hipcc, flags=[flag])
     result = rocemu_run(build(program.source), module, check=True)
     assert result.stdout.endswith("passed\n")
     assert len(result.dispatches) == program.dispatches

@@ -73,6 +73,14 @@ def test_objects_are_compiled_and_linked_apart():
     assert run("./whole").returncode == 6
 
 
+@pytest.mark.usefixtures("needs_clang")
+def test_a_module_of_relocatable_device_code_is_linked():
+    Path("module.hip").write_text('extern "C" __attribute__((global)) void kernel() {}\n')
+    options = ["--genco", "-fgpu-rdc", "--no-gpu-bundle-output"]
+    assert main([*QUICKLY, *options, "module.hip", "-o", "module.co"]) == 0
+    assert Path("module.co").read_bytes().startswith(b"\x7fELF")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
