@@ -29,6 +29,7 @@ from pytest_rocemu.plugin import (
     torch,
     triton,
     triton_imports,
+    unittest_cases,
 )
 from pytest_rocemu.plugin.device import device_options
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
@@ -48,6 +49,7 @@ __all__ = [
 
 _PARTS = (
     selection,
+    unittest_cases,
     markers,
     device,
     node,
