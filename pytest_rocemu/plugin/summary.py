@@ -7,7 +7,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_rocemu.errors import CompileError
+from pytest_rocemu.plugin.failure_causes import Cause, causes_of
 from pytest_rocemu.plugin.selection import selected_targets, target_of
 
 _UNCOMPILED = "failed to compile"
@@ -22,9 +22,10 @@ def pytest_runtest_makereport(
     report = yield
     if target := target_of(item):
         # Under xdist the controller has no items, only the reports and their attributes.
+        causes = causes_of(call.excinfo.value) if call.excinfo and report.failed else set()
         vars(report).update(
             rocemu_target=target.name,
-            rocemu_compile_error=bool(call.excinfo and _is_compile_error(call.excinfo.value)),
+            rocemu_compile_error=bool(causes & {Cause.COMPILE_ERROR, Cause.BAD_FLAG}),
         )
     return report
 
@@ -33,9 +34,10 @@ def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
     tallies: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    retried = set(map(_attempt, terminalreporter.stats.get("rerun", ())))
     for outcome in _ALWAYS_SHOWN + _SHOWN_IF_ANY:
         for report in terminalreporter.stats.get(outcome, ()):
-            if name := target_name(config, report):
+            if (name := target_name(config, report)) and _attempt(report) not in retried:
                 uncompiled = report.failed and getattr(report, "rocemu_compile_error", False)
                 tallies[name][_UNCOMPILED if uncompiled else outcome] += 1
     if not tallies:
@@ -65,5 +67,6 @@ def target_in_id(config: pytest.Config, nodeid: str) -> str | None:
     return next((name for name in names if f"-{name}-" in parameters), None)
 
 
-def _is_compile_error(error: BaseException) -> bool:
-    return isinstance(error, CompileError) or isinstance(error.__cause__, CompileError)
+def _attempt(report: pytest.TestReport) -> tuple[str, object]:
+    """pytest-rerunfailures reports a call as passed even if it then retries for the teardown."""
+    return report.nodeid, getattr(report, "rerun", report)
