@@ -5,16 +5,24 @@ import functools
 import os
 import re
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends import dependencies
-from pytest_rocemu.frontends.options import include_folders
+from pytest_rocemu.frontends.build_cache import Inputs, Output, build_through_cache
+from pytest_rocemu.frontends.clang_inputs import LIST_HEADERS, ClangRun, list_linked_files
+from pytest_rocemu.frontends.clang_plan import ask_for_plan
 from pytest_rocemu.frontends.preamble import OUR_NAME, preamble
 from pytest_rocemu.frontends.source import Source
-from pytest_rocemu.frontends.toolchain import Toolchain, cxx_library_folders, run_tool
+from pytest_rocemu.frontends.toolchain import (
+    Toolchain,
+    cxx_library_folders,
+    heeded_variables,
+    kernel_environment,
+    run_tool,
+)
 from pytest_rocemu.targets import Target
 
 INCLUDE_FOLDER = Path(__file__).with_name("include")
@@ -22,7 +30,8 @@ INCLUDE_FOLDER = Path(__file__).with_name("include")
 ParameterTypes = dict[str, tuple[str | None, ...]]
 
 _PRELUDES = {"hip": "hip/hip_runtime.h", "opencl": "rocemu/opencl.h"}
-_PRECOMPILED_HEADERS = Cache("clang-headers")
+_CODE = Cache("clang")
+_HEADERS = Cache("clang-headers")
 _SCALAR_SIZES = (1, 2, 4, 8)
 _HOST_CODE = re.compile(rb"<<<|\bmain\s*\(|\bhipLaunchKernel")
 _HOST_CODE_ADVICE = (
@@ -49,14 +58,16 @@ class Build:
     yielding: bool = False  # as in `preamble`
     with_prelude: bool = True
 
-    @property
-    def key(self) -> str:
-        """Covers everything but the files that the source includes."""
-        options = repr((self.settings, self.arguments, self.flags, self.definitions))
-        source = self.source
-        return digest(_our_files(), self.toolchain.identity, options, source.name, source.text)
+    def through_cache(self) -> CompiledCode:
+        options = repr((self._clang, self.arguments, self.flags, self.definitions))
+        key = self._key(options, self.source.name, self.source.text)
+        output = build_through_cache(_CODE, key, self._run, self._ask_for_options)
+        return CompiledCode(output.data, {name: tuple(of) for name, of in output.notes.items()})
 
-    def run(self) -> tuple[CompiledCode, dependencies.Snapshot]:
+    def _key(self, *parts: str | bytes) -> str:
+        return digest(_our_code(), repr(self.toolchain), heeded_variables(), *parts)
+
+    def _run(self) -> tuple[Output, Inputs | None]:
         try:
             return self._attempt()
         except CompileError as error:
@@ -76,33 +87,50 @@ class Build:
             message += _HOST_CODE_ADVICE
         raise CompileError(message)
 
-    def _attempt(self) -> tuple[CompiledCode, dependencies.Snapshot]:
+    @contextlib.contextmanager
+    def _scratch(self) -> Iterator[Path]:
         try:
             with tempfile.TemporaryDirectory(prefix="rocemu-") as folder:
-                return self._run_in(Path(folder))
+                yield Path(folder)
         except OSError as error:
             raise RocemuError(f"{self._failure('compile')}: {error}. Check TMPDIR.") from None
 
-    def _run_in(self, folder: Path) -> tuple[CompiledCode, dependencies.Snapshot]:
-        unlinked, rule = folder / "kernel.o", folder / "kernel.d"
-        command = [*self._clang, *self._source_arguments(folder)]
-        # For HIP, the driver would go on to run a linker that it cannot always find.
-        action = ["-c", "-Xclang", "-emit-obj"] if self.source.language == "hip" else ["-c"]
-        self._compile([*command, *action, "-o", str(unlinked), "-MD", "-MT", "_", "-MF", str(rule)])
-        link = ["-shared", "--no-undefined", "--threads=1", str(unlinked), "-o", "-"]
-        data = run_tool([*self.toolchain.linker, *link], self._failure("link"))
+    def _attempt(self) -> tuple[Output, Inputs | None]:
+        with self._scratch() as folder:
+            command = [*self._clang, *self._source_arguments(folder)]
+            unlinked = str(folder / "kernel.o")
+            # For HIP, the driver would go on to run a linker that it cannot always find.
+            action = ["-c", "-Xclang", "-emit-obj"] if self.source.language == "hip" else ["-c"]
+            compiling = [*command, *action, "-o", unlinked, *LIST_HEADERS, self._input]
+            listed = self._compile(compiling, folder)
+            link = ["-shared", "--no-undefined", "--threads=1", list_linked_files(folder), unlinked]
+            data = run_tool([*self.toolchain.linker, *link, "-o", "-"], self._failure("link"))
+            types = self._parameter_types(data, command, folder)
+            text = b"\n".join([self.source.text, *map(os.fsencode, self.definitions)])
+            inputs = self._inputs(compiling, folder, listed, text)
+            return Output(data, types), inputs
 
-        listed = os.fsdecode(rule.read_bytes()) if rule.exists() else ""
-        included = dependencies.parse_dependency_file(listed)
-        snapshot = dependencies.take_snapshot(
-            self.source.text,
-            home=str(self.source.path.parent) if self.source.path else "",
-            included=[path for path in included if not path.startswith(str(folder))],
-            folders=include_folders(self.arguments + self.flags)
-            + ([""] if self.source.language == "asm" else []),
-            ours=[str(INCLUDE_FOLDER), *cxx_library_folders()],
-        )
-        return CompiledCode(data, self._parameter_types(data, command)), snapshot
+    def _inputs(
+        self, command: list[str], folder: Path, listed: bytes, text: bytes = b""
+    ) -> Inputs | None:
+        return ClangRun(
+            command=command,
+            environment=_environment(folder),
+            scratch=folder,
+            stdout=listed,
+            text=text,
+            installed=[INCLUDE_FOLDER, *cxx_library_folders()],
+            linker=self.toolchain.linker[0],
+        ).inputs()
+
+    def _ask_for_options(self) -> str:
+        with self._scratch() as folder:
+            command = [*self._clang, *self.flags, "-c", "-o", str(folder / "kernel.o"), "-"]
+            return ask_for_plan(command, _environment(folder)).summary(folder.name)
+
+    @property
+    def _input(self) -> str:
+        return self.source.name if self.source.matches_file else "-"
 
     @property
     def _prelude(self) -> Path | None:
@@ -139,21 +167,26 @@ class Build:
     def _precompiled(self, prelude: Path) -> bytes:
         """Parsing our header takes longer than compiling a typical kernel, so it is done once."""
         command = [*self._clang, f"-isystem{INCLUDE_FOLDER}", "-include", str(prelude), "-c"]
-        command += ["-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp", os.devnull, "-o", "-"]
-        key = digest(_our_files(), self.toolchain.identity, *command)
-        return _PRECOMPILED_HEADERS.get_or_build(
-            key, lambda: run_tool(command, self._failure("compile"))
-        )
+        command += ["-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp", *LIST_HEADERS]
 
-    def _compile(self, command: list[str]) -> bytes:
+        def precompile() -> tuple[Output, Inputs | None]:
+            with self._scratch() as folder:
+                header = folder / "prelude.pch"
+                whole = [*command, "-o", str(header), os.devnull]
+                listed = run_tool(whole, self._failure("compile"))
+                return Output(header.read_bytes()), self._inputs(whole, folder, listed)
+
+        key = self._key(*command)
+        return build_through_cache(_HEADERS, key, precompile, self._ask_for_options).data
+
+    def _compile(self, command: list[str], folder: Path) -> bytes:
         source = self.source
-        if source.matches_file:
-            return run_tool([*command, source.name], self._failure("compile"))
         name = source.name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
         marker = b"" if source.language == "llvm" else os.fsencode(f'# 1 "{name}"\n')
-        return run_tool([*command, "-"], self._failure("compile"), marker + source.text)
+        stdin = b"" if source.matches_file else marker + source.text
+        return run_tool(command, self._failure("compile"), stdin, _environment(folder))
 
-    def _parameter_types(self, data: bytes, command: list[str]) -> ParameterTypes:
+    def _parameter_types(self, data: bytes, command: list[str], folder: Path) -> ParameterTypes:
         """What the code object says; where that is not enough, what the source declares."""
         if self.source.language in ("asm", "llvm"):
             return {}
@@ -168,7 +201,7 @@ class Build:
             for argument, known in zip(kernel.explicit_arguments, types[name], strict=True)
         ):
             action = ["-S", "-emit-llvm", "-g", "-Xclang", "-disable-llvm-passes", "-o", "-"]
-            ir = self._compile([*command, *action]).decode(errors="replace")
+            ir = self._compile([*command, *action, self._input], folder).decode(errors="replace")
             for name, declared in declared_types(ir).items():
                 if name in types and len(declared) == len(types[name]):
                     types[name] = tuple(a or b for a, b in zip(declared, types[name], strict=True))
@@ -178,11 +211,12 @@ class Build:
         return f"Cannot {step} {self.source.path or 'the source'} for {self.target.arch}"
 
 
+def _environment(scratch: Path) -> dict[str, str]:
+    return kernel_environment() | {"TMPDIR": str(scratch)}
+
+
 @functools.cache
-def _our_files() -> str:
-    """A digest of our headers and of the code that drives the compiler."""
-    drivers = [
-        Path(__file__).with_name(f"{name}.py") for name in ("build", "preamble", "signatures")
-    ]
-    headers = sorted(path for path in INCLUDE_FOLDER.rglob("*") if path.is_file())
-    return digest(*(path.read_bytes() for path in (*drivers, *headers)))
+def _our_code() -> str:
+    """A digest of the code that drives the compiler."""
+    names = "build", "preamble", "signatures"
+    return digest(*(Path(__file__).with_name(f"{name}.py").read_bytes() for name in names))

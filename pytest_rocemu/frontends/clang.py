@@ -1,19 +1,15 @@
 """Compiles HIP, OpenCL C, C, assembly and LLVM IR to code objects, through a cache."""
 
 import os
-import time
 from collections.abc import Iterable
 
-from pytest_rocemu.cache import Cache
-from pytest_rocemu.frontends import dependencies, options
+from pytest_rocemu.frontends import options
 from pytest_rocemu.frontends.build import Build, CompiledCode
 from pytest_rocemu.frontends.source import read_source
 from pytest_rocemu.frontends.toolchain import find_toolchain
 from pytest_rocemu.targets import Target, find_target
 
 __all__ = ["CompiledCode", "compile_source"]
-
-_CACHE = Cache("clang")
 
 
 def compile_source(
@@ -48,12 +44,4 @@ def compile_source(
         flags=flags,
         definitions=definitions,
     )
-    key = build.key
-    if cached := dependencies.load_result(_CACHE, key):
-        notes, data = cached
-        return CompiledCode(data, {name: tuple(types) for name, types in notes["types"].items()})
-
-    start = time.time_ns()
-    code, files = build.run()
-    dependencies.store_result(_CACHE, key, code.data, files, start, types=code.parameter_types)
-    return code
+    return build.through_cache()

@@ -3,23 +3,29 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends import dependencies
+from pytest_rocemu.frontends.build_cache import Inputs, Output, build_through_cache
+from pytest_rocemu.frontends.clang_inputs import (
+    HEADER_LIST,
+    LIST_HEADERS,
+    ClangRun,
+    list_linked_files,
+)
+from pytest_rocemu.frontends.clang_plan import ask_for_plan
 from pytest_rocemu.frontends.flags import Flags, split_flags
 from pytest_rocemu.frontends.hipcc_arguments import CommandLine
 from pytest_rocemu.frontends.hipcc_compilers import HipCompiler, find_compilers, why_no_compiler
-from pytest_rocemu.frontends.options import include_folders
-from pytest_rocemu.frontends.toolchain import MAX_MESSAGE_CHARACTERS
+from pytest_rocemu.frontends.toolchain import MAX_MESSAGE_CHARACTERS, heeded_variables
 from pytest_rocemu.targets import Target, select_targets
 
 _CACHE = Cache("hipcc")
-_COMPILER_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "HIPCC_", "HIP_CLANG_")
 
 
 class NoCompiler(RocemuError):
@@ -76,60 +82,72 @@ class _Build:
     def run(self) -> str:
         line = self._line
         try:
-            with tempfile.TemporaryDirectory(prefix="rocemu-") as scratch:
-                if line.is_cacheable:
-                    return self._run_cached(Path(scratch), line.output or "a.out")
-                return self._compile(Path(scratch), ["-o", line.output] if line.output else [])
+            if not line.is_cacheable:
+                with _scratch() as scratch:
+                    outputs = ["-o", line.output] if line.output else []
+                    return _text(self._compile([*self._command(scratch), *outputs]).stderr)
+            output = build_through_cache(_CACHE, self._key(), self._build, self._ask_for_options)
+            write_new_file(line.output or "a.out", output.data, 0o777 if line.links else 0o666)
+            return str(output.notes)
         except OSError as error:
             raise RocemuError(f"Cannot build {', '.join(line.inputs)}: {error}.") from None
 
-    def _run_cached(self, scratch: Path, output: str) -> str:
-        text = Path(self._line.sources[0]).read_bytes()
-        key = self._key(text)
-        if cached := dependencies.load_result(_CACHE, key):
-            warnings, data = cached[0]["warnings"], cached[1]
-        else:
-            start = time.time_ns()
-            warnings, data, files = self._compile_and_list(scratch, text)
-            dependencies.store_result(_CACHE, key, data, files, start, warnings=warnings)
-        write_new_file(output, data, 0o777 if self._line.links else 0o666)
-        return warnings
+    def _build(self) -> tuple[Output, Inputs | None]:
+        with _scratch() as scratch:
+            built, environment = scratch / "output", _environment(scratch)
+            command = [*self._command(scratch), "-o", str(built), *LIST_HEADERS]
+            command += ["-Xlinker", list_linked_files(scratch)] if self._line.links else []
+            result = self._compile(command, stdout=subprocess.PIPE, env=environment)
+            sys.stdout.write(_text(HEADER_LIST.sub(b"", result.stdout)))
+            inputs = ClangRun(
+                command=command,
+                environment=environment,
+                scratch=scratch,
+                stdout=result.stdout,
+                installed=self._compiler.header_folders,
+                launcher=self._compiler.launcher,
+            ).inputs()
+            if inputs:
+                inputs.paths.update(map(str, self._compiler.copied_files))
+            return Output(built.read_bytes(), _text(result.stderr)), inputs
 
-    def _compile_and_list(
-        self, scratch: Path, text: bytes
-    ) -> tuple[str, bytes, dependencies.Snapshot]:
-        """The warnings, the output, and the files that it depends on."""
-        built, rule = scratch / "output", scratch / "rule"
-        # Not -MD, which a build of device code alone ignores.
-        listing = ("-dependency-file", str(rule), "-MT", "_", "-sys-header-deps")
-        passed_on = [word for option in listing for word in ("-Xclang", option)]
-        warnings = self._compile(scratch, ["-o", built, *passed_on])
-        included = dependencies.parse_dependency_file(os.fsdecode(rule.read_bytes()))
-        files = dependencies.take_snapshot(
-            text,
-            home=os.path.dirname(self._line.sources[0]),
-            included=[path for path in included if not path.startswith(str(scratch))],
-            folders=include_folders(self._line.words),
-            ours=(),
-        )
-        return warnings, built.read_bytes(), files
+    def _ask_for_options(self) -> str:
+        with _scratch() as scratch:
+            command = [*self._command(scratch), "-o", str(scratch / "output")]
+            return ask_for_plan(command, _environment(scratch)).summary(scratch.name)
 
-    def _key(self, text: bytes) -> str:
-        variables = sorted(i for i in os.environ.items() if i[0].startswith(_COMPILER_VARIABLES))
+    def _key(self) -> str:
         # Debug information holds the working directory.
         place = os.getcwd() if any(o.startswith("-g") for o in self._line.options) else ""
-        return digest(self._compiler.identity, repr(variables), place, text, *self._arguments)
+        surroundings = heeded_variables(), *os.get_exec_path(), place  # PATH leads to the linker.
+        return digest(self._compiler.identity, *surroundings, *self._arguments)
 
-    def _compile(self, scratch: Path, outputs: Sequence[str | Path]) -> str:
-        command = [*self._compiler.command(self._processors, scratch), *self._arguments, *outputs]
-        result = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+    def _command(self, scratch: Path) -> list[str]:
+        return [*self._compiler.command(self._processors, scratch), *self._arguments]
+
+    def _compile(self, command: list[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
+        result = subprocess.run(command, stderr=subprocess.PIPE, **options)
         if result.returncode:
-            message = result.stderr.rstrip()[:MAX_MESSAGE_CHARACTERS]
+            message = _text(result.stderr).rstrip()[:MAX_MESSAGE_CHARACTERS]
             raise CompileError(
                 f"Cannot build {', '.join(self._line.inputs)} for {', '.join(self._processors)}:\n"
                 + (message or f"exit status {result.returncode}")
             )
-        return result.stderr
+        return result
+
+
+@contextlib.contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="rocemu-") as folder:
+        yield Path(folder)
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    return dict(os.environ, TMPDIR=str(scratch))
+
+
+def _text(printed: bytes) -> str:
+    return printed.decode(errors="replace")
 
 
 def write_new_file(path: str | Path, data: bytes, mode: int) -> None:

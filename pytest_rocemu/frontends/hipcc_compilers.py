@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends.file_states import state_of
 from pytest_rocemu.frontends.toolchain import run_tool
 
 CLANG_REMEDY = "install LLVM 22 (apt-get install clang-22 clang-tools-22 lld-22 g++)"
@@ -69,10 +70,21 @@ class HipCompiler(ABC):
     @property
     def identity(self) -> str:
         """Changes with the compiler, and with the way in which this file drives it."""
-        program = self.program.stat()
-        return digest(
-            f"{self} {program.st_size} {program.st_mtime_ns}", Path(__file__).read_bytes()
-        )
+        return digest(str(self), state_of(str(self.program)), state_of(__file__))
+
+    @property
+    def header_folders(self) -> list[Path]:
+        return [self.include_folder]
+
+    @property
+    def copied_files(self) -> list[Path]:
+        """Those of which `command` gives the compiler a copy."""
+        return []
+
+    @property
+    def launcher(self) -> Path | None:
+        """As in `ClangRun`."""
+        return None
 
     def __str__(self) -> str:
         return f"{self.program} with HIP {self.release} from {self.include_folder}"
@@ -89,6 +101,11 @@ class HipCompiler(ABC):
 
 
 class InstalledRocm(HipCompiler):
+    @property
+    def launcher(self) -> Path | None:
+        """A `hipcc` with no HIP beside it is somebody's wrapper."""
+        return self.program if self.hip_version else None
+
     def supports(self, architecture: str) -> bool:
         if not self.is_current:
             return architecture in _OLD_HIP_ARCHITECTURES
@@ -120,6 +137,16 @@ class InstalledRocm(HipCompiler):
 class Clang(HipCompiler):
     """A plain clang, with the headers and device libraries in Triton's wheel."""
 
+    @property
+    def header_folders(self) -> list[Path]:
+        from pytest_rocemu.hip.build import INCLUDE_FOLDER
+
+        return [self.include_folder, EXTRA_HEADERS, INCLUDE_FOLDER]
+
+    @property
+    def copied_files(self) -> list[Path]:
+        return [self.include_folder.with_name("lib") / name for name in ("ocml.bc", "ockl.bc")]
+
     def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
         from pytest_rocemu.hip.build import INCLUDE_FOLDER
 
@@ -143,8 +170,8 @@ class Clang(HipCompiler):
     def write_device_libraries(self, folder: Path, architectures: Sequence[str]) -> None:
         """Fill `folder` as ROCm's `amdgcn/bitcode` is filled."""
         folder.mkdir(parents=True, exist_ok=True)
-        for name in ("ocml.bc", "ockl.bc"):
-            shutil.copyfile(self.include_folder.with_name("lib") / name, folder / name)
+        for library in self.copied_files:
+            shutil.copyfile(library, folder / library.name)
         versions = {
             f"oclc_isa_version_{name[3:]}": {"ISA_version": f"i32 {_isa_number(name)}"}
             for name in architectures

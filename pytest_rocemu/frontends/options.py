@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
@@ -15,7 +14,6 @@ Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Defines = Mapping[str, object] | Iterable[str]
 
 _OPTIMIZATION_LEVELS = ("0", "1", "2", "3", "s", "z", "g", "fast")
-_INCLUDE_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _AMDHSA = ("-target", "amdgcn-amd-amdhsa")
 
 
@@ -106,12 +104,3 @@ def separate_definitions(flags: Flags) -> tuple[list[str], list[str]]:
     if "-mcode-object-version=4" in others:
         others.append("-D__ROCEMU_CODE_OBJECT_V4")  # It keeps the grid's size elsewhere.
     return defined, others
-
-
-def include_folders(arguments: list[str]) -> list[str]:
-    return [
-        argument.removeprefix(flag) or following
-        for argument, following in pairwise([*arguments, ""])
-        for flag in _INCLUDE_FLAGS
-        if argument.startswith(flag)
-    ]

@@ -6,29 +6,30 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends.file_states import state_of
 
 TIMEOUT_SECONDS = 600
 MAX_MESSAGE_CHARACTERS = 20_000
 
-# These would change the output behind the cache's back.
+# Kernels are compiled without these, which are meant for the host's compiler.
 _IGNORED_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
+# All that clang, the linkers and the system's loader take from the environment.
+_HEEDED_VARIABLES = (
+    *_IGNORED_VARIABLES,
+    *("LIBRARY_PATH", "COMPILER_PATH", "CLANG_NO_DEFAULT_CONFIG", "SOURCE_DATE_EPOCH"),
+    *("ROCM_PATH", "HIP_PATH", "HIP_DEVICE_LIB_PATH", "LD_RUN_PATH", "LD_LIBRARY_PATH"),
+)
 
 
 @dataclass(frozen=True)
 class Toolchain:
     clang: tuple[str, ...]
     linker: tuple[str, ...]
-
-    @property
-    def identity(self) -> str:
-        """Changes when the compiler is replaced, and costs no process to find out."""
-        program = os.stat(self.clang[0])
-        return f"{self.clang} {self.linker} {program.st_size} {program.st_mtime_ns}"
 
 
 def find_toolchain(compiler: str | os.PathLike[str] | None = None) -> Toolchain:
@@ -80,13 +81,40 @@ def _linker(clang: Path) -> tuple[str, ...]:
     return _zig_toolchain(_ziglang_program()).linker
 
 
-def run_tool(command: Sequence[str], failure: str, stdin: bytes = b"") -> bytes:
+def heeded_variables() -> str:
+    """For a cache key."""
+    return repr([os.environ.get(name) for name in _HEEDED_VARIABLES])
+
+
+def program_files(program: str) -> list[str]:
+    """A program and the shared libraries that it loads. Nothing for a script."""
+    if not os.path.isfile(program):
+        return []
+    with open(program, "rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return []
+    return [program, *_libraries(program, state_of(program), heeded_variables())]
+
+
+@functools.cache
+def _libraries(program: str, *what_decides_them: str) -> list[str]:
+    environment = dict(os.environ, LD_TRACE_LOADED_OBJECTS="1")  # As ldd does.
+    listed = subprocess.run([program, "--version"], capture_output=True, env=environment).stdout
+    return re.findall(r" => (.+) \(0x", os.fsdecode(listed))
+
+
+def kernel_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+
+
+def run_tool(
+    command: Sequence[str],
+    failure: str,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+) -> bytes:
     """The tool's output. If it fails, a CompileError with `failure` and the tool's message."""
-    environment = {
-        name: value
-        for name, value in os.environb.items()
-        if name.decode(errors="replace") not in _IGNORED_VARIABLES
-    }
+    environment = environment or kernel_environment()
     try:
         result = subprocess.run(
             command, input=stdin, capture_output=True, env=environment, timeout=TIMEOUT_SECONDS

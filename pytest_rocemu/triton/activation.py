@@ -17,6 +17,7 @@ from pytest_rocemu.triton.buffers import buffers_as_tensors
 from pytest_rocemu.triton.caching import our_cache
 from pytest_rocemu.triton.driver import Driver
 from pytest_rocemu.triton.launcher import Gpu
+from pytest_rocemu.triton.libraries import libraries_by_content
 from pytest_rocemu.triton.patching import replaced
 
 
@@ -41,6 +42,7 @@ def activate(
         stack.enter_context(buffers_as_tensors())
         stack.enter_context(deterministic_autotuning(sweep))
         stack.enter_context(our_cache())
+        stack.enter_context(libraries_by_content())
         if "torch" in sys.modules:
             from pytest_rocemu.triton.torch_mode import cuda_on_cpu
 

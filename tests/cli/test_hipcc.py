@@ -16,6 +16,7 @@ from pytest_rocemu.frontends.hipcc_compilers import (
 )
 from pytest_rocemu.library.programs import run_program
 from tests.support.commands import run
+from tests.support.editing import edit
 from tests.support.projects import ARCHITECTURES
 
 # Without HIP's headers, which take most of a build's time to read.
@@ -62,6 +63,67 @@ def test_a_build_is_reused_until_something_that_it_read_changes(monkeypatch, cap
     assert status() == 4
     Path("near/status.h").write_text("#define STATUS 5\n")
     assert status() == 5
+
+
+@pytest.mark.usefixtures("needs_clang")
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])
+def test_a_header_that_one_device_pass_reads(arch):
+    Path("main.hip").write_text(f'#ifdef __{arch}__\n#include "text.h"\n#endif\n')
+    for name in ("first_kernel", "other_kernel"):
+        edit("text.h", f"__attribute__((global)) void {name}() {{}}")
+        assert main([*QUICKLY, "--offload-arch=gfx90a", "--genco", "main.hip", "-o", "code"]) == 0
+        assert name.encode() in Path("code").read_bytes()
+
+
+def exit_status():
+    assert main([*QUICKLY, "main.hip"]) == 0
+    return subprocess.call("./a.out")
+
+
+@pytest.mark.usefixtures("needs_clang")
+def test_headers_on_a_path_from_the_environment(monkeypatch):
+    Path("main.hip").write_text("#include <status.h>\nint main() { return STATUS; }\n")
+    for status, folder, path in (1, "a", "a"), (2, "b", "c:b"), (3, "b", "c:b"), (4, "c", "c:b"):
+        monkeypatch.setenv("CPATH", path)
+        edit(f"{folder}/status.h", f"#define STATUS {status}")
+        assert exit_status() == status
+
+
+@pytest.mark.usefixtures("needs_clang")
+def test_what_the_linker_finds(monkeypatch):
+    Path("main.hip").write_text('extern "C" char status;\nint main() { return status; }\n')
+    monkeypatch.setenv("LIBRARY_PATH", "near:far away")
+    monkeypatch.setenv("CCC_OVERRIDE_OPTIONS", "+-lmine")
+    for status, name in (1, "far away"), (2, "far away"), (3, "near"):
+        edit(f"{name}/libmine.a", f'INPUT("{Path(name).absolute()}/status.o")')
+        edit("status.c", f"char status = {status};")
+        subprocess.run([clang_program(), "-c", "status.c", "-o", f"{name}/status.o"], check=True)
+        assert exit_status() == status
+
+
+@pytest.mark.usefixtures("needs_clang")
+def test_inline_assembly_that_includes_a_file():
+    Path("main.hip").write_text(r"""asm(".data\nstatus: .incbin \"status.bin\"\n.text");
+        extern "C" char status; int main() { return status; }""")
+    for status in "AB":
+        edit("status.bin", status)
+        assert exit_status() == ord(status)
+
+
+@pytest.mark.usefixtures("needs_clang")
+def test_rocms_hipcc_is_asked_for_its_options_and_compiles_once(monkeypatch):
+    rocm = fake_rocm(monkeypatch, 6, refuses="nothing")
+    rocm.program.write_text(f"""#!/bin/sh
+        case "$*" in *-###*|*-fsyntax-only*) ;; *) echo >> builds ;; esac
+        exec {clang_program()} -nogpulib -nogpuinc -no-hip-rt $(cat options) "$@" """)
+    Path("main.hip").write_text("int main() { return STATUS; }\n")
+    for status in (1, 1, 2):
+        edit("options", f"-DSTATUS={status}")
+        assert main([*QUICKLY, "-c", "main.hip", "-o", "main.o"]) == 0
+        relink = ["-Wl,--unresolved-symbols=ignore-all", "main.o"]
+        subprocess.run([clang_program(), *relink], check=True)
+        assert subprocess.call("./a.out") == status
+    assert Path("builds").read_text() == "\n\n"
 
 
 @pytest.mark.usefixtures("needs_clang")

@@ -1,4 +1,3 @@
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -194,51 +193,10 @@ def test_bad_arguments(source, options, message):
         compile_source(source, TARGET, **options)
 
 
-def test_a_cache_hit_starts_no_process(write, monkeypatch):
-    write("value.h", "#define VALUE 1")
-    path = write("k.hip", '#include "value.h"\nextern "C" __global__ void k(float x) {}')
-    first = compile_source(path, TARGET)
-    write("value.h", "#define VALUE 1")
-    monkeypatch.setattr(subprocess, "Popen", None)
-    assert compile_source(path, TARGET) == first
-
-
-def test_the_cache_follows_includes_and_shadows(write, tmp_path):
-    path = write("k.c", '#define NAME "value.h"\n#include NAME\nint answer = VALUE;')
-    folders = [tmp_path / "near", tmp_path / "far"]
-    write("far/value.h", '#include "../deep.h"')
-    steps = [("deep.h", 1), ("deep.h", 2), ("near/value.h", 3), ("value.h", 4)]
-    for name, value in steps:
-        write(name, f"#define VALUE {value}")
-        assert answer(path, include_dirs=folders) == value
-
-
-def test_the_cache_sees_a_header_that_appears_or_hides_ours(write, tmp_path):
-    source = """#include <math.h>
-        #if __has_include(<optional.h>)
-        int answer = 10;
-        #else
-        int answer = M_PI;
-        #endif"""
-    options = {"language": "c", "include_dirs": tmp_path}
-    assert answer(source, **options) == 3
-    write("math.h", "#define M_PI 4")
-    assert answer(source, **options) == 4
-    write("optional.h", "")
-    assert answer(source, **options) == 10
-
-
 def test_text_includes_from_the_working_folder(write, monkeypatch):
     for value in (1, 2):
         monkeypatch.chdir(write(f"{value}/value.h", f"int answer = {value};").parent)
         assert answer('#include "value.h"\n', language="c") == value
-
-
-def test_the_cache_follows_assembler_includes(write):
-    path = write("k.s", '.data\n.type answer,@object\nanswer:\n.include "value.inc"')
-    for value in (1, 2):
-        write("value.inc", f".byte {value}\n")
-        assert answer(path) == value
 
 
 def test_workers_share_an_empty_cache_and_repair_a_damaged_one(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """Compiling MLIR for a target with `iree-compile`, through the cache."""
 
 import functools
-import importlib.metadata
 import importlib.util
 import os
 import re
@@ -14,7 +13,9 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.frontends.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.frontends.flags import split_flags
+from pytest_rocemu.frontends.iree.inputs import files_named_by, iree_inputs, is_self_contained
 from pytest_rocemu.frontends.source import TEXT_NAME, normalized
 from pytest_rocemu.targets import Target, find_target
 
@@ -35,8 +36,6 @@ WORKAROUNDS = {
 
 _BYTECODE_MAGIC = b"ML\xefR"
 _TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
-# What these flags write is wanted on every run, and the cache holds only the module.
-_WRITES_FILES = re.compile(r"-dump-|-print-|-output-file|-export-parameters|-splat-parameters")
 # Dumps of the compiler's own IR and stack, which would bury the messages.
 _COMPILER_STATE = re.compile(
     r"^\S+ note: see current operation:.*\n(?:(?!\S+ (?:error|note):).*\n)*"
@@ -94,13 +93,17 @@ def compile_named(
     """Compile clean text or bytecode. `name` is the file's name in messages."""
     __tracebackhide__ = True
     arch = find_target(target).arch
-    chosen = split_flags(flags)
+    tool, chosen = find_tool("iree-compile"), split_flags(flags)
     arguments = [*_target_flags(arch, chosen), *chosen]
-    build = functools.partial(_run_compiler, mlir, name, arch, arguments)
-    if any(map(_WRITES_FILES.search, chosen)):
-        return CompiledModule(build(), arch)
-    key = digest(_compiler_version(), mlir, *arguments, *_files_named_by(chosen))
-    return CompiledModule(_cache.get_or_build(key, build), arch)
+
+    def build() -> tuple[Output, Inputs | None]:
+        __tracebackhide__ = True
+        return Output(_run_compiler(mlir, name, arch, arguments)), iree_inputs(tool, mlir, chosen)
+
+    if not is_self_contained(chosen):
+        return CompiledModule(_run_compiler(mlir, name, arch, arguments), arch)
+    key = digest(str(tool), mlir, *arguments, *files_named_by(chosen))
+    return CompiledModule(build_through_cache(_cache, key, build).data, arch)
 
 
 def _read_mlir(source: Mlir, folder: str | os.PathLike[str]) -> tuple[bytes, str]:
@@ -155,21 +158,6 @@ def _target_flags(arch: str, chosen: list[str]) -> list[str]:
             raise RocemuError(f"Leave out {flag}: the code is compiled for the device, {arch}.")
     names_a_device = any(re.match(r"--?iree-hal-target-(device|backends)", f) for f in chosen)
     return defaults[names_a_device:]
-
-
-def _files_named_by(flags: list[str]) -> Iterable[bytes]:
-    """Tuning specs, imported parameters and the like, which the result depends on."""
-    for flag in flags:
-        for value in re.split("[=,@]", flag):
-            if os.path.isfile(value):
-                status = os.stat(value)
-                yield f"{os.path.abspath(value)} {status.st_size} {status.st_mtime_ns}".encode()
-
-
-@functools.cache
-def _compiler_version() -> str:
-    library = find_tool("iree-compile").with_name("libIREECompiler.so")
-    return f"{importlib.metadata.version('iree-base-compiler')} {library.stat().st_size}"
 
 
 def _run_compiler(mlir: bytes, name: str, arch: str, arguments: list[str]) -> bytes:

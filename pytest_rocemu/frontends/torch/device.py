@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Self
 import torch
 from torch.export import ExportedProgram
 
+from pytest_rocemu.frontends.file_states import state_of
 from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.iree import IreeDevice
+from pytest_rocemu.frontends.iree.inputs import files_named_by
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
@@ -51,6 +53,8 @@ class TorchDevice(IreeDevice):
         """Why each operator that ran on the CPU had to."""
         self._stack = CallStack()
         self._graphs = Specializations()
+        self._flag_files: list[tuple[str, str]] = []
+        """Those that the graphs were compiled with."""
         super().__init__(target, **options)
 
     def export(
@@ -91,6 +95,9 @@ class TorchDevice(IreeDevice):
         def build(flat: Callable[..., Any], tensors: list[torch.Tensor]) -> CompiledGraph:
             return CompiledGraph(self, trace(flat, tensors), name, self.flags)
 
+        flag_files = [(path, state_of(path)) for path in files_named_by(self.flags)]
+        if flag_files != self._flag_files:
+            self._graphs, self._flag_files = Specializations(), flag_files
         return self._graphs.call(function, args, kwargs, build)
 
     def fall_back(self, name: str, reason: str) -> None:
