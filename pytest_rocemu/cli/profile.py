@@ -14,9 +14,13 @@ from pytest_rocemu.cli.launching import Launch, exit_like, launch_parser
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, Request, collect
+from pytest_rocemu.profiling.compute.destination import (
+    WorkloadKept,
+    check_destination,
+    write_workload,
+)
 from pytest_rocemu.profiling.compute.filters import listed
 from pytest_rocemu.profiling.compute.operator_traces import BACKENDS
-from pytest_rocemu.profiling.compute.writing import check_destination, write_workload
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.targets import Target
 
@@ -39,7 +43,7 @@ def profile(
 
     def folder_for(target: Target) -> Path:
         folder = options.path or Path("workloads", request.name, target.profiler_model)
-        check_destination(folder, options.overwrite)
+        check_destination(folder, request, options.overwrite)
         return folder
 
     folder_for(machine.target)
@@ -64,7 +68,13 @@ def profile(
     if status:
         warn(f"{launch.command[0]} failed, so the profile may be incomplete.")
     folder = folder_for(collection.target)
-    write_workload(folder, collection)
+    try:
+        write_workload(folder, collection, bool(status), options.overwrite)
+    except WorkloadKept as kept:
+        if not status:  # A script would go on to analyse the earlier workload as this run's.
+            raise
+        warn(str(kept))
+        return status
     print(f"rocemu: wrote {len(collection.rows)} dispatches to {folder}", file=sys.stderr)
     return status
 
@@ -80,7 +90,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
         metavar="DIR",
         help="the folder (default: workloads/NAME/MODEL)",
     )
-    add("--overwrite", action="store_true", help="replace even a real GPU's workload")
+    add("--overwrite", action="store_true", help="replace even a real or edited workload")
     add("--device", type=int, default=-1, metavar="N", help="only this GPU (default: -1, all)")
     add("-d", "--dispatch", **several, metavar="ID", help="only these, such as 3 or 0:2")
     add("-k", "--kernel", **several, help="only kernels with this in their names")

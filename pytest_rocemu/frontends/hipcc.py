@@ -87,7 +87,7 @@ class _Build:
                     outputs = ["-o", line.output] if line.output else []
                     return _text(self._compile([*self._command(scratch), *outputs]).stderr)
             output = build_through_cache(_CACHE, self._key(), self._build, self._ask_for_options)
-            write_new_file(line.output or "a.out", output.data, 0o777 if line.links else 0o666)
+            _write_new_file(line.output or "a.out", output.data, 0o777 if line.links else 0o666)
             return str(output.notes)
         except OSError as error:
             raise RocemuError(f"Cannot build {', '.join(line.inputs)}: {error}.") from None
@@ -150,7 +150,7 @@ def _text(printed: bytes) -> str:
     return printed.decode(errors="replace")
 
 
-def write_new_file(path: str | Path, data: bytes, mode: int) -> None:
+def _write_new_file(path: str | Path, data: bytes, mode: int) -> None:
     """Leaves an older file of that name intact for whoever is running it, as linkers do."""
     if os.path.isfile(path):
         os.unlink(path)

@@ -14,6 +14,7 @@ from pytest_rocemu.frontends.hipcc_compilers import installed_rocms
 from pytest_rocemu.targets import find_target
 from pytest_rocemu.workloads.programs import source
 from tests.support.commands import DESCRIBE_GPUS, output, run
+from tests.support.editing import contents, edit
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,50 @@ def test_only_our_own_folder_is_overwritten(tmp_path, capsys):
     assert main(["sdk", str(tmp_path)]) == 1
     assert "Name a new folder" in capsys.readouterr().err
     assert (tmp_path / "bin/hipcc").read_text() == "theirs"
+
+
+@pytest.mark.parametrize("name", ["share/hip/version", "share/rocemu/files.json"])
+@pytest.mark.usefixtures("needs_clang")
+def test_a_file_of_the_users_is_not_overwritten(tmp_path, capsys, name):
+    edit(tmp_path / name, "mine")
+    assert main(["sdk", str(tmp_path)]) == 1
+    assert name in capsys.readouterr().err
+    assert contents(tmp_path) == {name: b"mine"}
+
+
+@pytest.mark.parametrize("link", ["lib", "share", "bin/hipcc", "share/rocemu"])
+def test_nothing_is_written_through_a_link(tmp_path, link):
+    root, elsewhere = tmp_path / "sdk", tmp_path / "elsewhere"
+    assert main(["sdk", str(root)]) == 0
+    (root / link).rename(elsewhere)
+    (root / link).symlink_to(elsewhere)
+    before = contents(tmp_path)
+    assert main(["sdk", str(root), "--gpus", "3"]) == 1
+    assert contents(tmp_path) == before and (root / link).is_symlink()
+
+
+def test_a_refresh_keeps_what_the_user_added_or_edited(tmp_path, capsys):
+    assert main(["sdk", str(tmp_path)]) == 0
+    tool, edited = edit(tmp_path / "bin/mine", "mine"), edit(config(tmp_path, "gfx1151"), "{}")
+    assert main(["sdk", str(tmp_path), "--target", "gfx908"]) == 1
+    assert "gfx1151.json" in capsys.readouterr().err and edited.read_text() == "{}"
+    edited.unlink()
+    assert main(["sdk", str(tmp_path), "--target", "gfx908"]) == 0
+    assert output(tmp_path / "bin/offload-arch") == "gfx908\n" and tool.read_text() == "mine"
+
+
+def test_a_folder_of_version_1_is_refreshed_and_loses_nothing(tmp_path):
+    assert main(["sdk", str(tmp_path)]) == 0
+    (tmp_path / "share/rocemu/files.json").unlink()
+    edit(tmp_path / "share/rocemu/version", "1\n")
+    edit(config(tmp_path, "gfx1151"), "edited")
+    theirs = edit(tmp_path / "bin/hipcc", "theirs")
+    assert main(["sdk", str(tmp_path)]) == 1 and theirs.read_text() == "theirs"
+    theirs.unlink()
+    for target in ("gfx908", "gfx942"):
+        assert main(["sdk", str(tmp_path), "--target", target]) == 0
+        assert output(tmp_path / "bin/offload-arch") == f"{target}\n"
+    assert config(tmp_path / "share/rocemu/from-version-1", "gfx1151").read_text() == "edited"
 
 
 @pytest.mark.parametrize(("name", "product"), STANDARD_FILES.items())

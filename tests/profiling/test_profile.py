@@ -52,7 +52,7 @@ def test_the_command_line_writes_a_folder_that_says_it_was_emulated(
     assert "may be incomplete" in result.stderr
     assert "no counter for the block CPC" in result.stderr
     folder = tmp_path / "workloads/=copy/MI300X_A1"
-    assert json.loads((folder / "emulated.json").read_text())["version"] == 1
+    assert json.loads((folder / "emulated.json").read_text())["version"] == 2
     assert rows_of(folder / "sysinfo.csv")[0]["workload_name"] == "'=copy"
     analysis = rocemu_analyze(folder)
     assert "Emulated by rocemu" in analysis.stdout
@@ -96,19 +96,6 @@ def test_a_metric_id_collects_what_it_needs(vcopy, rocemu_profile, rocemu_analyz
         "TCC_WRITE_sum"
     ]
     assert rocemu_analyze(folder).metric("17.3", "Write Req") == 1024 * 8 / 64
-
-
-def test_a_real_recording_is_replaced_only_on_request(rocemu_profile, rocemu_analyze, tmp_path):
-    write_workload(tmp_path, {"pmc_perf.csv": [dispatch(0)], "SQ_LEVEL_WAVES.csv": [dispatch(0)]})
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(RocemuError, match="--overwrite"):
-        rocemu_profile(NOTHING, "--path", tmp_path)
-    assert rocemu_analyze(tmp_path).dispatch_ids == [0]
-    rocemu_profile(NOTHING, "--path", tmp_path, "--overwrite")
-    rocemu_profile(NOTHING, "--path", tmp_path)
-    assert "no dispatch was recorded" in rocemu_analyze(tmp_path).stderr
-    assert not (tmp_path / "SQ_LEVEL_WAVES.csv").exists()
-    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Edits that a file's modification time does not show."""
+"""Edits that a file's modification time does not show, and what a folder holds."""
 
 import os
 from pathlib import Path
@@ -11,3 +11,8 @@ def edit(name, contents):
     path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
     os.utime(path, (10**9, 10**9))
     return path
+
+
+def contents(folder):
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}

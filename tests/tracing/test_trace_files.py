@@ -153,6 +153,14 @@ def test_children_are_traced_and_a_crash_keeps_the_records(folder):
     assert [[row["Kernel_Name"] for row in rows_of(path)] for path in files] == [["bump"] * 2] * 2
 
 
+def test_a_trace_is_not_written_through_a_link(folder):
+    (folder / "notes").write_text("mine")
+    (folder / "linked_results.json").symlink_to("notes")
+    assert trace(folder, "--hip-trace -f json -o linked").returncode == 0
+    assert "hipMalloc" in (folder / "linked_results.json").read_text()
+    assert (folder / "notes").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

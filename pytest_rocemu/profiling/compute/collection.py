@@ -21,6 +21,7 @@ HARDWARE_BLOCKS = ("SQ", "LDS", "SQC", "TA", "TD", "TCP", "TCC", "SPI", "CPC", "
 
 # Under iteration multiplexing, a kernel's dispatches take these in turn.
 _COUNTER_SETS = ("SQ", "SQC", "SPI"), ("TA", "TD", "TCP"), ("TCC",)
+MAX_PASSES = len(_COUNTER_SETS)
 _LAUNCH_GAP_NS = 1000
 
 

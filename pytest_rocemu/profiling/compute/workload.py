@@ -18,7 +18,7 @@ SYSTEM_FILE = "sysinfo.csv"
 CONFIG_FILE = "profiling_config.yaml"
 COUNTER_FILE = "pmc_perf.csv"
 
-_MAX_CONFIG_BYTES = 1 << 20
+MAX_CONFIG_BYTES = 1 << 20
 # In order of preference: joined, then the passes in either layout.
 _COUNTER_FILES = r"pmc_perf\.csv(\.gz)?", r"results_.*\.csv(\.gz)?", r"pmc_perf_\d+\.csv"
 
@@ -128,7 +128,7 @@ def _read_counters(folder: Path) -> CounterReader:
 
 def _multiplexing_policy(folder: Path) -> str | None:
     for path in files_in(folder, re.escape(CONFIG_FILE)):
-        text = read_text(path, "profiling configuration", _MAX_CONFIG_BYTES)
+        text = read_text(path, "profiling configuration", MAX_CONFIG_BYTES)
         if match := re.search(r"^iteration_multiplexing:\W*(kernel\w*)", text, re.MULTILINE):
             return match[1]
     return None

@@ -1,20 +1,17 @@
-"""Writes a workload folder."""
+"""Writes a workload's files."""
 
 import csv
 import dataclasses
 import gzip
 import io
 import json
-import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute import markers
-from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, Collection, Row
+from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, MAX_PASSES, Collection, Row
 from pytest_rocemu.profiling.compute.layouts import LAUNCH_COLUMNS
 from pytest_rocemu.profiling.compute.roofline import CEILINGS_FILE
 from pytest_rocemu.profiling.compute.roofline_picture import roofline_svg
@@ -22,13 +19,10 @@ from pytest_rocemu.profiling.compute.system_files import ceilings_row, system_ro
 from pytest_rocemu.profiling.compute.workload import (
     CONFIG_FILE,
     COUNTER_FILE,
-    MARKER,
     SYSTEM_FILE,
-    files_in,
     load_workload,
 )
 
-FORMAT_VERSION = 1
 PICTURE = "roofline.svg"
 
 _GUID = "rocemu"
@@ -38,47 +32,27 @@ _LONG_COLUMNS = (
     *("GPU_ID", "GUID", "Correlation_Id", "Dispatch_ID", *LAUNCH_COLUMNS, "Kernel_Name", *_TIMES),
     *("Kernel_ID", "Counter_Name", "Counter_Value"),
 )
-# All that a profiler, ours or AMD's, may have left, and that would mix with a new profile.
-_WORKLOAD_FILES = (
-    r"(pmc_\w+|results_\w+|SQ_\w+|\w+_trace_pmc_\w+|sysinfo|timestamps|roofline)\.csv(\.gz)?"
-    rf"|perfmon|{CONFIG_FILE}|{MARKER}|{PICTURE}"
-)
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
-    """A real GPU's recording cannot be made again here, so it is replaced only on request."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise RocemuError(f"Cannot write {folder}: {nearest} is not a folder that may be written.")
-    found = files_in(folder, _WORKLOAD_FILES) if nearest == folder else []
-    if found and not overwrite and not (folder / MARKER).exists():
-        raise RocemuError(
-            f"{folder} has {found[0].name}, which `rocemu profile` did not write. "
-            "Name another --path, or pass --overwrite."
-        )
+def file_names(options: Mapping[str, Any]) -> list[str]:
+    """All that `write_files` may write for a `Request` with these fields."""
+    names = [SYSTEM_FILE, CONFIG_FILE, COUNTER_FILE, "timestamps.csv"]
+    names += [] if options["no_roof"] else [CEILINGS_FILE, PICTURE]
+    for number in range(MAX_PASSES if options["iteration_multiplexing"] else 1):
+        name = f"pmc_perf_{number}"
+        if options["format_rocprof_output"] == "csv":
+            names += [f"perfmon/{name}.txt"]
+        else:
+            names += [f"perfmon/{name}.yaml", f"results_{name}.csv.gz"]
+        if options["operators"]:
+            tables = "counter_collection", "marker_api_trace"
+            names += [f"ml_api_trace_{name}_{table}.csv.gz" for table in tables]
+    return names
 
 
-def write_workload(folder: Path, collection: Collection) -> None:
-    """An earlier workload goes only once the new one is complete. Other files stay."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-            _write_files(Path(name), collection)
-            for stale in files_in(folder, _WORKLOAD_FILES):
-                if stale.is_dir() and not stale.is_symlink():
-                    shutil.rmtree(stale)
-                else:
-                    stale.unlink()
-            for new in Path(name).iterdir():
-                new.rename(folder / new.name)
-    except OSError as error:
-        raise RocemuError(f"Cannot write the workload folder {folder}: {error}.") from None
-
-
-def _write_files(folder: Path, collection: Collection) -> None:
+def write_files(folder: Path, collection: Collection) -> None:
+    """Into an empty folder."""
     request, target = collection.request, collection.target
-    facts = {"version": FORMAT_VERSION, "emulator": "pytest-rocemu", "product": target.product}
-    (folder / MARKER).write_text(json.dumps(facts, indent=1) + "\n")
     system = system_row(target, request)
     _write_csv(folder / SYSTEM_FILE, list(system), [map(_as_text, system.values())])
     _write_config(folder, collection)

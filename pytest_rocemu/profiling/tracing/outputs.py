@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu import owned_files
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.profiling.tracing.recording import Recording, Request
@@ -46,10 +47,14 @@ def write_outputs(
     for prefix, pids in by_prefix.items():
         recording = Recording.of(trace, pids, request, **facts)
         try:
-            Path(f"{prefix}_").parent.mkdir(parents=True, exist_ok=True)
-            for name in dict.fromkeys(formats):
-                module = importlib.import_module(f"{__package__}.{FORMATS[name]}")
-                yield from module.write(recording, prefix, with_statistics)
+            folder, start = os.path.split(prefix)
+            # An earlier trace of this name goes only once the new one is whole.
+            with owned_files.staging_folder(Path(folder)) as staged:
+                written: list[Path] = []
+                for name in dict.fromkeys(formats):
+                    module = importlib.import_module(f"{__package__}.{FORMATS[name]}")
+                    written += module.write(recording, f"{staged}/{start}", with_statistics)
+                placed = [path.replace(Path(folder, path.name)) for path in written]
         except OSError as error:
-            place = error.filename or prefix
-            raise RocemuError(f"Cannot write the trace to {place}: {error.strerror}.") from None
+            raise RocemuError(f"Cannot write the trace to {prefix}: {error.strerror}.") from None
+        yield from placed

@@ -114,7 +114,6 @@ class _Database:
 
 def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
     path = Path(f"{prefix}_results.db")
-    path.unlink(missing_ok=True)
     try:
         with contextlib.closing(sqlite3.connect(path)) as connection, connection:
             connection.execute("BEGIN")
