@@ -1,14 +1,18 @@
 """The baseline file: each test's counters and resource use, by kernel."""
 
+import contextlib
 import fcntl
+import functools
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_text
+from pytest_rocemu.targets import Target, select_targets
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 << 20
@@ -40,12 +44,32 @@ def add_dispatch(figures: Figures, dispatch: Any) -> None:
     own["occupancy"] = min(own.get("occupancy", dispatch.occupancy), dispatch.occupancy)
 
 
+def entry_names(test: str, target: Target) -> list[str]:
+    """The ids that this test has under each name of its target, starting with its own."""
+    function, bracket, parameters = test.partition("[")
+    own = re.compile(rf"(?<![^-]){re.escape(target.name)}(?=-|\]$|\]@)")
+    renamed = (own.sub(name, parameters, count=1) for name in _other_names(target))
+    return list(dict.fromkeys([test, *(function + bracket + text for text in renamed)]))
+
+
+@functools.cache
+def _other_names(target: Target) -> list[str]:
+    """Only the very same device counts: caches, cycles and many grids depend on the product."""
+    name, colon, switches = target.name.partition(":")
+    others = []
+    for other in {target.arch, "".join(target.product.split())} - {name}:
+        with contextlib.suppress(RocemuError):
+            if len(select_targets([target, other + colon + switches])) == 1:
+                others.append(other + colon + switches)
+    return others
+
+
 def changes(old: Figures, new: Figures, tolerance: float) -> Iterator[Change]:
     """What moved by more than `tolerance`, a fraction of the old figure."""
     for kernel in sorted({*old, *new}):
         if kernel not in old or kernel not in new:
             counts = (side.get(kernel, {}).get("dispatches", 0) for side in (old, new))
-            yield Change(kernel, "dispatches", next(counts), next(counts), kernel in new)
+            yield Change(kernel, "dispatches", next(counts), next(counts), True)
             continue
         for figure in sorted({*old[kernel], *new[kernel]}):
             before, after = old[kernel].get(figure, 0), new[kernel].get(figure, 0)
@@ -59,6 +83,8 @@ def change_table(moved: list[Change]) -> str:
     rows = [("kernel", "figure", "baseline", "now", "change", "")]
     for kernel, figure, old, new, is_regression in moved:
         change = f"{(new - old) / old:+.1%}" if old else "new"
+        if figure == "dispatches" and not new:
+            change = "no longer launched"
         rows.append((kernel[:60], figure, f"{old:,}", f"{new:,}", change, "WORSE" * is_regression))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligned = (zip(row, "<<>>><", widths, strict=True) for row in rows)

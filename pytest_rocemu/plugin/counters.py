@@ -16,6 +16,10 @@ from pytest_rocemu.plugin import baseline_file
 from pytest_rocemu.plugin.baseline_file import Figures
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
 from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
+from pytest_rocemu.plugin.selection import selected_targets, target_of
+
+BASELINE_ERROR: pytest.StashKey[str] = pytest.StashKey()
+"""Why the baseline failed the run, if no test is to blame."""
 
 _BASELINE: pytest.StashKey[dict[str, Figures]] = pytest.StashKey()
 _MEASURED: pytest.StashKey[Figures] = pytest.StashKey()
@@ -81,6 +85,11 @@ def pytest_sessionstart(session: pytest.Session) -> None:
             raise pytest.UsageError(f"There is no {path}. Add --rocemu-baseline-update to make it.")
         with usage_errors("--rocemu-baseline"):
             config.stash[_BASELINE] = baseline_file.read_baseline(path) if path.exists() else {}
+        if not updates and not any(config.stash[_BASELINE].values()):
+            raise pytest.UsageError(
+                f"The baseline {path} is empty, so nothing would be compared. "
+                "Restore it from version control, or record it with --rocemu-baseline-update."
+            )
         config.pluginmanager.register(_Keeper(path, config.stash[_BASELINE], updates))
     elif updates:
         raise pytest.UsageError("--rocemu-baseline-update needs --rocemu-baseline=FILE.")
@@ -107,19 +116,30 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     if _BASELINE not in config.stash:
         return
     # A copy, since kernels that fixtures launch as they end come too late to be compared.
-    figures = copy.deepcopy(item.stash[_MEASURED])
-    kernel_log_of(item).summaries["rocemu_figures"] = lambda: figures
-    old = config.stash[_BASELINE].get(item.nodeid)
-    if old is not None and not config.getoption("rocemu_baseline_update"):
+    figures, entries = copy.deepcopy(item.stash[_MEASURED]), _entries_of(item)
+    kernel_log_of(item).summaries["rocemu_figures"] = lambda: (entries, figures)
+    if entries and not config.getoption("rocemu_baseline_update"):
         tolerance = config.getoption("rocemu_baseline_tolerance")
+        old = config.stash[_BASELINE][entries[0]]
         moved = list(baseline_file.changes(old, figures, tolerance / 100))
         if any(change.is_regression for change in moved):
             pytest.fail(
-                f"Worse than the baseline by over {tolerance:g}%:\n"
+                f"Worse than the baseline by over {tolerance:g}%, or with other kernels:\n"
                 f"{baseline_file.change_table(moved)}\n"
                 "If that is intended, run again with --rocemu-baseline-update.",
                 pytrace=False,
             )
+
+
+def _entries_of(item: pytest.Item) -> list[str]:
+    """The ids under which the baseline has this test, the closest first."""
+    names = [item.nodeid]
+    if target := target_of(item):
+        names = baseline_file.entry_names(item.nodeid, target)
+        if selected_targets(item.config) == (target,):
+            # Recorded while the test, such as a TestCase, was not repeated for each target.
+            names.append(item.nodeid.removesuffix(f"[{target.name}]"))
+    return [name for name in names if name in item.config.stash[_BASELINE]]
 
 
 class _Keeper:
@@ -128,31 +148,47 @@ class _Keeper:
     def __init__(self, path: Path, baseline: dict[str, Figures], updates: bool) -> None:
         self._path, self._baseline, self._updates = path, baseline, updates
         self._measured: dict[str, Figures] = {}
-        self._failed: set[str] = set()
-        self._verdict = ""
+        self._not_passed: set[str] = set()
+        self._any_ran = False
+        self._verdict = self._error = ""
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._not_passed.discard(nodeid)  # with pytest-rerunfailures, the last attempt counts
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed:
-            self._failed.add(report.nodeid)
-        figures = getattr(report, "rocemu_figures", None)
-        if figures is None or report.nodeid in self._failed:
-            return
-        if figures or report.nodeid in self._baseline:
-            self._measured[report.nodeid] = figures
+        self._any_ran |= report.when == "call" or report.skipped
+        is_skipped_subtest = report.skipped and hasattr(report, "context")
+        if not report.passed and not is_skipped_subtest:
+            self._not_passed.add(report.nodeid)
+        entries, figures = getattr(report, "rocemu_figures", ((), {}))
+        if (figures or entries) and report.nodeid not in self._not_passed:
+            self._measured |= dict.fromkeys(entries or [report.nodeid], figures)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._updates:
-            try:
-                baseline_file.update_baseline(self._path, self._measured)
-                self._verdict = f"wrote {len(self._measured)} tests to {self._path}"
-            except RocemuError as error:
-                self._verdict = str(error)
-                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
-        elif unknown := set(self._measured) - set(self._baseline):
-            self._verdict = (
-                f"{len(unknown)} tests are not in it; --rocemu-baseline-update adds them"
+        try:
+            self._verdict = self._update() if self._updates else self._judge(session)
+        except RocemuError as error:
+            self._error = session.config.stash[BASELINE_ERROR] = str(error)
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def _update(self) -> str:
+        baseline_file.update_baseline(self._path, self._measured)
+        return f"wrote {len(self._measured)} tests to {self._path}"
+
+    def _judge(self, session: pytest.Session) -> str:
+        compared = any(map(self._baseline.get, self._measured))
+        if self._any_ran and not compared and not session.exitstatus:
+            raise RocemuError(
+                f"this run compared nothing: no test that passed is in {self._path}. "
+                f"Select tests and targets that it has, such as {next(iter(self._baseline))}, "
+                "or record these with --rocemu-baseline-update."
             )
+        if unknown := self._measured.keys() - self._baseline.keys():
+            return f"{len(unknown)} tests are not in it; --rocemu-baseline-update adds them"
+        return ""
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._verdict:
+        if self._error:
+            terminalreporter.write_line(f"rocemu baseline: FAILED: {self._error}", red=True)
+        elif self._verdict:
             terminalreporter.write_line(f"rocemu baseline: {self._verdict}")

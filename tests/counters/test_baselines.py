@@ -2,6 +2,11 @@ import json
 
 import pytest
 
+from pytest_rocemu.plugin.baseline_file import entry_names
+from pytest_rocemu.targets import find_target
+
+COMPARE = "--rocemu-baseline=baseline.json"
+RECORD = COMPARE, "--rocemu-baseline-update"
 TESTS = """
 import os
 import numpy as np
@@ -13,7 +18,8 @@ def launch(rocemu, stride):
     return rocemu.compile(SOURCE)["gather"].launch(1, 64, (rocemu.zeros(4096), stride))
 
 def test_varying(rocemu):
-    launch(rocemu, int(os.environ.get("STRIDE", 4)))
+    if stride := int(os.environ.get("STRIDE", 4)):
+        launch(rocemu, stride)
 
 def test_steady(rocemu):
     assert launch(rocemu, 1).counters["SQ_WAVES"] == 1
@@ -26,7 +32,9 @@ def test_without_kernels():
 @pytest.fixture
 def run(pytester):
     pytester.makepyfile(test_gather=TESTS)
-    return lambda *options: pytester.runpytest_subprocess("--rocemu-target=gfx942", *options)
+    return lambda *options, target="gfx942": pytester.runpytest_subprocess(
+        f"--rocemu-target={target}", *options
+    )
 
 
 def test_a_test_that_reads_counters_gets_them(run):
@@ -74,3 +82,83 @@ def test_a_bad_baseline_is_refused_and_kept(pytester, text, message):
         options.append("--rocemu-baseline-update")
     pytester.runpytest(*options).stderr.fnmatch_lines([f"ERROR: *{message}*"])
     assert (path.read_text() if path.exists() else None) == text
+
+
+@pytest.mark.parametrize("text", ["", "\n", '{"version": 1, "tests": {}}'])
+def test_an_empty_baseline_is_refused(pytester, text):
+    (pytester.path / "baseline.json").write_text(text)
+    result = pytester.runpytest(COMPARE)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["ERROR: *is empty*--rocemu-baseline-update*"])
+
+
+@pytest.mark.parametrize(("recorded", "judged"), [("gfx942", "MI300X"), ("MI300X", "gfx942")])
+def test_both_names_of_a_device_share_an_entry(run, pytester, monkeypatch, recorded, judged):
+    path = pytester.path / "baseline.json"
+    path.touch()
+    run(*RECORD, target=recorded)
+    names = list(json.loads(path.read_text())["tests"])
+    monkeypatch.setenv("STRIDE", "32")
+    run(COMPARE, "-n1", target=judged).assert_outcomes(passed=2, failed=1)
+    run(*RECORD, target=judged)
+    assert list(json.loads(path.read_text())["tests"]) == names
+    assert run(COMPARE, target=recorded).ret == pytest.ExitCode.OK
+
+
+@pytest.mark.parametrize(
+    ("target", "own", "others"),
+    [
+        ("gfx942", "gfx942-wave64-gfx942", ["MI300X-wave64-gfx942"]),
+        ("gfx942", "gfx9420-gfx942", ["gfx9420-MI300X"]),
+        ("Strix Halo", "StrixHalo", ["gfx1151"]),
+        ("gfx942:xnack+", "gfx942:xnack+", ["MI300X:xnack+"]),
+        ("MI300A", "MI300A", []),
+    ],
+)
+def test_only_the_same_device_shares_an_entry(target, own, others):
+    names = [f"gfx942/a.py::test[{parameters}]" for parameters in (own, *others)]
+    assert entry_names(names[0], find_target(target)) == names
+
+
+def test_a_kernel_that_no_longer_launches_fails(run, monkeypatch):
+    run(*RECORD)
+    monkeypatch.setenv("STRIDE", "0")
+    result = run(COMPARE)
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["gather*no longer launched*WORSE"])
+    run(*RECORD)
+    assert run(COMPARE).ret == pytest.ExitCode.OK
+
+
+def test_a_run_must_compare_something_but_not_everything(run, pytester):
+    run(*RECORD)
+    assert run(COMPARE, "-k", "steady").ret == pytest.ExitCode.OK
+    assert run(COMPARE, "--collect-only").ret == pytest.ExitCode.OK
+    for result in (
+        run(COMPARE, "-k", "without", "--rocemu-report-dir=out"),
+        run(COMPARE, "-n1", target="MI300A"),
+    ):
+        assert result.ret == pytest.ExitCode.TESTS_FAILED
+        result.stdout.fnmatch_lines(["rocemu baseline: FAILED: this run compared nothing*"])
+    (junit,) = pytester.path.glob("out/*/host/junit.xml")
+    assert "compared nothing" in junit.read_text()
+
+
+def test_an_entry_without_a_target_judges_a_test_case_and_outlives_its_skip(run, pytester):
+    pytester.makepyfile(
+        test_gather="""
+        import unittest
+        import pytest
+
+        @pytest.mark.usefixtures("rocemu")
+        class Case(unittest.TestCase):
+            def test_idle(self): pass
+            def test_skips(self): self.skipTest("not today")
+        """
+    )
+    path, entry = pytester.path / "baseline.json", {"k()": {"dispatches": 1}}
+    idle, skips = "test_gather.py::Case::test_idle", "test_gather.py::Case::test_skips"
+    path.write_text(json.dumps({"version": 1, "tests": {idle: entry, skips: entry}}))
+    run(COMPARE).assert_outcomes(failed=1, skipped=1)
+    run(*RECORD)
+    assert json.loads(path.read_text())["tests"] == {idle: {}, skips: entry}
