@@ -1,9 +1,10 @@
 """Report files, the watchdog, notifications, and workers that share no folder with us."""
 
 import contextlib
-import email
+import email.utils
 import http.server
 import json
+import re
 import socket
 import socketserver
 import subprocess
@@ -12,6 +13,8 @@ import threading
 import xml.etree.ElementTree as ElementTree
 
 import pytest
+
+from pytest_rocemu.plugin import require_module
 
 TESTS = r"""
 import pytest
@@ -108,6 +111,78 @@ def test_subtests_count_as_part_of_their_test(pytester):
     assert pytester.runpytest_subprocess(*options, "-k", "skip").ret == 0
 
 
+def names_in(*paths):
+    cases = (case for path in paths for case in ElementTree.parse(path).iter("testcase"))
+    return sorted((case.get("classname"), case.get("name")) for case in cases)
+
+
+@pytest.mark.parametrize("prefix", [[], ["--junit-prefix=gpu"]])
+def test_names_are_those_of_pytests_own_junit_file(pytester, prefix):
+    tests = """
+        import unittest
+        import pytest
+
+        @pytest.mark.parametrize("text", ["a::b/c.py", "[<&>]"])
+        def test_a(rocemu_target, text): pass
+
+        class TestOuter:
+            class TestInner:
+                def test_b(self, rocemu_target): pass
+
+        @pytest.mark.usefixtures("rocemu_target")
+        class Case(unittest.TestCase):
+            def test_c(self): pass
+    """
+    pytester.makepyfile(**{"deep/er/test_names": tests, "deep/test_broken": "import absent"})
+    options = "--rocemu-target=gfx950", "--rocemu-report-dir=out", "--junitxml=own.xml", *prefix
+    pytester.runpytest(*options, "--continue-on-collection-errors")
+    expected = names_in(pytester.path / "own.xml")
+    assert len(expected) == 5
+    assert names_in(*pytester.path.glob("out/*/*/junit.xml")) == expected
+
+
+RETRIED = """
+import collections
+import pytest
+
+attempts = collections.Counter()
+
+def first_time(name):
+    attempts[name] += 1
+    return attempts[name] == 1
+
+@pytest.fixture
+def bad_start():
+    assert not first_time("start")
+
+@pytest.fixture
+def bad_end():
+    yield
+    assert not first_time("end")
+
+def test_never(rocemu_target): assert False
+def test_call(rocemu_target): assert not first_time("call")
+def test_setup(rocemu_target, bad_start): pass
+def test_teardown(rocemu_target, bad_end): pass
+"""
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_retried_test_counts_once_by_its_last_attempt(pytester, hook, workers):
+    require_module("pytest_rerunfailures", extra="dev")
+    pytester.makepyfile(RETRIED)
+    options = "--rocemu-target=gfx950", "--rocemu-report-dir=out", f"--rocemu-webhook={hook.url}"
+    result = pytester.runpytest(*options, "--reruns=2", workers)
+    result.stdout.fnmatch_lines(["gfx950: 3 passed, 1 failed, 0 skipped*"])
+    (junit,) = pytester.path.glob("out/*/gfx950/junit.xml")
+    suite = ElementTree.parse(junit).find("testsuite")
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "0"]
+    assert "failure" in cases_of(junit)["test_never"]
+    page = (junit.parents[1] / "report.html").read_text()
+    assert "4 tests, 1 failing" in page and page.count("passed on attempt 2") == 3
+    assert hook.received[0]["targets"]["gfx950"]["passed"] == 3
+
+
 def test_a_full_disk_is_said_and_changes_nothing(pytester):
     pytester.makepyfile("""
         def test_fills_the_disk(rocemu_target, request):
@@ -155,7 +230,13 @@ class Webhook(http.server.BaseHTTPRequestHandler):
         self.server.received.append(
             json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         )
-        self.send_response(500 if "broken" in self.path else 204)
+        status = self.path.removeprefix("/")
+        self.send_response(int(status) if status.isdigit() else 204)
+        self.send_header("Location", "/secret")
+        self.end_headers()
+
+    def do_GET(self):
+        self.send_response(200)
         self.end_headers()
 
 
@@ -163,6 +244,9 @@ class Mailbox(socketserver.StreamRequestHandler):
     def handle(self):
         self.wfile.write(b"220 ready\r\n")
         for line in self.rfile:
+            if line.upper().startswith(b"RCPT TO:<GONE"):
+                self.wfile.write(b"550 no such user\r\n")
+                continue
             if line.upper().startswith(b"DATA"):
                 self.wfile.write(b"354 go on\r\n")
                 text = b"".join(iter(self.rfile.readline, b".\r\n"))
@@ -181,23 +265,72 @@ def serving(handler):
             server.shutdown()
 
 
-def test_notifications(pytester, monkeypatch):
+@pytest.fixture
+def hook(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving(Webhook) as server:
+        server.url = f"http://{server.place}/"
+        yield server
+
+
+def test_notifications(pytester, hook):
     pytester.makepyfile(PLAIN)
-    with serving(Webhook) as hook, serving(Mailbox) as mailbox:
+    with serving(Mailbox) as mailbox:
         route = "--rocemu-email=ci@localhost", f"--rocemu-smtp={mailbox.place}"
-        url = f"--rocemu-webhook=http://{hook.place}/"
+        url = f"--rocemu-webhook={hook.url}"
         assert pytester.runpytest("--rocemu-target=gfx950,gfx908", url, *route).ret == 1
         (summary,), (message,) = hook.received, mailbox.received
         assert summary["targets"]["gfx950"]["passed"] == summary["targets"]["gfx908"]["failed"] == 1
         assert "FAILED: 2 tests, 1 failing" in message["Subject"]
         assert "gfx908: 1 failed" in message.get_payload()
+        assert email.utils.parsedate_to_datetime(message["Date"]).tzinfo
+        assert re.fullmatch(r"<\S+@localhost>", message["Message-ID"])
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             nowhere = f"--rocemu-smtp=127.0.0.1:{closed.getsockname()[1]}"
-            result = pytester.runpytest("--rocemu-target=gfx950", url + "broken", route[0], nowhere)
+            result = pytester.runpytest("--rocemu-target=gfx950", url + "500", route[0], nowhere)
     assert result.ret == 0
     result.stdout.fnmatch_lines(["*webhook was not sent*500*", "*e-mail was not sent*refused*"])
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_redirected_webhook_is_reported(pytester, hook, status):
+    pytester.makepyfile(PLAIN)
+    result = pytester.runpytest("--rocemu-target=gfx950", f"--rocemu-webhook={hook.url}{status}")
+    assert result.ret == 0 and "secret" not in result.stdout.str()
+    result.stdout.fnmatch_lines([f"*webhook was not sent*redirected ({status})*"])
+
+
+@pytest.mark.parametrize("others", [[], ["--rocemu-email=ci@localhost"]])
+def test_a_refused_recipient_is_reported(pytester, others):
+    pytester.makepyfile(PLAIN)
+    with serving(Mailbox) as mailbox:
+        route = *others, "--rocemu-email=gone@localhost", f"--rocemu-smtp={mailbox.place}"
+        result = pytester.runpytest("--rocemu-target=gfx950", *route)
+    assert result.ret == 0 and len(mailbox.received) == len(others)
+    result.stdout.fnmatch_lines(["*e-mail*refused gone@localhost (550 no such user)*"])
+
+
+def test_teams_gets_an_adaptive_card_in_which_ids_are_plain_text(pytester, hook):
+    pytester.makepyfile(
+        test_card="""
+        import pytest
+
+        @pytest.mark.parametrize("text", ["**a** [b](c)"])
+        def test_a(text): assert False
+        """
+    )
+    for path in ("workflows/1/triggers/manual/paths/invoke", "services/T01/B02/key"):
+        pytester.runpytest(f"--rocemu-webhook={hook.url}{path}")
+    teams, slack = hook.received
+    (attachment,) = teams["attachments"]
+    assert teams["type"] == "message" and attachment["content"]["type"] == "AdaptiveCard"
+    assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+    title, *_, failure = attachment["content"]["body"]
+    assert "FAILED: 1 tests, 1 failing" in title["text"]
+    text = "failed: test_card.py::test_a[**a** [b](c)]"
+    assert failure["inlines"] == [{"type": "TextRun", "text": text}]
+    assert text in slack["text"] and not {"type", "attachments"} & slack.keys()
 
 
 GATEWAY = """

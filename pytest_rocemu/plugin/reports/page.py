@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, OUTCOMES, Results
+from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, OUTCOMES, Result, Results
 
 _SLOWEST_KERNELS = 20
 _STYLE = """
@@ -41,7 +41,7 @@ def _lines(results: Results) -> Iterator[str]:
     if failures := results.failures():
         yield "<h2>Failures</h2>"
     for index, (_, result) in enumerate(failures):
-        title = f"{_marked(result.outcome, result.outcome)} {escape(result.test)}"
+        title = f"{_outcome_of(result)} {escape(result.test)}"
         yield f"<details{'' if index else ' open'}><summary>{title}</summary>"
         yield f"<pre>{escape(result.details or result.message)}</pre></details>"
     slowest = sorted(results.kernels.items(), key=lambda item: -item[1][1])[:_SLOWEST_KERNELS]
@@ -54,9 +54,13 @@ def _lines(results: Results) -> Iterator[str]:
     )
     yield "<h2>Tests</h2>"
     for target, tests in results.tests.items():
-        rows = ([escape(r.test), _marked(r.outcome, r.outcome), f"{r.seconds:.2f}"] for r in tests)
+        rows = ([escape(r.test), _outcome_of(r), f"{r.seconds:.2f}"] for r in tests)
         yield f"<details><summary>{escape(target)} ({len(tests)})</summary>"
         yield _table(["test", "outcome", "seconds"], rows) + "</details>"
+
+
+def _outcome_of(result: Result) -> str:
+    return _marked(" on ".join(filter(None, [result.outcome, result.attempt])), result.outcome)
 
 
 def _marked(text: str, outcome: str) -> str:

@@ -15,6 +15,12 @@ class Result:
     seconds: float = 0.0
     message: str = ""
     details: str = ""
+    failed_attempts: int = 0
+    """Before this one, with pytest-rerunfailures."""
+
+    @property
+    def attempt(self) -> str:
+        return f"attempt {self.failed_attempts + 1}" if self.failed_attempts else ""
 
 
 @dataclass

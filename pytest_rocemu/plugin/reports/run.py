@@ -1,5 +1,7 @@
 """Gathers every worker's reports where the terminal is, and publishes them once."""
 
+from __future__ import annotations
+
 import contextlib
 import faulthandler
 import functools
@@ -8,12 +10,14 @@ import os
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from pytest_rocemu.plugin.counters import BASELINE_ERROR
 from pytest_rocemu.plugin.options import user_path
 from pytest_rocemu.plugin.reports.junit import junit_text
 from pytest_rocemu.plugin.reports.page import page_text
@@ -21,6 +25,7 @@ from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, NO_TARGET, Result
 from pytest_rocemu.plugin.summary import target_in_id, target_name
 
 _LONGEST_DETAILS = 50_000  # characters
+_RETRIED = "rerun"  # what pytest-rerunfailures calls a failure that it will try again
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -30,6 +35,7 @@ class Run:
         now = datetime.now().astimezone()
         self._results = Results(now.isoformat(timespec="seconds"))
         self._running: dict[str, Result] = {}
+        self._failed_attempts: Counter[str] = Counter()
         self._messages: list[str] = []
         self._lock = threading.Lock()  # the watchdog takes it for good
         self._folder = self._new_folder(f"{now:%Y%m%d-%H%M%S}")
@@ -63,13 +69,15 @@ class Run:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         with self._lock:
-            self._running[nodeid] = Result(nodeid)
+            self._running[nodeid] = Result(nodeid, failed_attempts=self._failed_attempts[nodeid])
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         target = target_name(self._config, report) or NO_TARGET
         with self._lock:
             result = self._running.setdefault(report.nodeid, Result(report.nodeid))
             _note_outcome(result, report)
+            if str(report.outcome) == _RETRIED:
+                self._failed_attempts[report.nodeid] = result.failed_attempts + 1
             if lines := getattr(report, "rocemu_dispatches", None):
                 log = "".join(f"  {line}\n" for line in lines)
                 self._write(target, "kernels.log", f"{report.nodeid}\n{log}")
@@ -77,7 +85,9 @@ class Run:
                 totals = self._results.kernels.setdefault((target, kernel), [0, 0.0])
                 totals[:] = totals[0] + count, totals[1] + seconds
             if report.when not in ("setup", "call"):
-                self._results.tests[target].append(self._running.pop(report.nodeid))
+                del self._running[report.nodeid]
+                if result.outcome != _RETRIED:
+                    self._results.tests[target].append(result)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -85,6 +95,8 @@ class Run:
             if self._watchdog:
                 self._watchdog.cancel()
                 os.close(self._stderr)
+            if error := self._config.stash.get(BASELINE_ERROR, None):
+                self._results.tests[NO_TARGET].append(Result("baseline", "error", message=error))
             self._publish(session.exitstatus, "the run was interrupted")
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -117,9 +129,10 @@ class Run:
             result.outcome, result.message = "error", why_unfinished
             results.tests[target_in_id(self._config, test) or NO_TARGET].append(result)
         if self._folder:
+            prefix = self._config.getoption("junitprefix", None)
             for target, tests in results.tests.items():
                 self._write(target, "kernels.log", "")
-                self._write(target, "junit.xml", junit_text(target, tests, results.started))
+                self._write(target, "junit.xml", junit_text(target, tests, results.started, prefix))
             self._write("", "report.html", page_text(results))
             self._messages.append(f"the reports are in {self._folder}")
         for what, send in self._notifications():
@@ -155,7 +168,9 @@ def _note_outcome(result: Result, report: pytest.TestReport) -> None:
     is_subtest = hasattr(report, "context")
     if not is_subtest:
         result.seconds += report.duration
-    if result.outcome in BAD_OUTCOMES:
+    if str(report.outcome) == _RETRIED:
+        result.outcome = _RETRIED
+    if result.outcome in (*BAD_OUTCOMES, _RETRIED):
         return
     if report.failed:
         _describe_failure(result, report)
