@@ -1,48 +1,36 @@
-"""`--rocemu-expected-failures`: a list of known failures, which must keep failing.
-
-Each line is `TEST [TARGETS] [# reason]`.
-"""
+"""`--rocemu-expected-failures`: known failures, which must keep failing in the same way."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
-from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_text
+from pytest_rocemu.plugin.failure_causes import Cause, causes_of
+from pytest_rocemu.plugin.failure_list import COMPILE_ERROR, FullId, Line, parse_list
 from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
 from pytest_rocemu.plugin.selection import target_of
-from pytest_rocemu.targets.catalog import listed_targets
-
-_Line = tuple[str, list[str], str]  # the test, its targets and the reason, as xdist can send them
+from pytest_rocemu.plugin.stale_lines import Census
 
 MAX_FILE_BYTES = 1 << 20
 
 _OPTION = "--rocemu-expected-failures"
 _DEST = "rocemu_expected_failures"
-_LINES: pytest.StashKey[list[_Line]] = pytest.StashKey()
-# A test id may hold spaces and '#', but only between its brackets.
-_SYNTAX = re.compile(r"([^\s\[#]*\[.*?\](?=[\s,;]|$)|[^\s,;#]+)([^#]*)(?:#(.*))?")
+_EXCUSED = {"setup": set(), "call": {Cause.WRONG_RESULT, Cause.FAULT}, "teardown": {Cause.FAULT}}
 
 
-@dataclass(frozen=True)
-class ExpectedFailure:
-    test: re.Pattern[str]
-    targets: frozenset[str]
-    """Architectures and products. None at all stands for every target."""
-    reason: str
+@dataclass
+class _Expectation:
+    line: Line
+    is_running: bool = False
+    """While it is, reports are those of subtests."""
+    has_failed: bool = False
 
-    def covers(self, item: pytest.Item) -> bool:
-        if self.targets:
-            target = target_of(item)
-            if target is None or self.targets.isdisjoint((target.arch, target.product)):
-                return False
-        # The file's part of a node id depends on where pytest was started; its full path does not.
-        return bool(self.test.search(f"{item.path}::{item.nodeid.partition('::')[2]}"))
+
+_EXPECTATION: pytest.StashKey[_Expectation] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -51,7 +39,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="known failures, one 'TEST [TARGETS] [# reason]' a line; each must still fail",
+        help=f"known failures, one 'TEST [TARGETS] [{COMPILE_ERROR}] [# reason]' a line; "
+        "each must still fail",
     )
 
 
@@ -59,58 +48,99 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if hasattr(config, "workerinput"):
-        lines = config.workerinput[_DEST]
+        lines = [Line(*fields) for fields in config.workerinput.get(_DEST, ())]
     else:
         lines = [line for name in config.getoption(_DEST) for line in _read(config, name)]
-    config.stash[_LINES] = lines
+    if lines:
+        config.pluginmanager.register(census := Census(session))
+        config.pluginmanager.register(_Judge(lines, census))
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_configure_node(node: Any) -> None:
-    # An xdist worker may be on a machine that has neither the lists nor the products they name.
-    node.workerinput[_DEST] = node.config.stash[_LINES]
-
-
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    entries = [
-        ExpectedFailure(_test_pattern(test), frozenset(targets), reason)
-        for test, targets, reason in config.stash.get(_LINES, ())
-    ]
-    for item in items:
-        for entry in entries:
-            if entry.covers(item):
-                item.add_marker(pytest.mark.xfail(reason=entry.reason, strict=True))
-                break
-
-
-def _read(config: pytest.Config, name: str) -> Iterator[_Line]:
+def _read(config: pytest.Config, name: str) -> Iterator[Line]:
     with usage_errors(_OPTION):
         text = read_text(user_path(config, name), "list of expected failures", MAX_FILE_BYTES)
-    for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
-        if not line or line.startswith("#"):
-            continue
-        place = f"{name}:{number}"
-        with usage_errors(place):
-            if not (match := _SYNTAX.fullmatch(line)):
-                raise RocemuError("expected 'TEST [TARGETS] [# reason]'")
-            test, targets, comment = match.groups("")
-            keys = _target_keys(targets)
-        yield test, keys, f"{comment.strip() or 'expected to fail'} ({place})"
+    return parse_list(name, text)
 
 
-def _test_pattern(test: str) -> re.Pattern[str]:
-    """Match whole parts of an id: folders, a file, a class, a function or its parameters."""
-    first, *rest = map(re.escape, test.removeprefix("./").strip("/").split("*"))
-    # Atomic groups keep the time linear in the number of stars.
-    middle = "".join(f"(?>.*?{piece})" for piece in rest[:-1])
-    last = f".*{rest[-1]}" if rest else ""
-    return re.compile(rf"(?:/|::){first}{middle}{last}(?:$|/|::|\[)")
+class _Judge:
+    def __init__(self, lines: list[Line], census: Census) -> None:
+        self._lines, self._census = lines, census
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        # An xdist worker may be on a machine that has neither the lists nor their products.
+        node.workerinput[_DEST] = list(map(list, self._lines))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if error := getattr(node, "workeroutput", {}).get(_DEST):
+            raise pytest.UsageError(error)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> None:
+        self._refuse_stale_lines(session, items)
+        for item in () if session.config.getoption("runxfail", False) else items:
+            full_id, target = FullId.of(session, item.path, item.nodeid), target_of(item)
+            lines = (n for n in self._lines if n.is_for(target) and full_id.matches(n.test))
+            if line := max(lines, key=lambda line: line.excuses_compile_errors, default=None):
+                item.stash[_EXPECTATION] = _Expectation(line)
+
+    def _refuse_stale_lines(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        if not (stale := self._census.stale(self._lines)):
+            return
+        error = "\n".join(f"{line.place}: {line.test} matches no test." for line in stale)
+        error += "\nCorrect or remove such lines. `pytest --collect-only -q` lists the tests' ids."
+        if not hasattr(session.config, "workeroutput"):
+            raise pytest.UsageError(error)
+        # Older releases of xdist take a worker's UsageError for a crash.
+        session.config.workeroutput[_DEST] = error
+        items.clear()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        if not (expectation := item.stash.get(_EXPECTATION, None)):
+            return (yield)
+        expectation.is_running, expectation.has_failed = True, False
+        try:
+            yield
+        finally:
+            expectation.is_running = False
+
+    # Innermost, so that other plugins see the verdict as they would an xfail marker's.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        expectation = item.stash.get(_EXPECTATION, None)
+        if not expectation or report.skipped:
+            return report
+        line = expectation.line
+        if call.excinfo:
+            expectation.has_failed = True
+            if not call.excinfo.errisinstance(pytest.xfail.Exception):
+                _judge_failure(report, causes_of(call.excinfo.value), line)
+        elif call.when == "call" and not expectation.is_running:
+            if expectation.has_failed:
+                report.outcome, report.wasxfail = "skipped", line.reason
+            else:
+                report.outcome, report.longrepr = "failed", f"[XPASS(strict)] {line.reason}"
+        return report
 
 
-def _target_keys(text: str) -> list[str]:
-    if text.strip().lower() in ("all", "*"):
-        return []
-    return [
-        target.arch if target.name.partition(":")[0] == target.arch else target.product
-        for target in listed_targets(text)
-    ]
+def _judge_failure(report: pytest.TestReport, causes: set[Cause], line: Line) -> None:
+    unexcused = causes - _EXCUSED[report.when]
+    if line.excuses_compile_errors:
+        unexcused.discard(Cause.COMPILE_ERROR)
+    if not unexcused:
+        report.outcome, report.wasxfail = "skipped", line.reason
+        return
+    if unexcused == {Cause.COMPILE_ERROR}:
+        why = f"does not excuse a compile error. If that is expected, add {COMPILE_ERROR} to it."
+    else:
+        what = " and ".join(sorted(cause.value for cause in unexcused))
+        why = f"excuses a wrong result or a fault in the test itself, and this is {what}."
+    report.sections.append(("rocemu: not the expected failure", f"The line {line.place} {why}"))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.errors import CompileError, KernelFault, RocemuError
 from pytest_rocemu.plugin.iree import open_device, require_iree
 from pytest_rocemu.plugin.options import option_group, user_path
 from pytest_rocemu.plugin.selection import bind_target, requested_names, selected_targets
 from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
-    from pytest_rocemu.frontends.iree import CompiledModule, IreeDevice
+    from pytest_rocemu.frontends.iree import CompiledModule
     from pytest_rocemu.frontends.iree.check_files import CheckFunction
     from pytest_rocemu.frontends.iree.cmake import Suite
 
@@ -136,19 +136,26 @@ class MlirFile(pytest.File):
         return self.file.compile(target, flags, only=function)
 
 
-class UnreachableChecks(pytest.Item):
+class _MlirItem(pytest.Item):
     parent: MlirFile
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, RocemuError | Warning):
+            return f"{excinfo.typename}: {excinfo.value}"
+        return super().repr_failure(excinfo, style)
+
+
+class UnreachableChecks(_MlirItem):
     def runtest(self) -> None:
+        from pytest_rocemu.frontends.iree import CheckFailed
+
         places = [f"{self.path}:{line}" for line in self.parent.file.unreachable_lines()]
         reason = "These checks did not run, because no public function reaches them:"
-        pytest.fail("\n".join([reason, *places]), pytrace=False)
+        raise CheckFailed("\n".join([reason, *places]))
 
 
-class CheckItem(pytest.Item):
+class CheckItem(_MlirItem):
     """One function on one target."""
-
-    parent: MlirFile
 
     def __init__(
         self, *, case: tuple[Sequence[CheckFunction], Target, Suite], **options: Any
@@ -167,24 +174,19 @@ class CheckItem(pytest.Item):
             self._run(function)
 
     def _run(self, function: CheckFunction) -> None:
-        flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
+        from pytest_rocemu.frontends.iree.check_runs import run_checks
+
         # IREE has kernels whose waves race, and agree only because a GPU keeps them in step.
         lockstep = self.config.getoption("rocemu_schedule_seed") is None
         # The device comes first, so that it starts while the compiler works.
         with open_device(
             self, self._target, self._suite.runtime_flags, lockstep=lockstep
         ) as device:
-            self._check(device, self.parent.compile(function, self._target, flags), function)
+            run_checks(device, self._compile(function), self.parent.file, function)
 
-    def _check(self, device: IreeDevice, compiled: CompiledModule, function: CheckFunction) -> None:
-        from pytest_rocemu.frontends.iree.check_runs import run_checks
-
-        run_checks(device, compiled, self.parent.file, function)
-
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, RocemuError | Warning):
-            return f"{excinfo.typename}: {excinfo.value}"
-        return super().repr_failure(excinfo, style)
+    def _compile(self, function: CheckFunction) -> CompiledModule:
+        flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
+        return self.parent.compile(function, self._target, flags)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._functions[0].line - 1, f"{self.path.name}::{self.name}"
@@ -194,12 +196,14 @@ class WillFailItem(CheckItem):
     """A whole file on one target: CTest inverts the result of the file, not of each function."""
 
     def runtest(self) -> None:
-        super().runtest()
-        pytest.fail("Its suite says WILL_FAIL, but every function passed.", pytrace=False)
+        from pytest_rocemu.frontends.iree import CheckFailed
 
-    def _check(self, device: IreeDevice, compiled: CompiledModule, function: CheckFunction) -> None:
         # Only running is inverted. A file that does not compile would have broken the build.
-        try:
-            super()._check(device, compiled, function)
-        except RocemuError:
-            pytest.xfail(f"its suite says WILL_FAIL, and {function.name} fails")
+        for function in self._functions:
+            self._compile(function)
+        for function in self._functions:
+            try:
+                self._run(function)
+            except (CheckFailed, KernelFault):
+                pytest.xfail(f"its suite says WILL_FAIL, and {function.name} fails")
+        raise CheckFailed("Its suite says WILL_FAIL, but every function passed.")

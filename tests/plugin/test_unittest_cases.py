@@ -80,6 +80,7 @@ def test_each_target_gets_its_own_result(project, workers):
 def test_runs_are_selected_like_any_other(project):
     test = "TestAutouse::test_cdna"
     assert collected(project, TARGETS, f"test_cases.py::{test}[gfx950]") == ids(test, ["gfx950"])
-    assert collected(project, TARGETS, f"test_cases.py::{test}") == ids(test, ["gfx950", "gfx1100"])
+    both = collected(project, TARGETS, f"test_cases.py::{test}")
+    assert sorted(both) == ids(test, ["gfx1100", "gfx950"])
     chosen = "-k", "test_cdna", "-m", "plat_rdna3_rocm"
     assert collected(project, TARGETS, *chosen) == ids(test, ["gfx1100"])
