@@ -72,8 +72,7 @@ class ClangRun:
             return None
 
         packaged = [*built_in, *self.installed]
-        installed = [*packaged, *values["system folder"]]
-        own = {path for path in headers if not _names_within([path], installed)}
+        own = _outside(headers, [*packaged, *values["system folder"]])
         own_text = b"\n".join([self.text, os.fsencode(repr(plan.jobs)), *map(_read, own)])
         installed_text = b"\n".join(map(_read, headers - own))
         if _PROBE in own_text or any(map(_UNREPORTED_READ.search, (own_text, installed_text))):
@@ -82,7 +81,7 @@ class ClangRun:
         responses = [word[1:] for word in self.command if word.startswith("@")]
         paths = {*read, *programs, *responses, *plan.config_files}
         # A package's folder gains files only in an upgrade, which changes those that were read.
-        growing = {folder for folder in searched if not _names_within([f"{folder}/_"], packaged)}
+        growing = _outside(searched, packaged)
         homes = {"", *map(os.path.dirname, own)}  # where quoted includes start
         paths |= _rivals(_names_within(headers, searched | built_in), growing | homes)
         shelves = values["library folder"]
@@ -115,13 +114,12 @@ class ClangRun:
         text = os.fsdecode(rules.read_bytes()) if rules.exists() else ""
         return self._outside_scratch(map(_unescaped, re.findall(r"^(.+):$", text, re.MULTILINE)))
 
-    def _accounts_for(self, arguments: Collection[str], read: Iterable[str]) -> bool:
+    def _accounts_for(self, arguments: Collection[str], read: Collection[str]) -> bool:
         """Any other file or folder that an argument names may have been read, or written."""
-        known = {os.devnull, *map(os.path.realpath, read)}
+        named = {path for word in self._outside_scratch(arguments) for path in paths_named_by(word)}
         return not any(word.startswith(_OTHER_SEARCHES) for word in arguments) and all(
-            os.path.realpath(path) in known or path.isdecimal()
-            for word in self._outside_scratch(arguments)
-            for path in paths_named_by(word)
+            path in read or path.isdecimal() or any(os.path.samefile(path, file) for file in read)
+            for path in named - {os.devnull}
         )
 
     def _outside_scratch(self, words: Iterable[str]) -> set[str]:
@@ -135,6 +133,11 @@ def _preprocesses(job: Sequence[str]) -> bool:
 def _is_plain_folder(folder: str) -> bool:
     """Not a header map, and not relative to a sysroot. It need not exist."""
     return not os.path.isfile(folder) and not folder.startswith(("=", "$SYSROOT"))
+
+
+def _outside(paths: Iterable[str], folders: Iterable[str | Path]) -> set[str]:
+    prefixes = tuple(f"{os.path.abspath(folder)}/" for folder in folders)
+    return {path for path in paths if not f"{os.path.abspath(path)}/".startswith(prefixes)}
 
 
 def _rivals(names: Collection[str], folders: Iterable[str]) -> set[str]:
