@@ -117,8 +117,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         return
     # A copy, since kernels that fixtures launch as they end come too late to be compared.
     figures, entries = copy.deepcopy(item.stash[_MEASURED]), _entries_of(item)
+    updates = config.getoption("rocemu_baseline_update")
+    if updates and entries and target_of(item):  # what is written says whose figures they are
+        entries = [name for name in entries if "[" in name] or [item.nodeid]
     kernel_log_of(item).summaries["rocemu_figures"] = lambda: (entries, figures)
-    if entries and not config.getoption("rocemu_baseline_update"):
+    if entries and not updates:
         tolerance = config.getoption("rocemu_baseline_tolerance")
         old = config.stash[_BASELINE][entries[0]]
         moved = list(baseline_file.changes(old, figures, tolerance / 100))

@@ -161,4 +161,8 @@ def test_an_entry_without_a_target_judges_a_test_case_and_outlives_its_skip(run,
     path.write_text(json.dumps({"version": 1, "tests": {idle: entry, skips: entry}}))
     run(COMPARE).assert_outcomes(failed=1, skipped=1)
     run(*RECORD)
-    assert json.loads(path.read_text())["tests"] == {idle: {}, skips: entry}
+    assert json.loads(path.read_text())["tests"] == {
+        idle: entry,
+        f"{idle}[gfx942]": {},
+        skips: entry,
+    }
