@@ -136,16 +136,9 @@ class MlirFile(pytest.File):
         return self.file.compile(target, flags, only=function)
 
 
-class _MlirItem(pytest.Item):
+class UnreachableChecks(pytest.Item):
     parent: MlirFile
 
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, RocemuError | Warning):
-            return f"{excinfo.typename}: {excinfo.value}"
-        return super().repr_failure(excinfo, style)
-
-
-class UnreachableChecks(_MlirItem):
     def runtest(self) -> None:
         from pytest_rocemu.frontends.iree import CheckFailed
 
@@ -153,9 +146,14 @@ class UnreachableChecks(_MlirItem):
         reason = "These checks did not run, because no public function reaches them:"
         raise CheckFailed("\n".join([reason, *places]))
 
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return str(excinfo.value)
 
-class CheckItem(_MlirItem):
+
+class CheckItem(pytest.Item):
     """One function on one target."""
+
+    parent: MlirFile
 
     def __init__(
         self, *, case: tuple[Sequence[CheckFunction], Target, Suite], **options: Any
@@ -187,6 +185,11 @@ class CheckItem(_MlirItem):
     def _compile(self, function: CheckFunction) -> CompiledModule:
         flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
         return self.parent.compile(function, self._target, flags)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, RocemuError | Warning):
+            return f"{excinfo.typename}: {excinfo.value}"
+        return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._functions[0].line - 1, f"{self.path.name}::{self.name}"
