@@ -10,11 +10,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_rocemu.checks.accesses import loaded_register
 from pytest_rocemu.engine import marks
 from pytest_rocemu.engine.emitter import Emitter
-from pytest_rocemu.engine.machine import POISON
+from pytest_rocemu.engine.machine import POISON, SCRATCH_WINDOW
 from pytest_rocemu.engine.memory.moves import Transfer
+from pytest_rocemu.engine.memory.places import host_address_of
 from pytest_rocemu.engine.memory.spaces import (
     access_flat,
     access_global,
@@ -23,7 +23,9 @@ from pytest_rocemu.engine.memory.spaces import (
 )
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Scene, Use, Watch
 from pytest_rocemu.engine.state import Wave, fail
+from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import Instruction, Kind
+from pytest_rocemu.isa.memory_operands import loaded_register
 from pytest_rocemu.native import (
     Address,
     Pointer,
@@ -34,7 +36,6 @@ from pytest_rocemu.native import (
     load,
     primitive,
     routine,
-    splat,
     stack_array,
     store,
     trailing_zeros,
@@ -43,6 +44,7 @@ from pytest_rocemu.native import (
 )
 
 _MOST_DWORDS = 4
+_LARGEST_ALIGNMENT = 128
 # Their dwords or lanes do not arrive where they were read.
 _REARRANGES = re.compile("_tr|format|block")
 
@@ -53,13 +55,7 @@ class Finds(Record):
     poisoned: Pointer[u64] = array(2 * _MOST_DWORDS)  # lanes, by dword
     dwords: u64
     address: u64  # of one such read, or 0
-
-
-@routine
-def _fill(start: Address, size: u64) -> None:
-    """The memory must have room for a multiple of 32 bytes."""
-    for first in range(0, size // 4, 8):
-        store(Pointer[u32](start) + first, splat(u32(POISON), 8))
+    has_stray: u64  # poison that cannot be a struct's padding
 
 
 @primitive
@@ -72,6 +68,23 @@ def _read(
         return access_flat(wave, low, high, rows, mask, transfer)
     read = access_lds if space == "lds" else access_scratch
     return read(wave, low, rows, mask, transfer)
+
+
+@routine
+def _lanes_of_padding(
+    wave: Wave, base: u64, low: Pointer[u32], high: Pointer[u32], mask: u64, space: str, lanes: int
+) -> u64:
+    """Padding shares an aligned block with a member that comes first, and has been written."""
+    starts, row, padding = stack_array(u32, lanes), stack_array(u32, lanes), u64(0)
+    spread = u32(lanes if base >> 32 == SCRATCH_WINDOW >> 32 else 1)
+    block, overread_address = u32(8), wave.overread_address
+    while block <= _LARGEST_ALIGNMENT and padding != mask:
+        store(starts, load(low, lanes) - (load(low, lanes) + u32(base) & (block - 4) * spread))
+        if _read(wave, space, base, starts, high, row, mask, Transfer(4, False, lanes)):
+            padding |= mask & lanes_to_mask(load(row, lanes) != POISON, u64)
+        block *= 2
+    wave.overread_address = overread_address
+    return padding
 
 
 @routine
@@ -89,7 +102,9 @@ def _look(
     lanes = transfer.lanes
     starts, rows = stack_array(u32, lanes), stack_array(u32, transfer.dwords * lanes)
     store(starts, load(low, lanes) - (load(low, lanes) + u32(base) & 3))
+    overread_address = wave.overread_address
     could_read = _read(wave, space, base, starts, high, rows, mask, transfer)
+    wave.overread_address = overread_address  # only the instruction's own read may set it
     for dword in range(transfer.dwords):
         found = mask & lanes_to_mask(load(rows + dword * lanes, lanes) == POISON, u64)
         finds.poisoned[finds.dwords % (2 * _MOST_DWORDS)] = found if could_read else u64(0)
@@ -97,6 +112,21 @@ def _look(
         if found and could_read:
             lane = trailing_zeros(found)
             finds.address = base + (u64(high[lane]) << 32 | u64(low[lane])) + 4 * dword
+            finds.has_stray |= found ^ _lanes_of_padding(
+                wave, base, starts, high, found, space, lanes
+            )
+        store(starts, load(starts, lanes) + 4)
+
+
+@routine
+def _is_scalar_padding(wave: Wave, address: u64) -> boolean:
+    block = u64(8)
+    while block <= _LARGEST_ALIGNMENT:
+        host = host_address_of(wave, address & -block, u32(0), u32(4), boolean(False))
+        if host and Pointer[u32](Address(host))[0] != POISON:
+            return boolean(True)
+        block *= 2
+    return boolean(False)
 
 
 @dataclass(frozen=True)
@@ -104,14 +134,10 @@ class InitObserver(Observer):
     def wave_bytes(self, grid: Any) -> int:
         return Finds.size()
 
-    def on_wave_start(self, code: Emitter, notes: Notes) -> None:
-        wave, grid = code.wave, code.wave.launch
-        _fill(Address(wave.scratch), u64(grid.scratch_bytes) * code.wave_size)
-        _fill(Address(wave.lds), u64(wave.lds_bytes + 3) * u64(wave.index == 0))
-
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         if not instruction.encoding.startswith(("SOP", "VOP")):
-            Finds(notes.of_wave).dwords = Finds(notes.of_wave).address = u64(0)
+            finds = Finds(notes.of_wave)
+            finds.dwords = finds.address = finds.has_stray = u64(0)
 
     def on_access(
         self, code: Emitter, notes: Notes, instruction: Instruction, access: Access
@@ -144,7 +170,7 @@ class InitObserver(Observer):
         with code.only_if(finds.address != 0):
             lane = u32(trailing_zeros(finds.poisoned[0] | u64(1) << code.wave_size - 1))
             fail(code.wave, notes.cause, lane, finds.address, u32(0), u32(1))
-            code.check(boolean(False))
+            code.check(is_excused(code.wave, notes.cause, code.pc(), code.pc()))
 
     def after_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         register = loaded_register(instruction) if self._is_followed(instruction) else None
@@ -161,14 +187,22 @@ class InitObserver(Observer):
         for lanes in found:
             any_found |= lanes
         with code.only_if(any_found != 0):
-            marks.note_origin(code.wave, code.pc(), address, notes.cause)
+            is_padding = finds.has_stray == 0
+            for dword in dwords if register.kind is Kind.SGPR else ():
+                is_padding &= _is_scalar_padding(code.wave, address + 4 * dword) | (
+                    found[dword] == 0
+                )
+            marks.note_origin(code.wave, code.pc(), address, notes.cause, is_padding)
             for dword, lanes in enumerate(found):
                 marks.marks_of(code, register, dword)[0] |= lanes
         marks.track_from_here(code, instruction)
 
 
 class Check(Watch):
-    observer = InitObserver()
+    check, observer = "init", InitObserver()
+
+    def culprit(self, scene: Scene) -> int:
+        return int(scene.wave.pc if scene.runner.fault_writes else scene.wave.marked_at)
 
     def explain(self, scene: Scene) -> list[str]:
         runner = scene.runner

@@ -7,15 +7,16 @@ all but the last few tickets of a queue.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_rocemu.checks.accesses import copies_with_lds, loaded_register
-from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.memory.moves import Transfer, move
-from pytest_rocemu.engine.memory.spaces import is_shared, lanes_beyond
+from pytest_rocemu.engine.memory.places import is_shared
+from pytest_rocemu.engine.memory.spaces import lanes_beyond
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Scene, Use, Watch
 from pytest_rocemu.engine.state import NO_LANE, Wave, fail
+from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import SCALAR_REGISTERS, Instruction, Kind, Operand
+from pytest_rocemu.isa.memory_operands import copies_with_lds, loaded_register
 from pytest_rocemu.isa.waits import Queue, limits_of, queues_of
 from pytest_rocemu.native import (
     Address,
@@ -36,6 +37,9 @@ from pytest_rocemu.native import (
     u64,
     zero_bytes,
 )
+
+if TYPE_CHECKING:
+    from pytest_rocemu.engine.emitter import Emitter
 
 _RECENT_COPIES = 64  # no queue holds more
 _TICKETS = 1 << 23  # they wrap
@@ -84,6 +88,7 @@ def _have_arrived(
     excused_queue: u32,
     is_half: boolean,
     cause: u32,
+    pc: u64,
 ) -> boolean:
     for register in range(first, first + count):
         entry = queues.loads[register]
@@ -91,6 +96,8 @@ def _have_arrived(
         if not _is_pending(queues, label):
             queues.loads[register] = 0
         elif label >> 5 & 7 != excused_queue and not (is_half and label & _HALF):
+            if is_excused(wave, cause, pc, entry >> 32):
+                continue
             fail(wave, cause, u32(NO_LANE), entry, u32(register), u32(0))
             return boolean(False)
     return boolean(True)
@@ -106,6 +113,7 @@ def _meet_copies(
     size: u32,
     label: u32,
     cause: u32,
+    pc: u64,
     lanes: int,
 ) -> boolean:
     """Leave `label` on these LDS dwords; or if it is 0, check the labels that they have."""
@@ -130,8 +138,9 @@ def _meet_copies(
             )
             if _is_pending(theirs, found):
                 entry = u64(theirs.copy_pcs[_copy_slot(found)]) << 32 | u64(found)
-                fail(wave, cause, lane, entry, _IN_LDS | places[lane], u32(0))
-                return boolean(False)
+                if not is_excused(wave, cause, pc, entry >> 32):
+                    fail(wave, cause, lane, entry, _IN_LDS | places[lane], u32(0))
+                    return boolean(False)
             unchecked &= lanes_to_mask(load(labels, lanes) != found, u64)
     return boolean(True)
 
@@ -157,12 +166,13 @@ class WaitObserver(Observer):
     def group_bytes(self, grid: Any) -> int:
         return int(Copies.size() + grid.lds_bytes + 4)
 
+    def on_group_start(self, code: Emitter, notes: Notes) -> None:
+        Copies(notes.of_group).any = u64(0)
+
     def on_wave_start(self, code: Emitter, notes: Notes) -> None:
         queues = Queues(notes.of_wave)
         zero_bytes(queues, Queues.offset_of("copy_pcs"))
         zero_bytes(queues.loads, 8 * (SCALAR_REGISTERS + code.wave.launch.vgpr_count))
-        with code.only_if(code.wave.index == 0):
-            Copies(notes.of_group).any = u64(0)
 
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         queues, counted = Queues(notes.of_wave), _queues_of(code, instruction)
@@ -200,8 +210,9 @@ class WaitObserver(Observer):
             for register in registers:
                 excused = u32(counted[0] if register is result else 0)
                 is_half = boolean(bool(register.half) or "d16" in instruction.name)
-                span = _first_of(code, register), u32(register.dwords)
-                code.check(_have_arrived(code.wave, queues, *span, excused, is_half, notes.cause))
+                lowest, count = _first_of(code, register), u32(register.dwords)
+                use = excused, is_half, notes.cause, code.pc()
+                code.check(_have_arrived(code.wave, queues, lowest, count, *use))
 
     def _leave_ticket(
         self, code: Emitter, queues: Queues, instruction: Instruction, queue: u32
@@ -228,7 +239,7 @@ class WaitObserver(Observer):
             if is_copy:
                 queues.copy_pcs[_copy_slot(label)] = u32(code.pc())
             with code.only_if((copies.any != 0) | is_copy):
-                lanes = access.low, access.mask, u32(access.size), label, notes.cause
+                lanes = access.low, access.mask, u32(access.size), label, notes.cause, code.pc()
                 code.check(_meet_copies(code.wave, copies, queues, *lanes, code.wave_size))
 
 
@@ -242,7 +253,10 @@ _WAITS = {  # on GFX9 and GFX11, and on GFX12
 
 
 class Check(Watch):
-    observer = WaitObserver()
+    check, observer = "wait", WaitObserver()
+
+    def culprit(self, scene: Scene) -> int:
+        return int(scene.runner.fault_address >> 32)
 
     def explain(self, scene: Scene) -> list[str]:
         entry, place = scene.runner.fault_address, scene.runner.fault_bytes

@@ -12,11 +12,13 @@ import resource
 import signal
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
-from pytest_rocemu.checks import CHECKS, checks_named
+from pytest_rocemu.checks import CHECKS, Checks
 from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machine
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip import ProgramSession
@@ -47,7 +49,8 @@ def launch_parser(program: str, description: str) -> argparse.ArgumentParser:
     add("--plugin", **_repeatable("NAME", "'logging' prints every kernel dispatch on stderr"))
     add("--threads", "--cpu-thread-budget", type=int, metavar="N", help="host threads for kernels")
     add("--timeout", type=float, metavar="SECONDS", help="limit on each kernel's execution")
-    add("--sanitize", **_repeatable("CHECKS", f"any of {', '.join(CHECKS)}, or all"))
+    add("--sanitize", **_repeatable("CHECKS", f"add any of {', '.join(CHECKS)}; all; or none"))
+    add("--suppress", **_repeatable("FILE", "silence the findings that this lists"), type=Path)
     add("--schedule-seed", type=int, metavar="N", help="vary the order of waves and workgroups")
     add("--allow-faults", action="store_true", help="let CMD exit with 0 after a kernel fault")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -105,7 +108,8 @@ class Launch:
         }
         limits = {"threads": options.threads or None, "timeout": options.timeout}
         # rocjitsu has its race detector as a plugin.
-        limits["sanitize"] = checks_named([*options.sanitize, *plugins & {"race"}]) or None
+        limits["sanitize"] = Checks.chosen([*options.sanitize, *plugins & {"race"}]).names
+        limits["suppress"] = options.suppress
         limits["schedule_seed"] = options.schedule_seed
         return cls(
             command,
@@ -133,6 +137,9 @@ class Launch:
                 print(f"rocemu: {error}", file=sys.stderr)
                 return error.status
         self.trace = session.trace
+        silenced = Counter(entry for each in session.dispatches for entry in each.silenced)
+        for entry, launches in silenced.items():
+            print(f"rocemu: silenced in {launches} of the launches: {entry}", file=sys.stderr)
         if session.faults and not status and not self.allow_faults:
             print(
                 f"rocemu: {self.command[0]} exited with 0 after a GPU fault, so the status is 1 "

@@ -11,10 +11,10 @@ from pytest_rocemu.counters.memory_model import add
 from pytest_rocemu.counters.names import TALLIED
 from pytest_rocemu.counters.state import Caches, Placement, Tally
 from pytest_rocemu.engine.emitter import Emitter
-from pytest_rocemu.engine.lowering.memory.atomics import result_register
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use, Watch
 from pytest_rocemu.engine.pages import Pages
 from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.memory_operands import result_register
 from pytest_rocemu.native import count_ones, u32, u64
 from pytest_rocemu.targets import Target
 

@@ -3,7 +3,7 @@
 from pytest_rocemu.counters.names import PLACES
 from pytest_rocemu.counters.state import Caches, Tally
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW
-from pytest_rocemu.engine.memory.spaces import is_private, is_shared, scratch_place
+from pytest_rocemu.engine.memory.places import is_private, is_shared, scratch_place
 from pytest_rocemu.engine.memory.spans import find_span
 from pytest_rocemu.engine.state import Wave
 from pytest_rocemu.native import (

@@ -7,7 +7,7 @@ signal and wait is the general case, and `s_barrier` is the two together.
 from enum import IntFlag
 
 from pytest_rocemu.engine.state import BARRIERS, Barrier, Wave
-from pytest_rocemu.native import atomic_add, atomic_load, boolean, routine, u32, u64
+from pytest_rocemu.native import atomic_add, atomic_load, boolean, i64, routine, u32, u64
 
 
 class Scope(IntFlag):
@@ -91,7 +91,7 @@ def may_run(wave: Wave) -> boolean:
     if wave.ended or wave.awaited & ~wave.completed:
         return boolean(False)
     if wave.awaited:
-        wave.horizon = wave.completed_at
+        wave.horizon, wave.age = wave.completed_at, i64(0)
     wave.completed &= ~wave.awaited
     wave.awaited = u32(0)
     return boolean(True)

@@ -46,15 +46,10 @@ class _Entry:
 
 class Blocks:
     def __init__(
-        self,
-        code_object: CodeObject,
-        kernel: Kernel,
-        flavour: Flavour,
-        file: RegisterFile,
-        lockstep: bool,
+        self, code_object: CodeObject, kernel: Kernel, flavour: Flavour, file: RegisterFile
     ) -> None:
-        self._subject = code_object, flavour, file, lockstep
-        self._book = RecipeBook(flavour, code_object.digest, kernel.name, f"{file} {lockstep}")
+        self._subject = code_object, flavour, file
+        self._book = RecipeBook(flavour, code_object.digest, kernel.name, str(file))
         self._entries: dict[tuple[int, int], _Entry] = {}
         self._modes: Counter[int] = Counter()
         self._policy = _fusing_policy()
@@ -123,13 +118,14 @@ class Blocks:
         if recipe.refusal:
             self.refusals[pc] = recipe.refusal
         block.instructions, block.polls = recipe.instructions, recipe.polls
+        block.touches = recipe.touches
         block.following = self._address(*recipe.following) if recipe.following else 0
         block.target = self._address(*recipe.target) if recipe.target else 0
-        fusable = 0 if recipe.yields else recipe.instructions
-        if self._policy == "always" and fusable:
+        if self._policy == "always" and recipe.instructions:
             self._fuse(entry)
         else:
-            block.heat = _RUNS_BETWEEN_LOOKS if self._policy == "hot" and fusable > 1 else 0
+            may_fuse = self._policy == "hot" and recipe.instructions > 1
+            block.heat = _RUNS_BETWEEN_LOOKS if may_fuse else 0
             entry.install(recipe)
 
     def _fuse(self, entry: _Entry) -> None:

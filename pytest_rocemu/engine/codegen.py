@@ -9,6 +9,7 @@ from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.recipes import Call, Flavour
 from pytest_rocemu.engine.shapes import instruction_of
 from pytest_rocemu.engine.state import Cause, Exit
+from pytest_rocemu.native import u32
 from pytest_rocemu.native.routines import compile_emitted
 
 _U64 = (1 << 64) - 1
@@ -68,6 +69,10 @@ def greeting_step(pc: int, flavour: Flavour) -> Call:
     """The step in which observers set up their notes on a new wave."""
     with Emitter(*flavour, fused=False) as code:
         code.begin([], Mode(0), 0)
+        with code.only_if(code.wave.group.is_greeted == 0):
+            code.wave.group.is_greeted = u32(1)
+            for observer, notes in code.observers:
+                observer.on_group_start(code, notes)
         for observer, notes in code.observers:
             observer.on_wave_start(code, notes)
         code.close_loop()

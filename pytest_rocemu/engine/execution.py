@@ -2,9 +2,14 @@
 
 Waves take turns within a cluster, and clusters within a runner's ring. Time is counted in
 instructions. A block that may be polling counts as many, so that its wave soon gives way.
+
+A GPU keeps the waves of a workgroup roughly in step, and racy kernels come to rely on that. So a
+turn is no longer than all that its wave has run since the last barrier, and it either reads or
+writes or updates memory: the others catch up before it does something else.
 """
 
 from pytest_rocemu.engine.barriers import may_run, retire
+from pytest_rocemu.engine.memory.overreads import has_overread
 from pytest_rocemu.engine.startup import start_cluster
 from pytest_rocemu.engine.state import (
     BLOCK_BUCKETS,
@@ -24,13 +29,14 @@ from pytest_rocemu.native import (
     field_address,
     i32,
     i64,
+    maximum,
     minimum,
     routine,
     u32,
     u64,
 )
 
-WAVE_TURN = 1 << 13
+SHORTEST_TURN, WAVE_TURN = 1 << 6, 1 << 13
 RING_TURN = 1 << 18  # shared by the clusters of a ring
 POLL_COST = 1 << 10
 _SEEDED_TURN = 64  # at most
@@ -52,11 +58,16 @@ def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
     """Give a wave its turn. Returns what the host must see to, if anything, and the time spent."""
     block = wave.block
     event, instructions, polls = i32(Event.SLICE_OVER), i64(0), i64(0)
-    turn = WAVE_TURN - runner.wave_spent
+    turn = i64(WAVE_TURN) if runner.random else minimum(maximum(wave.age, SHORTEST_TURN), WAVE_TURN)
+    turn, touched = turn - runner.wave_spent, runner.wave_touched
     while instructions + polls * POLL_COST < turn:
         if not block or not block.steps:
             event = i32(Event.UNTRANSLATED)
             break
+        if block.touches:
+            if touched and touched != block.touches:
+                break
+            touched = block.touches
         heat = block.heat
         if heat:
             block.heat = heat - 1
@@ -77,7 +88,10 @@ def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
         elif how == Exit.JUMP:
             block = _find_block(wave)
         elif how == Exit.END:
-            retire(wave)
+            if has_overread(wave):
+                event = i32(Event.FAULT)
+            else:
+                retire(wave)
             break
         elif how == Exit.FAULT:
             event = i32(Event.FAULT)
@@ -86,7 +100,7 @@ def _run_wave(wave: Wave, runner: Runner) -> tuple[i32, i64]:
             block = block.following
             event = i32(Event.INTERRUPT if how == Exit.INTERRUPT else Event.SLICE_OVER)
             break
-    wave.block = block
+    wave.block, runner.wave_touched = block, touched
     runner.instructions += u64(instructions)
     runner.polls += u64(polls)
     return event, runner.wave_spent + instructions + polls * POLL_COST
@@ -159,7 +173,8 @@ def run_slice(runner: Runner) -> i32:
         if event != Event.SLICE_OVER:
             runner.wave_spent = spent
             return event
-        runner.wave_spent = i64(0)
+        runner.wave_spent, runner.wave_touched = i64(0), u32(0)
+        wave.age += spent
         cluster.turn += 1
         runner.slice_left -= spent
         runner.turn_left -= spent
@@ -168,4 +183,6 @@ def run_slice(runner: Runner) -> i32:
             runner.clusters_finished += 1
         elif runner.turn_left <= 0:
             _pass_turn(runner, cluster.following)
+        if runner.instructions + runner.effort > runner.budget:
+            return i32(Event.BUDGET_SPENT)
     return i32(Event.SLICE_OVER)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pytest_rocemu.engine.barriers import Scope
-from pytest_rocemu.engine.launch import Fault, FaultKind, Launch
+from pytest_rocemu.engine.launch import BOUNDS, Fault, FaultKind, Finding, Launch
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.engine.scenes import WaveScene
 from pytest_rocemu.engine.state import Block, Cause, Cluster, Event, Grid, Wave
@@ -30,7 +30,19 @@ def describe(event: Event, launch: Launch, code: KernelCode, runner: Any) -> Fau
     scene = WaveScene(launch, code, runner, wave)
     headline, *details = _explain(cause, scene)
     report = scene.report(headline, details, wave.pc, runner.fault_lane)
-    return Fault(_KINDS.get(cause, "memory"), report)
+    return Fault(_KINDS.get(cause, "memory"), report, _finding(cause, scene))
+
+
+def _finding(cause: Cause, scene: WaveScene) -> Finding | None:
+    runner, wave = scene.runner, scene.wave
+    if cause is Cause.OBSERVED:
+        watch = scene.launch.watches[runner.fault_cause - Cause.OBSERVED]
+        return Finding(watch.check, (watch.culprit(scene),))
+    if cause is Cause.LDS_OVERREAD_USED:
+        return Finding(BOUNDS, (wave.marked_at,))
+    in_window = cause is Cause.GLOBAL and scene.scratch_offset(runner.fault_address) is not None
+    is_near = in_window or cause in (Cause.OVERREAD, Cause.LDS, Cause.SCRATCH)
+    return Finding(BOUNDS, (wave.pc,)) if is_near and not runner.fault_writes else None
 
 
 def describe_timeout(launch: Launch, code: KernelCode, runner: Any) -> Fault:
@@ -61,7 +73,7 @@ def _explain(cause: Cause, scene: WaveScene) -> list[str]:
     if cause is Cause.GLOBAL and (offset := scene.scratch_offset(address)) is not None:
         cause, address = Cause.SCRATCH, offset
     match cause:
-        case Cause.GLOBAL:
+        case Cause.GLOBAL | Cause.OVERREAD:
             problem, place = launch.memory.explain(address, runner.fault_bytes)
             return [f"{problem} {access} at {address:#x}", place]
         case Cause.LDS | Cause.LDS_OVERREAD_USED:

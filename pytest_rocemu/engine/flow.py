@@ -1,6 +1,7 @@
 """What an instruction does to the program counter and the mode, as far as its bits tell."""
 
 import re
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.machine import Machine, Mode
@@ -12,8 +13,20 @@ _LEAVES_BLOCK = re.compile(
     rf"{_RELATIVE.pattern}|s_(set|swap|add)_?pc_[bi]64|s_endpgm.*|s_barrier(_wait)?|s_sleep.*"
     r"|s_monitor_sleep|s_sendmsg|s_trap|s_setreg_b32|s_cbranch_.*|s_setvskip"
 )
-_AWAITS_LOADS = re.compile(r"s_waitcnt|s_wait_(load|ds)cnt\w*")
+_SHARES_MEMORY = re.compile(
+    r"(?:global|flat|t?buffer|tensor|cluster)_(load|store|atomic)\w*"
+    r"|ds_(?!nop|gws|b?permute|swizzle)(load|read|store(?!xchg)|write|)\w*"
+)
 _POLLING_HINTS = ("glc", "sc0", "sc1", "scope", "th")
+
+
+class Touches(IntEnum):
+    """What an instruction does to memory that other waves may use."""
+
+    NOTHING = 0
+    READS = 1
+    WRITES = 2
+    UPDATES = 3
 
 
 class RegisterField(NamedTuple):
@@ -36,8 +49,14 @@ def ends_block(instruction: Instruction) -> bool:
     return is_scalar and _LEAVES_BLOCK.fullmatch(instruction.name) is not None
 
 
-def awaits_loads(instruction: Instruction) -> bool:
-    return _AWAITS_LOADS.fullmatch(instruction.name) is not None
+def touches_of(instruction: Instruction) -> Touches:
+    access = _SHARES_MEMORY.fullmatch(instruction.name)
+    if access is None:
+        return Touches.NOTHING
+    verb = access[1] or access[2]
+    if verb in ("load", "read"):
+        return Touches.READS
+    return Touches.WRITES if verb in ("store", "write") else Touches.UPDATES
 
 
 def branch_target(instruction: Instruction, pc: int) -> int | None:

@@ -11,6 +11,7 @@ from pytest_rocemu.engine.machine import SCRATCH_WINDOW
 from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.engine.state import SPARE_ROWS, Cluster, Grid, Group, Wave
+from pytest_rocemu.engine.verdicts import JUDGE
 from pytest_rocemu.isa.instruction import M0, SCALAR_REGISTERS
 
 _NULL_SGPR = M0 + 1  # nothing reads it
@@ -49,6 +50,7 @@ def _template(
         entry=code.entry,
         buckets=code.buckets,
         clock_gettime=_CLOCK_GETTIME,
+        judge=JUDGE,
         items=items,
         group_sizes=block,
         cluster_sizes=cluster,

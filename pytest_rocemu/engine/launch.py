@@ -14,6 +14,16 @@ Triple = tuple[int, int, int]
 FaultKind = Literal["memory", "trap", "instruction", "timeout", "deadlock", "check", "cancelled"]
 
 
+BOUNDS = "bounds"  # the check that finds reads out of bounds
+
+
+class Finding(NamedTuple):
+    """A fault that users may silence."""
+
+    check: str
+    pcs: tuple[int, ...]  # of the instructions that it is about
+
+
 @dataclass(slots=True)
 class Launch:
     program: Program
@@ -32,8 +42,8 @@ class Launch:
     stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
     on_interrupt: Callable[[], object] | None = None
     schedule_seed: int | None = None  # varies the order of waves, on one thread
-    lockstep: bool = False  # the waves of a workgroup take turns at every wait for memory
-    watches: Sequence[Watch] = ()
+    watches: Sequence[Watch] = ()  # those that are bounded come last
+    silences: Callable[[Finding], bool] = lambda finding: False
     cancelled: bool = field(default=False, init=False)
 
     @property
@@ -60,10 +70,10 @@ class Launch:
 class Fault(NamedTuple):
     kind: FaultKind
     report: str
+    finding: Finding | None = None
 
 
 class Outcome(NamedTuple):
-    fault: str | None
-    fault_kind: FaultKind | None
+    fault: Fault | None
     seconds: float  # of execution, on the busiest thread
     instructions: int  # of whole waves

@@ -10,8 +10,7 @@ PRIVATE_APERTURE = 0x2000 << 48
 # The scratch buffer descriptor has 48 bits for its base. Each wave finds its own scratch here.
 SCRATCH_WINDOW = 0xF000 << 32
 
-# What unwritten memory holds under the `init` check: a NaN as f32 and as either f16, and no likely
-# integer or pointer.
+# What unwritten memory holds: a NaN as f32 and as either f16, and no likely integer or pointer.
 POISON = 0x7FD9_FEA7
 
 

@@ -13,10 +13,13 @@ import re
 
 from pytest_rocemu.engine.emitter import EXEC_OPERAND, VCC_OPERAND, Emitter
 from pytest_rocemu.engine.machine import POISON, Mode
-from pytest_rocemu.engine.state import Cause, Exit, Wave, fail
+from pytest_rocemu.engine.state import Cause, Wave, fail
+from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import EXEC, M0, SCALAR_REGISTERS, Instruction, Kind, Operand
+from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
 from pytest_rocemu.native import (
     Pointer,
+    boolean,
     copy_bytes,
     lanes_to_mask,
     load,
@@ -30,7 +33,6 @@ from pytest_rocemu.native import (
 )
 
 _SCC = Operand("scc", Kind.SGPR, M0 + 1)  # its marks are kept in place of those of `null`
-_MEMORY = ("DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "SMEM")
 _PERMUTES = re.compile(r"v_permlane\w*|ds_(b?permute|swizzle)\w*")
 _MIXES_LANES = re.compile(r"v_(read\w*lane|s?mfmac?|s?wmmac?)_\w*")
 _BY_HALVES = re.compile(r"v_pk_(add|mul|fma)_f32|v_pk_mov_b32|v_mov_b64")
@@ -41,11 +43,21 @@ _READS_SCC = re.compile(r"s_(cselect|cmov|addc|subb|add_co_ci|sub_co_ci)\w*")
 
 
 @routine
-def note_origin(wave: Wave, pc: u64, address: u64, cause: u32) -> None:
+def note_origin(wave: Wave, pc: u64, address: u64, cause: u32, is_padding: boolean) -> None:
     """Call this before a load marks anything. `cause` is that of the fault if the value is used."""
     if not wave.mark_cause:
+        wave.marks_only_padding = u32(1)
         zero_bytes(wave.marks, 8 * (SCALAR_REGISTERS + wave.launch.vgpr_count))
     wave.mark_cause, wave.marked_at, wave.marked_address = cause, pc, address
+    wave.marks_only_padding &= u32(is_padding)
+
+
+@routine
+def _may_use(wave: Wave, lanes: u64, pc: u64) -> boolean:
+    if is_excused(wave, wave.mark_cause, pc, wave.marked_at):
+        return boolean(True)
+    fail(wave, wave.mark_cause, u32(trailing_zeros(lanes)), wave.marked_address, u32(0), u32(0))
+    return boolean(False)
 
 
 @routine
@@ -67,7 +79,7 @@ def load_what_exists(
             if offset + piece <= u64(wave.lds_bytes):
                 copy_bytes(row + lane, wave.lds + offset, piece)
             else:
-                note_origin(wave, pc, offset, u32(Cause.LDS_OVERREAD_USED))
+                note_origin(wave, pc, offset, u32(Cause.LDS_OVERREAD_USED), boolean(False))
                 marks[dword] |= 1 << lane
         mask &= mask - 1
 
@@ -96,7 +108,7 @@ def follow_marks(code: Emitter, instruction: Instruction) -> None:
         # Which lanes it reads is not followed. A mark goes on only if all lanes have it.
         everywhere = (marks.of_sources(instruction) & marks.active) == marks.active
         marks.set_results(instruction, select(everywhere, marks.active, 0))
-    elif instruction.encoding in _MEMORY:
+    elif instruction.encoding in MEMORY_ENCODINGS:
         marks.follow_memory(instruction)
     elif _BY_HALVES.fullmatch(name):
         marks.follow_halves(instruction)
@@ -136,10 +148,7 @@ class _Marks:
     def forbid(self, lanes: u64) -> None:
         code = self._code
         with code.only_if(lanes != 0):
-            wave, lane = code.wave, u32(trailing_zeros(lanes))
-            fail(wave, wave.mark_cause, lane, wave.marked_address, u32(0), u32(0))
-            code.wave.pc = code.pc()
-            code.leave(Exit.FAULT)
+            code.check(_may_use(code.wave, lanes, code.pc()))
 
     def of_sources(self, instruction: Instruction, skip: Operand | None = None) -> u64:
         marks = u64(0)
@@ -183,8 +192,8 @@ class _Marks:
             instruction.encoding == "MUBUF" and not self._code.machine.has_architected_scratch
         )
         data = instruction.operand("vdata") or instruction.operand("sdata")
-        if instruction.name.startswith(("ds_write", "ds_store")):
-            self.forbid(self._of_lds_store(instruction) & self.active)
+        if re.search("_(store|write)(?!xchg)", instruction.name) and not spills:
+            self.forbid(self._of_store(instruction) & self.active)
         else:
             self.forbid(
                 self.of_sources(instruction, data if loads or spills else None) & self.active
@@ -193,15 +202,22 @@ class _Marks:
             self._set_bits(data, u64(0))
         self.set_results(instruction, u64(0), data.role if data and loads else "vdst")
 
-    def _of_lds_store(self, instruction: Instruction) -> u64:
-        """Poison may be staged in LDS as it is, because the next load finds it again."""
+    def _of_store(self, instruction: Instruction) -> u64:
+        """Poison that is stored as it is will be found again.
+
+        So it may be staged in LDS, and go anywhere with the struct whose padding it is.
+        """
         code, marks = self._code, u64(0)
+        may_copy = (code.wave.marks_only_padding != 0) | (instruction.encoding == "DS")
         for operand in instruction.operands:
-            for dword in range(operand.dwords if operand.role.startswith("data") else 0):
+            if operand.kind is not Kind.VGPR or "data" not in operand.role:
+                marks |= self._lanes(operand)
+                continue
+            for dword in range(operand.dwords):
                 row = load(code.address_of(operand, dword), code.wave_size)
-                marks |= marks_of(code, operand, dword)[0] & lanes_to_mask(row != POISON, u64)
-        address = instruction.operand("vaddr")
-        return marks | (self._lanes(address) if address else 0)
+                copied = select(may_copy, _lanes_with_poison(row, instruction.name), 0)
+                marks |= marks_of(code, operand, dword)[0] & ~copied
+        return marks
 
     def follow_halves(self, instruction: Instruction) -> None:
         """Each dword of the result comes from one dword of each source."""
@@ -262,6 +278,16 @@ class _Marks:
     def _scalar_bits(self, operand: Operand) -> u64:
         high = self._code.read(operand, 1) if operand.dwords > 1 else u32(0)
         return u64(self._code.read(operand)) | u64(high) << 32
+
+
+def _lanes_with_poison(row: u32, store: str) -> u64:
+    """Padding may begin at any byte of a dword."""
+    bits = 8 if re.search("byte|b8", store) else 16 if re.search("short|b16", store) else 32
+    stored, lanes = row >> 16 if "d16_hi" in store else row, u64(0)
+    for shift in range(0, 32, 8):
+        pattern = (POISON << 32 | POISON) >> shift & (1 << bits) - 1
+        lanes |= lanes_to_mask(stored & (1 << bits) - 1 == pattern, u64)
+    return lanes
 
 
 def _all_or_nothing(marks: u64) -> u64:

@@ -8,11 +8,13 @@ from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from pytest_rocemu.engine.state import Cause
+from pytest_rocemu.engine.verdicts import Verdict
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.native import Address, Pointer, u32, u64
 
 if TYPE_CHECKING:
     from pytest_rocemu.engine.emitter import Emitter
+    from pytest_rocemu.engine.program import KernelCode
 
 
 Space = Literal["global", "lds", "scratch", "flat"]
@@ -80,8 +82,11 @@ class Observer:
     def group_bytes(self, grid: Any) -> int:
         return 0
 
+    def on_group_start(self, code: "Emitter", notes: Notes) -> None:
+        """In whichever wave of a workgroup starts first."""
+
     def on_wave_start(self, code: "Emitter", notes: Notes) -> None:
-        """A workgroup's wave 0 is the first to start."""
+        """Before the wave's first instruction."""
 
     def on_instruction(self, code: "Emitter", notes: Notes, instruction: Instruction) -> None:
         """Before it runs. Only an observer that closes the lane loop may read lane masks."""
@@ -99,6 +104,7 @@ class Scene(Protocol):
     """A launch at the moment of a fault."""
 
     runner: Any
+    wave: Any
     generation: int
     workgroup: tuple[int, ...]
 
@@ -111,11 +117,25 @@ class Watch:
     """An observer's state during one launch."""
 
     observer: Observer
+    check = ""  # the name that its findings have
     is_serial = False  # whether the launch must keep to one thread
+    is_bounded = False  # whether it leaves a launch that has spent its budget
+    gave_up = False  # whether it has missed some of the launch
 
     def thread_notes(self) -> int:
         """The address of the notes for one more of the launch's threads."""
         return 0
+
+    def excuse(self, code: "KernelCode", pc: int, other: int, detail: int) -> Verdict | None:
+        """Its answer to `verdicts.verdict_on`, if the code shows that there is no finding."""
+        return None
+
+    def culprit(self, scene: Scene) -> int:
+        """The pc of the instruction by whose source line a finding is best silenced."""
+        return int(scene.wave.pc)
+
+    def finish(self) -> None:
+        """The launch has ended, and any fault has been explained."""
 
     def explain(self, scene: Scene) -> list[str]:
         """The headline and the details of a fault that the observer has found."""

@@ -30,7 +30,6 @@ class KernelCode:
         code_object: CodeObject,
         kernel: Kernel,
         observers: tuple[Observer, ...],
-        lockstep: bool,
     ) -> None:
         descriptor = kernel.descriptor
         self.machine = Machine(
@@ -40,7 +39,7 @@ class KernelCode:
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
         flavour = Flavour(self.machine, observers)
-        self.translation = Blocks(code_object, kernel, flavour, self.file, lockstep)
+        self.translation = Blocks(code_object, kernel, flavour, self.file)
         self.observers = observers
         self.kernel = kernel
 
@@ -73,13 +72,9 @@ class Program:
             if len(_recent) > _REMEMBERED_PROGRAMS:
                 _recent.popitem(last=False)
 
-    def code_of(
-        self, kernel: Kernel, observers: tuple[Observer, ...], lockstep: bool = False
-    ) -> KernelCode:
-        key = kernel.name, observers, lockstep
+    def code_of(self, kernel: Kernel, observers: tuple[Observer, ...]) -> KernelCode:
+        key = kernel.name, observers
         with _lock:
             if key not in self._kernels:
-                self._kernels[key] = KernelCode(
-                    self.target, self.code_object, kernel, observers, lockstep
-                )
+                self._kernels[key] = KernelCode(self.target, self.code_object, kernel, observers)
             return self._kernels[key]

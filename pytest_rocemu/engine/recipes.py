@@ -38,7 +38,7 @@ class Recipe(NamedTuple):
     following: Place | None = None
     target: Place | None = None  # of its branch
     polls: bool = False
-    yields: bool = False  # to the next wave, when it ends
+    touches: int = 0
     refusal: str | None = None  # why its first instruction faults
 
 

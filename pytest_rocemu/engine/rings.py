@@ -2,10 +2,11 @@
 
 import contextlib
 import ctypes
+from collections.abc import Iterator
 from typing import Any
 
 from pytest_rocemu.engine.pages import Pages
-from pytest_rocemu.engine.state import Cluster, Runner
+from pytest_rocemu.engine.state import Cluster, Grid, Runner, Wave
 
 _SMALLEST_ARENA = 1 << 20
 _LARGEST_KEPT_ARENA = 64 << 20
@@ -41,6 +42,15 @@ class Ring:
             address = arena.address + index * self._cluster_bytes
             Cluster.at(address).following, current.following = current.following, address
         self.runner.slots += slots
+
+    def live_waves(self) -> Iterator[Any]:
+        address, stride = self.runner.cluster, Grid.at(self.runner.launch).wave_stride
+        for _ in range(self.runner.slots):
+            cluster = Cluster.at(address)
+            count = cluster.wave_count if cluster.live_waves else 0
+            waves = (Wave.at(cluster.waves + index * stride) for index in range(count))
+            yield from (wave for wave in waves if not wave.ended)
+            address = cluster.following
 
     def release(self) -> None:
         first, self._arenas = self._arenas[0], []

@@ -3,28 +3,36 @@
 Python sees a launch only between slices, and when native code needs something: a block
 translated, a fault reported, or room for more workgroups. Slices are counted in instructions and
 survive such calls, so one thread runs waves in the same order every time.
+
+Bounded watches see a launch on one thread, until it has spent a budget. Then its waves go on in
+code that was translated without them.
 """
 
+import contextlib
 import ctypes
 import functools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.cache import digest
+from pytest_rocemu.engine import verdicts
 from pytest_rocemu.engine.cores import Cores
 from pytest_rocemu.engine.execution import RING_TURN, run_slice
 from pytest_rocemu.engine.grids import describe_grid
-from pytest_rocemu.engine.launch import Fault, Launch, Outcome
+from pytest_rocemu.engine.launch import BOUNDS, Fault, Finding, Launch, Outcome
+from pytest_rocemu.engine.observers import Watch
 from pytest_rocemu.engine.recipes import engine_fingerprint
 from pytest_rocemu.engine.rings import Ring
-from pytest_rocemu.engine.state import Event, Wave
+from pytest_rocemu.engine.state import Block, Cause, Event, Wave
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
+BUDGET = 1 << 20  # of instructions, and of the observers' effort
+_NO_BUDGET = (1 << 64) - 1
 _FIRST_SLICE = 1 << 13  # a launch that outlasts it is worth waking other threads for
 _SLICE = 2 * RING_TURN
 # A wave may also wait in a way that looks like work. Take it for that after so many slices a slot.
@@ -57,19 +65,20 @@ class Scheduler:
         helpers: list[Future[None]] = []
 
         def call_for_help() -> None:
-            if launch.schedule_seed is not None or any(w.is_serial for w in launch.watches):
+            if launch.schedule_seed is not None or any(w.is_serial for w in execution.watches):
                 return
             for _ in range(min(min(launch.threads, self._threads) - 1, execution.unclaimed)):
                 helpers.append(_helpers().submit(execution.work))
 
-        with execution.code.translation.remembering():
+        with execution.translations:
             try:
                 execution.work(call_for_help)
             finally:
                 for helper in helpers:
                     helper.result()
-        kind, report = execution.fault or (None, None)
-        return Outcome(report, kind, execution.seconds, execution.instructions)
+        for watch in launch.watches:
+            watch.finish()
+        return Outcome(execution.fault, execution.seconds, execution.instructions)
 
 
 class _Execution:
@@ -77,18 +86,25 @@ class _Execution:
 
     def __init__(self, launch: Launch, cores: Cores) -> None:
         self._launch, self._cores = launch, cores
-        self.code = launch.program.code_of(
-            launch.kernel, tuple(w.observer for w in launch.watches), launch.lockstep
-        )
+        self.translations = contextlib.ExitStack()
+        self._watch_with(launch.watches)
         self.grid, self._cluster_bytes = describe_grid(launch, self.code)
         self._lock = threading.Lock()
         self._extra_slots = 0
         self.fault: Fault | None = None
         self.seconds, self.instructions = 0.0, 0
 
+    def _watch_with(self, watches: Sequence[Watch]) -> None:
+        self.watches, self._is_bounded = watches, bool(watches) and watches[-1].is_bounded
+        observers = tuple(watch.observer for watch in watches)
+        self.code = self._launch.program.code_of(self._launch.kernel, observers)
+        self.translations.enter_context(self.code.translation.remembering())
+
     def work(self, after_first_slice: Callable[[], None] | None = None) -> None:
         ring = Ring(self.grid, self._cluster_bytes)
-        for slot, watch in enumerate(self._launch.watches):
+        ring.runner.budget = BUDGET if self._is_bounded else _NO_BUDGET
+        verdicts.this_thread.judge = self._judge
+        for slot, watch in enumerate(self.watches):
             ring.runner.notes[slot] = watch.thread_notes()
         if self._launch.schedule_seed is not None:
             self._shuffle(ring, self._launch.schedule_seed)
@@ -97,6 +113,8 @@ class _Execution:
         except BaseException:
             self._launch.cancel()  # or the other threads might wait for our workgroups forever
             raise
+        finally:
+            del verdicts.this_thread.judge
         with self._lock:
             self.fault = self.fault or fault
             self.instructions += ring.runner.instructions
@@ -125,11 +143,15 @@ class _Execution:
                 from pytest_rocemu.engine.faults import describe
 
                 return describe(Event(event), launch, self.code, runner)
+            if event == Event.BUDGET_SPENT:
+                self._drop_bounded_watches(ring)
+                runner.slice_left = 0
+                continue
             if event != Event.SLICE_OVER:
                 self._serve(event, runner)
                 continue
             idle_slices = 0 if runner.clusters_finished else idle_slices + 1
-            if after_first_slice:
+            if after_first_slice and not self._is_bounded:
                 after_first_slice()
                 after_first_slice = None
             elif idle_slices and (runner.polls or idle_slices > _PATIENCE * runner.slots):
@@ -137,6 +159,30 @@ class _Execution:
                 self._admit_more(ring)
             runner.slice_left, runner.polls, runner.clusters_finished = _SLICE, 0, 0
         return None
+
+    def _drop_bounded_watches(self, ring: Ring) -> None:
+        """The others keep their slots, and the waves their memory."""
+        ring.runner.budget = _NO_BUDGET
+        if not (ring.runner.running or ring.runner.next_cluster < self.grid.cluster_total):
+            return
+        for watch in self.watches:
+            watch.gave_up |= watch.is_bounded
+        self._watch_with([watch for watch in self.watches if not watch.is_bounded])
+        self.grid.entry, self.grid.buckets = self.code.entry, self.code.buckets
+        for wave in ring.live_waves():
+            if wave.block:
+                block = Block.at(wave.block)
+                wave.block = self.code.translation.block_address(block.pc, block.mode)
+
+    def _judge(self, cause: int, pc: int, other: int, detail: int) -> verdicts.Verdict:
+        check = BOUNDS
+        if cause >= Cause.OBSERVED:
+            watch = self._launch.watches[cause - Cause.OBSERVED]
+            if verdict := watch.excuse(self.code, pc, other, detail):
+                return verdict
+            check = watch.check
+        is_silenced = self._launch.silences(Finding(check, (pc, other)))
+        return verdicts.Verdict.EXCUSED if is_silenced else verdicts.Verdict.FINDING
 
     def _shuffle(self, ring: Ring, seed: int) -> None:
         state = int(digest(str(seed)), 16)
@@ -152,7 +198,7 @@ class _Execution:
             translation.translate(wave.block)
         elif event == Event.HOT:
             share_done = min(1, runner.next_cluster / self.grid.cluster_total)
-            translation.consider_fusing(wave.block, share_done)
+            translation.consider_fusing(wave.block, 1 if self._is_bounded else share_done)
         elif self._launch.on_interrupt:
             self._launch.on_interrupt()
 

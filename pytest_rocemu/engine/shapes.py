@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
+from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
 
 _OFFSETS = ("offset", "offset0", "offset1")
-_MEMORY_ENCODINGS = {"SMEM", "DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF"}
 # These steer caches, which we do not have.
 _HINTS = {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope"}
 _HINTS |= {"matrix_a_reuse", "matrix_b_reuse"}
@@ -72,7 +72,7 @@ def split(
                 value = len(numbers) - 1
             operands.append((role, kind, value, *operand[3:]))
         modifiers: Mapping[str, Any] = part.modifiers
-        if part.encoding in _MEMORY_ENCODINGS:
+        if part.encoding in MEMORY_ENCODINGS:
             hidden = {name: Hidden(len(numbers) + i) for i, name in enumerate(_OFFSETS)}
             numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
             modifiers = {**modifiers, **hidden}

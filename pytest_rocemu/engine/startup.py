@@ -1,12 +1,24 @@
 """Native code that starts a cluster of workgroups in a slot of a runner's ring."""
 
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW
-from pytest_rocemu.engine.state import BARRIERS, Cluster, Grid, Group, Runner, Span, Wave
+from pytest_rocemu.engine.memory.poison import poison
+from pytest_rocemu.engine.state import (
+    BARRIERS,
+    Cluster,
+    FreshMemory,
+    Grid,
+    Group,
+    Runner,
+    Span,
+    Wave,
+)
 from pytest_rocemu.isa.instruction import EXEC, SCALAR_REGISTERS, TTMP0
 from pytest_rocemu.native import (
+    Address,
     Pointer,
     boolean,
     copy_bytes,
+    i64,
     load,
     routine,
     store,
@@ -53,14 +65,15 @@ def _start_wave(wave: Wave, group: Group, grid: Grid, index: u32, items: u32) ->
     wave.index, wave.group, wave.launch, wave.block = index, group, grid, grid.entry
     wave.scc = wave.ended = wave.awaited = wave.signalled = wave.completed = wave.joined = u32(0)
     wave.mark_cause = wave.grid_round = u32(0)
+    wave.age, wave.overread_address = i64(0), u64(0)
     wave.marks = Pointer[u64](wave.plus_bytes(grid.marks_offset))
 
 
-def _place_scratch(wave: Wave, scratch: Pointer[u8], size: u64) -> None:
-    wave.scratch = scratch
+def _place_scratch(wave: Wave, scratch: Pointer[u8]) -> None:
+    wave.scratch, wave.scratch_reached = scratch, u32(0)
     span = Span(wave.scratch_span)
-    span.start, span.length, span.writable = u64(SCRATCH_WINDOW), size, u64(1)
-    span.to_host = u64(scratch) - SCRATCH_WINDOW
+    span.start, span.length, span.writable = u64(SCRATCH_WINDOW), u64(0), u64(1)
+    span.to_host, span.fresh = u64(scratch) - SCRATCH_WINDOW, FreshMemory(0)
 
 
 def _locate(group: Group, grid: Grid, cluster: u64, member: u32) -> tuple[u32, u32, u32]:
@@ -103,13 +116,15 @@ def start_cluster(runner: Runner, cluster: Cluster, number: u64) -> None:
         count = (items + grid.wave_size - 1) // grid.wave_size
         zero_bytes(group.barriers, 8 * BARRIERS)
         group.wave_count = group.live_waves = group.barriers.members = count
-        group.cluster, group.waves = cluster, wave
+        group.cluster, group.waves, group.is_greeted = cluster, wave, u32(0)
         cluster.wave_count += count
         lds = Pointer[u8](cluster.plus_bytes(grid.lds_offset + member * grid.lds_stride))
+        if grid.lds_bytes:
+            poison(Address(lds), u64(grid.lds_bytes))
         for index in range(count):
             _start_wave(wave, group, grid, u32(index), items)
             _set_item_ids(wave, grid, runner.item_ids + index * grid.wave_size)
-            _place_scratch(wave, scratch, scratch_size)
+            _place_scratch(wave, scratch)
             wave.runner, wave.lds, wave.lds_bytes = runner, lds, grid.lds_bytes
             if grid.ids_in_ttmps:
                 ttmps = wave.sgprs + TTMP0

@@ -15,6 +15,7 @@ MOST_OBSERVERS = 6
 GRID_BARRIERS = 64
 SPARE_ROWS = 4  # where an indexed register that is out of range goes
 NO_LANE = 0xFFFFFFFF
+VERDICT_SLOTS = 128
 
 
 class Exit(IntEnum):
@@ -40,6 +41,7 @@ class Event(IntEnum):
     INTERRUPT = 4
     FAULT = 5
     DEADLOCK = 6
+    BUDGET_SPENT = 7
 
 
 class Cause(IntEnum):
@@ -57,6 +59,7 @@ class Cause(IntEnum):
     BAD_FORMAT = 9
     ILLEGAL = 10
     HALTED = 11
+    OVERREAD = 12  # of global memory, near an allocation
     OBSERVED = 16  # plus the slot of the observer that found it
 
 
@@ -79,7 +82,20 @@ class Block(Record):
     pc: u32
     instructions: u32
     polls: u32  # whether it may be waiting for another wave
+    touches: u32  # a `flow.Touches`
     heat: u32  # runs left until it is reported as hot, or 0
+
+
+class FreshMemory(Record):
+    """An allocation that is poisoned as it is reached. A byte follows for each of its chunks."""
+
+    fill: Address  # (FreshMemory, first host address, bytes) -> u32
+    host_address: u64
+    chunks_left: u64
+
+    @property
+    def filled(self) -> Pointer[u8]:
+        return Pointer[u8](self[1])
 
 
 class Span(Record):
@@ -89,6 +105,7 @@ class Span(Record):
     length: u64
     to_host: u64  # added to a device address
     writable: u64
+    fresh: FreshMemory  # or null
 
 
 class Barrier(Record):
@@ -103,7 +120,7 @@ class Wave(Record):
     scc: u32
     index: u32  # within its workgroup
     block: Block  # where it goes on, or null
-    pc: u64  # of the last jump's target, or of the instruction that faulted
+    pc: u64  # of the last jump's target, or of the instruction that loads or has faulted
     mode: u64  # at the last jump
     ended: u32
     # Sets of `barriers.Scope`: what it waits for, has signalled, and has yet to see complete.
@@ -112,10 +129,12 @@ class Wave(Record):
     completed: u32
     joined: u32  # its named barrier, or 0
     grid_round: u32  # of the grid barrier that it waits at, counted from 1; or 0
+    age: i64  # the time that it has run since its last barrier
     lds_bytes: u32
     lds: Pointer[u8]
     scratch: Pointer[u8]  # dword by dword, with the lanes interleaved
-    scratch_span: Pointer[u64] = array(4)  # a `Span`, for buffer instructions
+    scratch_reached: u32  # bytes a lane that have been poisoned
+    scratch_span: Pointer[u64] = array(5)  # a `Span` of those, for buffer instructions
     # `runner.ticks` when its last barrier completed, and the last that it has waited for.
     completed_at: u32
     horizon: u32
@@ -124,6 +143,11 @@ class Wave(Record):
     mark_cause: u32  # 0 if none has
     marked_at: u64
     marked_address: u64
+    marks_only_padding: u32
+    # See `overreads.py`: a read that is a fault unless an atomic follows. Its address is 0 if none.
+    overread_address: u64
+    overread_pc: u32
+    overread_lane: u32
     group: Group
     runner: Runner
     launch: Grid
@@ -141,6 +165,7 @@ class Group(Record):
     waves: Wave
     wave_count: u32
     live_waves: u32
+    is_greeted: u32  # by the observers
     cluster: Cluster
     barrier_words: Pointer[u32] = array(2 * BARRIERS)
 
@@ -178,6 +203,7 @@ class Grid(Record):
     kernarg: u64
     kernarg_bytes: u64
     clock_gettime: Address
+    judge: Address  # see `verdicts.py`
     clock_mhz: u32
     wall_clock_mhz: u32
     items: Pointer[u32] = array(3)
@@ -225,8 +251,11 @@ class Runner(Record):
     slice_left: i64
     turn_left: i64  # of the cluster
     wave_spent: i64  # of its turn, when an event interrupted it
+    wave_touched: u32  # the `Block.touches` of its turn so far
     instructions: u64
     polls: u64
+    effort: u64  # what observers have done, counted in instructions
+    budget: u64  # for instructions and effort together
     ticks: u32  # a clock that an observer may advance
     random: u64  # the state of the schedule's generator, or 0 for the plain order
     clusters_finished: u64
@@ -237,6 +266,8 @@ class Runner(Record):
     span_count: u64
     recent_spans: Pointer[u64] = array(REGION_CACHE_SLOTS)
     notes: Pointer[u64] = array(MOST_OBSERVERS)
+    verdict_places: Pointer[u64] = array(VERDICT_SLOTS)
+    verdicts: Pointer[u32] = array(VERDICT_SLOTS)
     fault_cause: u32
     fault_lane: u32
     fault_address: u64  # or the value that was at fault

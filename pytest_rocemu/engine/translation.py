@@ -9,6 +9,7 @@ from pytest_rocemu.engine.codegen import (
     greeting_step,
     handler_step,
 )
+from pytest_rocemu.engine.execution import SHORTEST_TURN
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
 from pytest_rocemu.engine.shapes import RegisterFile, split
@@ -21,13 +22,8 @@ _LONGEST_BLOCK = 512
 
 
 class Translator:
-    """With `lockstep`, a wait for memory is a block of its own, after which the next wave runs."""
-
-    def __init__(
-        self, code_object: CodeObject, flavour: Flavour, file: RegisterFile, lockstep: bool
-    ) -> None:
-        self._flavour, self._machine = flavour, flavour.machine
-        self._file, self._lockstep = file, lockstep
+    def __init__(self, code_object: CodeObject, flavour: Flavour, file: RegisterFile) -> None:
+        self._flavour, self._machine, self._file = flavour, flavour.machine, file
         self._segments = [segment for segment in code_object.segments if segment.executable]
         self._decoder = Decoder(self._machine.arch, self._machine.wave_size)
 
@@ -38,32 +34,34 @@ class Translator:
         raise DecodeError("the program counter has left the code")
 
     def with_handlers(self, pc: int, mode: Mode) -> Recipe:
-        """A block ends before an instruction that is refused, which faults once it is reached."""
+        """A block ends before an instruction that is refused, which faults once it is reached.
+
+        It also ends before an access that other waves may have to come before: see `execution.py`.
+        """
         if mode.has(Mode.STARTING):
             return Recipe([greeting_step(pc, self._flavour)], 0, (pc, mode & ~Mode.STARTING))
         calls: list[Call | None] = []
-        target, polls, yields = None, False, False
+        target, polls, touches = None, False, flow.Touches.NOTHING
         try:
             while len(calls) < _LONGEST_BLOCK:
                 instruction = self.decode(pc)
-                if self._lockstep and flow.awaits_loads(instruction):
-                    if calls:
-                        break
-                    yields = True
+                access = flow.touches_of(instruction)
+                if access and access != touches and (touches or len(calls) >= SHORTEST_TURN):
+                    break
                 target_pc = flow.branch_target(instruction, pc)
                 next_mode = flow.mode_after(instruction, mode, self._machine)
                 calls.append(handler_step(self._placed(instruction, pc, mode), self._flavour))
-                polls |= flow.may_poll(instruction)
+                polls, touches = polls or flow.may_poll(instruction), touches or access
                 pc, mode = pc + instruction.size, next_mode
                 if target_pc is not None:
                     target = target_pc, mode
-                if yields or flow.ends_block(instruction):
+                if flow.ends_block(instruction):
                     break
         except Exception as reason:
             if not calls:
                 return self.refusing(pc, reason)
-        ending = ending_step(Exit.YIELD if yields else Exit.NEXT, pc)
-        return Recipe([*filter(None, calls), ending], len(calls), (pc, mode), target, polls, yields)
+        steps = [*filter(None, calls), ending_step(Exit.NEXT, pc)]
+        return Recipe(steps, len(calls), (pc, mode), target, polls, int(touches))
 
     def fused(self, pc: int, mode: Mode, instructions: int) -> Recipe:
         """Decodes the block again: keeping every instruction would cost far more."""

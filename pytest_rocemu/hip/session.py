@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from pytest_rocemu.checks.suppressions import Sources
 from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
 from pytest_rocemu.hip.trace import Trace
@@ -37,9 +38,9 @@ class ProgramSession:
         memory_limit: int | None = None,
         counters: bool = False,
         sanitize: str | Sequence[str] = (),
+        suppress: Sources = (),
         schedule_seed: int | None = None,
         coverage: bool = False,
-        lockstep: bool = False,
         trace: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
     ) -> None:
@@ -56,7 +57,7 @@ class ProgramSession:
         self._listening = True
         limits = gpus, threads, timeout, memory_limit
         settings = Settings.checked(
-            self.target, *limits, counters, sanitize, schedule_seed, coverage, lockstep, trace
+            self.target, *limits, counters, sanitize, suppress, schedule_seed, coverage, trace
         )
         self._conversation = Conversation("session", settings)
         try:

@@ -179,6 +179,16 @@ class Atomic(NamedTuple):
     def float_bits(self) -> int:
         return (self.half or self.kind).bits
 
+    def changes(self, a: u32, b: u32) -> u32 | None:
+        """The bits that it may change, if it is one that compilers widen narrower atomics to."""
+        if self.kind is not u32:
+            return None
+        if self.half:
+            return a & 0x7FFF7FFF
+        if self.update in (compare_swap, compare_store):
+            return a ^ b
+        return ~a if self.update is bit_and else a if self.update in (bit_or, bit_xor) else None
+
     def under(self, rules: FloatRules) -> Callable[..., Any]:
         """The function of the old value and two operands."""
         if self.half:

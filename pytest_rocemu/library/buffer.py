@@ -1,5 +1,6 @@
 """Arrays in device memory."""
 
+import contextlib
 import math
 import operator
 from collections.abc import Sequence
@@ -75,20 +76,20 @@ class Buffer:
 
     def reshape(self, *shape: Any) -> "Buffer":
         try:
-            return self._alias(self._in_place().reshape(*shape))
+            return self._alias(self._layout().reshape(*shape))
         except (TypeError, ValueError) as error:
             raise RocemuError(f"Cannot reshape {self!r}: {error}") from None
 
     def view(self, dtype: npt.DTypeLike) -> "Buffer":
         """The same bytes as another type."""
         try:
-            return self._alias(self._in_place().view(checked_dtype(dtype)))
+            return self._alias(self._layout().view(checked_dtype(dtype)))
         except ValueError as error:
             raise RocemuError(f"Cannot view {self!r} as {dtype}: {error}") from None
 
     def __getitem__(self, index: Any) -> "Buffer":
         indices = index if isinstance(index, tuple) else (index,)
-        whole = self._in_place()
+        whole = self._layout()
         part = whole[indices if any(i is ... for i in indices) else (*indices, ...)]
         if part.size and not (part.flags.c_contiguous and np.may_share_memory(part, whole)):
             raise RocemuError(
@@ -98,8 +99,11 @@ class Buffer:
         return self._alias(part, part.ctypes.data - whole.ctypes.data if part.size else 0)
 
     def __setitem__(self, index: Any, values: npt.ArrayLike) -> None:
+        whole = self._layout()
+        with contextlib.suppress(RocemuError):  # what is scattered keeps zeros around it
+            self[index]._in_place()
         try:
-            self._in_place()[index] = values._in_place() if isinstance(values, Buffer) else values
+            whole[index] = values._in_place() if isinstance(values, Buffer) else values
         except (TypeError, ValueError, OverflowError) as error:
             raise RocemuError(f"Cannot copy that into {self!r}: {error}") from None
 
@@ -110,6 +114,11 @@ class Buffer:
 
     def __ne__(self, other: object) -> Any:
         return self._in_place() != other if isinstance(other, Number) else NotImplemented
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise RocemuError(f"{self!r} has no one truth value. Use .numpy().any() or .all().")
+        return bool(self._in_place())
 
     __hash__ = object.__hash__
 
@@ -127,7 +136,7 @@ class Buffer:
         return strides if axis is None else strides[axis]
 
     def clone(self) -> "Buffer":
-        storage = self.storage.allocator.allocate(self.nbytes)
+        storage = self.storage.allocator.allocate(self.nbytes, zeroed=True)
         return Buffer(storage, self.shape, self.dtype).copy_from(self)
 
     def zero_(self) -> "Buffer":
@@ -136,7 +145,7 @@ class Buffer:
     copy_ = copy_from
 
     def __len__(self) -> int:
-        return len(self._in_place())
+        return len(self._layout())
 
     def __repr__(self) -> str:
         return f"Buffer(shape={self.shape}, dtype={self.dtype})"
@@ -145,6 +154,12 @@ class Buffer:
         return Buffer(self.storage, part.shape, part.dtype, self._offset + offset)
 
     def _in_place(self) -> np.ndarray:
+        array = self._layout()
+        self.storage.reach(self._offset, array.nbytes)
+        return array
+
+    def _layout(self) -> np.ndarray:
+        """For its shape and its place only: its bytes may not have been reached."""
         return np.ndarray(self.shape, self.dtype, self.storage.view(), self._offset)
 
 

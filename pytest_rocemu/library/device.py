@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
+from pytest_rocemu.checks.suppressions import Sources
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_bytes
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
@@ -20,6 +21,7 @@ from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Client
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
 from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
+from pytest_rocemu.runtime.surroundings import adopted
 from pytest_rocemu.targets import Target, find_target
 
 MAX_FILE_BYTES = 1 << 30
@@ -39,6 +41,7 @@ class Device:
         threads: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         sanitize: str | Sequence[str] = (),
+        suppress: Sources = (),
         counters: bool = False,
         schedule_seed: int | None = None,
         coverage: bool = False,
@@ -47,9 +50,21 @@ class Device:
         _gpus: int = 1,
     ) -> None:
         self.target = find_target(target)
-        limits, watching = (threads, timeout, memory_limit), (counters, sanitize, schedule_seed)
-        settings = Settings.checked(self.target, _gpus, *limits, *watching, coverage)
-        self.checks = settings.checks
+        given = {
+            "threads": threads,
+            "timeout": timeout,
+            "sanitize": sanitize,
+            "suppress": suppress,
+            "counters": counters,
+            "schedule_seed": schedule_seed,
+            "coverage": coverage,
+            "memory_limit": memory_limit,
+            "on_dispatch": on_dispatch,
+        }
+        options = adopted(self.target, given)
+        self._on_dispatch = options.pop("on_dispatch")
+        settings = Settings.checked(self.target, _gpus, **options)
+        self.checks = settings.checks.running
         self.threads = settings.threads
         self.timeout = settings.timeout
         self.dispatches: list[Dispatch] = []
@@ -59,7 +74,6 @@ class Device:
         self.index = 0
         self.client = Client(settings)
         self.allocator = Allocator(self.client, self.index)
-        self._on_dispatch = on_dispatch
 
     def compile(self, source: str | os.PathLike[str], **options: Any) -> Module:
         """Compile a file or source text for this device; see `frontends.clang.compile_source`."""
@@ -89,18 +103,19 @@ class Device:
             values = np.asarray(array)
         except (TypeError, ValueError, RuntimeError) as error:  # The last is PyTorch's.
             raise RocemuError(f"to_device() takes an array: {error}") from None
-        return self.empty(values.shape, values.dtype).copy_from(values)
+        return self.zeros(values.shape, values.dtype).copy_from(values)
 
     def empty(self, shape: Shape, dtype: npt.DTypeLike = np.float32) -> Buffer:
-        """A buffer whose contents are unspecified."""
-        extents, element = checked_shape(shape), checked_dtype(dtype)
-        storage = self.allocator.allocate(math.prod(extents) * element.itemsize)
-        return Buffer(storage, extents, element)
+        """A buffer that holds poison: see `docs/checks.md`."""
+        return self._new_buffer(shape, dtype, zeroed=False)
 
     def zeros(self, shape: Shape, dtype: npt.DTypeLike = np.float32) -> Buffer:
-        # New pages are zeros, and cost nothing until written; unless a check has poisoned them.
-        buffer = self.empty(shape, dtype)
-        return buffer.copy_from(np.zeros(buffer.shape, dtype)) if "init" in self.checks else buffer
+        return self._new_buffer(shape, dtype, zeroed=True)
+
+    def _new_buffer(self, shape: Shape, dtype: npt.DTypeLike, *, zeroed: bool) -> Buffer:
+        extents, element = checked_shape(shape), checked_dtype(dtype)
+        storage = self.allocator.allocate(math.prod(extents) * element.itemsize, zeroed=zeroed)
+        return Buffer(storage, extents, element)
 
     def sibling(self, index: int) -> Self:
         """Another GPU of the same `Node`. They close together."""

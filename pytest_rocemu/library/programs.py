@@ -18,7 +18,8 @@ from pytest_rocemu.hip import ProgramSession
 from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.library import machine
 from pytest_rocemu.runtime.records import Dispatch
-from pytest_rocemu.targets import Target
+from pytest_rocemu.runtime.surroundings import adopted
+from pytest_rocemu.targets import Target, find_target
 
 Word = str | bytes | os.PathLike[str] | int | float
 
@@ -94,12 +95,13 @@ def run_program(
         raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
     changed = {**os.environ, **(env or {})}
     variables = {name: str(value) for name, value in changed.items() if value is not None}
+    options = adopted(find_target(target), dict(device_options or {}))
     # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
     with contextlib.ExitStack() as files:
         stdin, stdout, stderr = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         stdin.write(input.encode() if isinstance(input, str) else input or b"")
         stdin.seek(0)
-        with ProgramSession(target, gpus, trace=trace, **(device_options or {})) as session:
+        with ProgramSession(target, gpus, trace=trace, **options) as session:
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             child = start_program(
                 args, session, gpus, variables, cwd, start_new_session=True, **streams

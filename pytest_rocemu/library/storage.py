@@ -25,40 +25,48 @@ class Allocator:
         other.gpu = gpu
         return other
 
-    def allocate(self, size: int) -> "Storage":
+    def allocate(self, size: int, *, zeroed: bool) -> "Storage":
         if size > _MAX_BYTES:
             raise OutOfMemory(f"Out of device memory: {size:,} bytes were asked for.")
         try:
-            address = self._request(size, self.garbage)
+            address, is_lazy = self._request(size, zeroed, self.garbage)
         except OutOfMemory:
             if not self.maybe_garbage:
                 raise
-            address = self._request(size, self.maybe_garbage)
-        return Storage(self, address, size, owned=True)
+            address, is_lazy = self._request(size, zeroed, self.maybe_garbage)
+        return Storage(self, address, size, owned=True, is_lazy=is_lazy)
 
-    def _request(self, size: int, garbage: list[int]) -> int:
+    def _request(self, size: int, zeroed: bool, garbage: list[int]) -> tuple[int, bool]:
         freed = []
         with contextlib.suppress(IndexError):  # Another thread may take the last one.
             while garbage:
                 freed.append(garbage.pop())
-        return self.client.request("allocate", self.gpu, size, freed)
+        return self.client.request("allocate", self.gpu, size, zeroed, freed)
 
 
 class Storage:
     """An allocation, or a module's variable, which is not `owned`."""
 
-    def __init__(self, allocator: Allocator, address: int, size: int, *, owned: bool) -> None:
+    def __init__(
+        self, allocator: Allocator, address: int, size: int, *, owned: bool, is_lazy: bool = False
+    ) -> None:
         self.allocator = allocator
         self.address_taken = False
         self.freed = False
         self.address = address
         self._size = size
         self._owned = owned
+        self._is_lazy = is_lazy
 
     def view(self) -> memoryview:
         if self.freed:
             raise RocemuError("This buffer has been freed.")
         return self.allocator.client.view(self.address, self._size)
+
+    def reach(self, offset: int, size: int) -> None:
+        """Call this before touching bytes of the view: large allocations get their poison late."""
+        if self._is_lazy and size:
+            self.allocator.client.request("reach", self.address + offset, size)
 
     def free(self) -> None:
         if not self._owned:

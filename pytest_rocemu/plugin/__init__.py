@@ -8,6 +8,8 @@ import pytest
 
 import pytest_rocemu.plugin.plain_imports  # noqa: F401
 from pytest_rocemu.plugin import (
+    adoption,
+    checks,
     counters,
     coverage,
     device,
@@ -15,6 +17,7 @@ from pytest_rocemu.plugin import (
     iree,
     iree_checks,
     kernel_log,
+    launches,
     markers,
     models,
     node,
@@ -51,7 +54,10 @@ _PARTS = (
     selection,
     unittest_cases,
     markers,
+    checks,
     device,
+    adoption,
+    launches,
     node,
     programs,
     progress,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_rocemu.checks import CHECKS, checks_named
+from pytest_rocemu.plugin.checks import check_options
 from pytest_rocemu.plugin.counters import wants_counters
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
 from pytest_rocemu.plugin.options import (
@@ -21,39 +21,31 @@ from pytest_rocemu.targets import Target
 if TYPE_CHECKING:
     from pytest_rocemu import Device
 
-_MARKER = "rocemu_sanitize"
-
 
 def device_options(item: pytest.Item) -> dict[str, Any]:
     """The keyword arguments for a `Device` that this test opens."""
+    return chosen_options(item) | {"on_dispatch": kernel_log_of(item).record}
+
+
+def chosen_options(node: Any) -> dict[str, Any]:
+    """What the command line, and the markers of a test, a class or a module, ask for."""
     options = {
-        "threads": item.config.getoption("rocemu_threads"),
-        "timeout": item.config.getoption("rocemu_timeout"),
-        "sanitize": _checks_of(item) or None,
-        "schedule_seed": item.config.getoption("rocemu_schedule_seed"),
-        "coverage": item.config.getoption("rocemu_cov") or None,
-        "counters": wants_counters(item) or None,
-        "on_dispatch": kernel_log_of(item).record,
+        "threads": node.config.getoption("rocemu_threads"),
+        "timeout": node.config.getoption("rocemu_timeout"),
+        "schedule_seed": node.config.getoption("rocemu_schedule_seed"),
+        "coverage": node.config.getoption("rocemu_cov") or None,
+        "counters": wants_counters(node) or None,
+        **check_options(node),
     }
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _checks_of(item: pytest.Item) -> tuple[str, ...]:
-    """The command line's, and those of the nearest marker; `"none"` there turns all of them off."""
-    chosen, marker = item.config.getoption("rocemu_sanitize"), item.get_closest_marker(_MARKER)
-    marked = (marker.args or ("all",)) if marker else ()
-    return () if marked == ("none",) else checks_named([*chosen, *checks_named(marked)])
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", f"{_MARKER}(*checks): run with these checks, or with all")
     if threads := config.getoption("rocemu_threads"):
         from pytest_rocemu.runtime.settings import checked_threads
 
         with usage_errors("--rocemu-threads"):
             checked_threads(threads)
-    with usage_errors("--rocemu-sanitize"):
-        checks_named(config.getoption("rocemu_sanitize"))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -69,13 +61,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         type=positive_seconds,
         metavar="SECONDS",
         help="fail a kernel launch that executes for longer than this",
-    )
-    group.addoption(
-        "--rocemu-sanitize",
-        action="append",
-        default=[],
-        metavar="CHECKS",
-        help=f"look for bugs that hardware hides: any of {', '.join(CHECKS)}, or all",
     )
     group.addoption(
         "--rocemu-schedule-seed",

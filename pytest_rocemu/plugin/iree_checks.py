@@ -174,12 +174,8 @@ class CheckItem(pytest.Item):
     def _run(self, function: CheckFunction) -> None:
         from pytest_rocemu.frontends.iree.check_runs import run_checks
 
-        # IREE has kernels whose waves race, and agree only because a GPU keeps them in step.
-        lockstep = self.config.getoption("rocemu_schedule_seed") is None
         # The device comes first, so that it starts while the compiler works.
-        with open_device(
-            self, self._target, self._suite.runtime_flags, lockstep=lockstep
-        ) as device:
+        with open_device(self, self._target, self._suite.runtime_flags) as device:
             run_checks(device, self._compile(function), self.parent.file, function)
 
     def _compile(self, function: CheckFunction) -> CompiledModule:

@@ -8,6 +8,7 @@ from collections.abc import Generator
 import pytest
 
 from pytest_rocemu.plugin.failure_causes import Cause, causes_of
+from pytest_rocemu.plugin.launches import usage_lines
 from pytest_rocemu.plugin.selection import selected_targets, target_of
 
 _UNCOMPILED = "failed to compile"
@@ -40,18 +41,23 @@ def pytest_terminal_summary(
             if (name := target_name(config, report)) and _attempt(report) not in retried:
                 uncompiled = report.failed and getattr(report, "rocemu_compile_error", False)
                 tallies[name][_UNCOMPILED if uncompiled else outcome] += 1
-    if not tallies:
-        return
     order = [target.name for target in selected_targets(config)]
     order += sorted(tallies.keys() - set(order))
-    width = max(map(len, tallies)) + 1
+    order = [name for name in order if name in tallies]
+    reports = (report for listed in terminalreporter.stats.values() for report in listed)
+    usage = list(usage_lines(reports, order))
+    if not usage:
+        return
+    width = max(map(len, tallies), default=0) + 1
     terminalreporter.section("rocemu")
-    for name in filter(tallies.__contains__, order):
+    for name in order:
         tally = tallies[name]
         shown = [*_ALWAYS_SHOWN, *filter(tally.get, _SHOWN_IF_ANY)]
         counts = ", ".join(f"{tally[outcome]} {outcome}" for outcome in shown)
         broken = any(tally[outcome] for outcome in ("failed", _UNCOMPILED, "error"))
         terminalreporter.line(f"{name + ':':{width}} {counts}", red=broken, green=not broken)
+    for line in usage:
+        terminalreporter.line(line)
 
 
 def target_name(config: pytest.Config, report: pytest.TestReport) -> str | None:

@@ -85,6 +85,7 @@ class Kernels:
         windows.callback(owner.node.release)
         if not (allocation := owner.node.memory.find(address)):
             raise RcclError(f"rank {owner.number} freed a buffer that was in use.")
+        allocation.reach(address, size)
         label = f"the buffer of rank {owner.number}"
         window = rank.node.memory.window(rank.gpu, allocation.host_address(address), size, label)
         return windows.enter_context(window)

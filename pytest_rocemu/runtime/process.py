@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pytest_rocemu.cache import cache_folder
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.memory_files import memory_file
 from pytest_rocemu.runtime.protocol import Channel
 from pytest_rocemu.targets import Target
 
@@ -29,7 +30,7 @@ class EmulatorProcess:
         self.target = target
         self._folder = _private_folder()
         self.socket_path = str(self._folder / _SOCKET_NAME)
-        self._log = os.memfd_create("rocemu-log")
+        self._log = memory_file("rocemu-log")
         # Nothing is ever written to this pipe: it closes when we die, however we die.
         watched, self._lifeline = os.pipe()
         # The socket is bound here, so clients can connect while the child is still starting.

@@ -79,6 +79,12 @@ class Dispatch:
     counters: Mapping[str, int] = field(default_factory=Counters)
     lines: Mapping[str, Sequence[Sequence[int]]] = field(default_factory=dict)
     """With `coverage`, for each source file: the lines that ran, and all that have code."""
+    checks: Sequence[str] = ()
+    """The checks that watched it."""
+    checked_in_part: Sequence[str] = ()
+    """Those of them that did not see all of it."""
+    silenced: Sequence[str] = ()
+    """The suppressions that silenced a finding in it."""
 
     def to_message(self) -> list[Any]:
         return [getattr(self, name) for name in self.__slots__]

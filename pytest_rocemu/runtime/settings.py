@@ -2,12 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from pytest_rocemu.checks import checks_named
+from pytest_rocemu.checks import Checks, Names
+from pytest_rocemu.checks.suppressions import Sources, Suppression, read_suppressions
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.targets import Target
@@ -26,10 +26,10 @@ class Settings:
     timeout: float | None
     memory_limit: int | None
     counters: bool
-    checks: tuple[str, ...]
+    checks: Checks
+    suppressions: tuple[Suppression, ...]
     schedule_seed: int | None
     coverage: bool
-    lockstep: bool
     trace: bool
 
     @classmethod
@@ -41,10 +41,10 @@ class Settings:
         timeout: float | None = DEFAULT_TIMEOUT,
         memory_limit: int | None = None,
         counters: bool = False,
-        sanitize: str | Iterable[str] = (),
+        sanitize: Names = (),
+        suppress: Sources = (),
         schedule_seed: int | None = None,
         coverage: bool = False,
-        lockstep: bool = False,
         trace: bool = False,
     ) -> "Settings":
         """Settings from a user's values, with the defaults filled in."""
@@ -59,22 +59,27 @@ class Settings:
             None if timeout in (None, math.inf) else float(timeout or 0),
             None if memory_limit is None else _count("memory_limit", memory_limit, 1 << 42),
             bool(counters) or journal.is_open(),
-            checks_named(sanitize),
+            Checks.chosen(sanitize),
+            read_suppressions(suppress),
             None if schedule_seed is None else int(schedule_seed) % 2**63,
             bool(coverage),
-            bool(lockstep),
             bool(trace),
         )
 
     def to_message(self) -> tuple[Any, ...]:
-        return self.target.to_dict(), *(getattr(self, field.name) for field in fields(self)[1:])
+        limits = self.gpus, self.threads, self.timeout, self.memory_limit
+        watching = self.counters, self.checks.names, self.suppressions
+        rest = self.schedule_seed, self.coverage, self.trace
+        return self.target.to_dict(), *limits, *watching, *rest
 
     @classmethod
     def from_message(cls, message: tuple[Any, ...]) -> "Settings":
         try:
             target = Target.from_dict(message[0])
             check_facts(target)
-            return cls.checked(target, *message[1:])
+            values = list(message[1:])
+            values[6] = [Suppression(str(c), str(k), str(f), int(n)) for c, k, f, n in values[6]]
+            return cls.checked(target, *values)
         except (TypeError, ValueError, LookupError) as error:
             raise RocemuError(f"The emulator was sent malformed settings: {error!r}") from None
 

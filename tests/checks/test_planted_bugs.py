@@ -49,7 +49,7 @@ def test_the_read_that_starts_a_compare_and_swap_loop_is_no_race():
 
 
 def test_checks_are_chosen_by_name():
-    with Device("gfx950", sanitize=["Init"]) as device:
+    with Device("gfx950", sanitize=["none", "Init"]) as device:
         launch(device, "overlapping_tiles", bug=1)
         with pytest.raises(KernelFault, match="uninitialised"):
             launch(device, "unwritten_input", bug=1)
@@ -73,9 +73,9 @@ def test_the_option_and_the_marker(pytester):
         @pytest.mark.rocemu_sanitize("none")
         def test_exempt(rocemu): launch(rocemu)
     """)
-    pytester.runpytest_subprocess("--rocemu-target=gfx950").assert_outcomes(passed=2, failed=1)
-    result = pytester.runpytest_subprocess("--rocemu-target=gfx950", "--rocemu-sanitize=all")
-    result.assert_outcomes(passed=1, failed=2)
+    pytester.runpytest_subprocess("--rocemu-target=gfx950").assert_outcomes(passed=1, failed=2)
+    result = pytester.runpytest_subprocess("--rocemu-target=gfx950", "--rocemu-sanitize=none")
+    result.assert_outcomes(passed=2, failed=1)
 
 
 ORDER = """

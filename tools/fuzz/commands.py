@@ -74,7 +74,7 @@ def _request_badly(watcher: Bystander, generator: random.Random) -> None:
                 refuse_internal_errors(str(error))
                 return None
 
-        address = request("allocate", 0, 256, ()) or watcher.buffer.data_ptr()
+        address = (request("allocate", 0, 256, False, ()) or [watcher.buffer.data_ptr()])[0]
         module, _ = request("load", 0, watcher.module.data) or (1, ())
         kernel = (request("kernel", module, "bump") or {"handle": 1})["handle"]
         request("variable", module, "counter")

@@ -6,11 +6,15 @@ import struct
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-_SPAN = struct.Struct("<4Q")  # a `state.Span`
+_SPAN = struct.Struct("<5Q")  # a `state.Span`
 _REMEMBERED_FREES = 1024
 _NEAR = 1 << 32
+
+
+class Fresh(Protocol):
+    address: int  # of a `state.FreshMemory`
 
 
 class Region(NamedTuple):
@@ -19,6 +23,7 @@ class Region(NamedTuple):
     host_address: int
     writable: bool = True
     label: str = ""
+    fresh: Fresh | None = None
 
     def __str__(self) -> str:
         return f"{self.label or 'an allocation'} ({self.size} bytes at {self.start:#x})"
@@ -27,7 +32,8 @@ class Region(NamedTuple):
 class SpanTable:
     """An unchanging copy of the regions, for native code."""
 
-    def __init__(self, spans: bytearray) -> None:
+    def __init__(self, spans: bytearray, regions: list[Region]) -> None:
+        self._regions = regions.copy()  # the spans point into them
         self._spans = (ctypes.c_char * len(spans)).from_buffer_copy(spans)
 
     def install(self, runner: Any) -> None:
@@ -50,12 +56,13 @@ class AddressSpace:
 
     def map(self, region: Region) -> None:
         to_host = (region.host_address - region.start) % (1 << 64)
+        fresh = region.fresh.address if region.fresh else 0
         with self._lock:
-            index = bisect.bisect(self._regions, region)
+            index = self._index_at(region.start) + 1
             self._regions.insert(index, region)
             place = index * _SPAN.size
             self._spans[place:place] = _SPAN.pack(
-                region.start, region.size, to_host, region.writable
+                region.start, region.size, to_host, region.writable, fresh
             )
             self._table = None
 
@@ -74,7 +81,7 @@ class AddressSpace:
     def table(self) -> SpanTable:
         with self._lock:
             if self._table is None:
-                self._table = SpanTable(self._spans)
+                self._table = SpanTable(self._spans, self._regions)
             return self._table
 
     def read(self, address: int, size: int) -> bytes:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pytest_rocemu.engine.memory.spaces import is_private, is_shared, scratch_place
-from pytest_rocemu.engine.memory.spans import find_span
+from pytest_rocemu.engine.memory.places import fail_at, host_address_of
 from pytest_rocemu.engine.state import Cause, Wave, fail
 from pytest_rocemu.native import (
     Address,
@@ -15,6 +14,7 @@ from pytest_rocemu.native import (
     bits_of,
     boolean,
     compare_exchange,
+    leading_zeros,
     pointer_to,
     primitive,
     routine,
@@ -32,29 +32,28 @@ def locate_lanes(
     high: Pointer[u32],
     size: u32,
     mask: u64,
+    changes: Pointer[u32],
     hosts: Pointer[u64],
 ) -> boolean:
-    """Turn flat addresses into host addresses that may be updated."""
+    """Turn flat addresses into host addresses that may be updated.
+
+    `changes`, unless it is null, has the bits of its dword that each lane may change. Compilers
+    widen narrower atomics, so only those bytes must exist.
+    """
     while mask:
         lane = u32(trailing_zeros(mask))
         address = base + (u64(high[lane]) << 32 | u64(low[lane]))
-        aperture, offset = u32(address >> 32), u32(address)
-        cause, shown, host = u32(Cause.GLOBAL), address, u64(0)
         if address & u64(size - 1):
-            cause = u32(Cause.MISALIGNED)
-        elif is_shared(aperture):
-            cause, shown = u32(Cause.LDS), u64(offset)
-            if shown + u64(size) <= u64(wave.lds_bytes):
-                host = u64(wave.lds + offset)
-        elif is_private(aperture):
-            cause, shown = u32(Cause.SCRATCH), u64(offset)
-            if size == 4 and offset < wave.launch.scratch_bytes:
-                host = u64(wave.scratch + scratch_place(offset, lane, wave.launch.wave_size))
-        else:
-            span = find_span(wave, address, u64(size), boolean(True))
-            host = address + span.to_host if span else host
+            fail(wave, u32(Cause.MISALIGNED), lane, address, size, u32(1))
+            return boolean(False)
+        host = host_address_of(wave, address, lane, size, boolean(True))
+        if not host and changes:
+            needed = 4 - leading_zeros(changes[lane] | 1) // 8
+            host = host_address_of(wave, address, lane, needed, boolean(True))
+            if wave.overread_address == address:
+                wave.overread_address = u64(0)
         if not host:
-            fail(wave, cause, lane, shown, size, u32(1))
+            fail_at(wave, address, lane, size, u32(1))
             return boolean(False)
         hosts[lane] = host
         mask &= mask - 1

@@ -3,17 +3,19 @@
 Addresses come as rows of lanes. A routine that returns false has recorded a fault.
 """
 
-from typing import Any
-
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.engine.memory.moves import Transfer, is_one_run, move, move_run
+from pytest_rocemu.engine.memory.overreads import overread
+from pytest_rocemu.engine.memory.places import fail_at, is_private, is_shared, scratch_place
+from pytest_rocemu.engine.memory.poison import reach_lanes, reach_scratch
 from pytest_rocemu.engine.memory.spans import find_span
-from pytest_rocemu.engine.state import NO_LANE, Cause, Wave, fail
+from pytest_rocemu.engine.state import NO_LANE, Wave
 from pytest_rocemu.native import (
     Address,
     Pointer,
     boolean,
     copy_bytes,
+    highest_lane,
     i64,
     iota,
     lanes_to_mask,
@@ -21,7 +23,6 @@ from pytest_rocemu.native import (
     mask_to_lanes,
     maximum,
     minimum,
-    primitive,
     routine,
     select,
     stack_array,
@@ -37,17 +38,6 @@ from pytest_rocemu.native import (
 _NOWHERE = 0x7FFFFFFF
 
 
-@primitive
-def is_shared(high: u32) -> boolean:
-    return high == SHARED_APERTURE >> 32
-
-
-@primitive
-def is_private(high: u32) -> boolean:
-    """gfx1250 puts the lane's number in the bits that this leaves out."""
-    return high >> 26 == PRIVATE_APERTURE >> 58
-
-
 def lanes_beyond(offsets: Pointer[u32], limit: u32, size: int, lanes: int) -> u64:
     """The lanes whose `size` bytes do not end by `limit`."""
     if limit < size:
@@ -59,11 +49,21 @@ def zero_lanes(row: Pointer[u32], mask: u64, lanes: int) -> None:
     store(row, select(mask_to_lanes(mask, lanes), 0, load(row, lanes)))
 
 
-def _fail_lanes(
-    wave: Wave, cause: int, offsets: Pointer[u32], bad: u64, transfer: Transfer
-) -> None:
-    lane = u32(trailing_zeros(bad))
-    fail(wave, u32(cause), lane, u64(offsets[lane]), u32(transfer.size), u32(transfer.stores))
+def _stray(
+    wave: Wave, origin: u64, offsets: Pointer[u32], data: Pointer[u32], bad: u64, transfer: Transfer
+) -> boolean:
+    """For lanes that are out of bounds."""
+    size, stride = u32(transfer.size), u32(transfer.lanes)
+    while bad:
+        lane = u32(trailing_zeros(bad))
+        address = origin + u64(offsets[lane])
+        if transfer.stores:
+            fail_at(wave, address, lane, size, u32(1))
+            return boolean(False)
+        if not overread(wave, address, lane, size, data + lane, stride):
+            return boolean(False)
+        bad &= bad - 1
+    return boolean(True)
 
 
 @routine
@@ -90,13 +90,17 @@ def access_global(
         address = origin + u64(low[lane])
         span = find_span(wave, address, u64(size), boolean(transfer.stores))
         if not span:
-            fail(wave, u32(Cause.GLOBAL), lane, address, u32(size), u32(transfer.stores))
-            return boolean(False)
+            if not _stray(wave, origin, low, data, mask & -mask, transfer):
+                return boolean(False)
+            mask &= mask - 1
+            continue
         first = i64(span.start - origin)
         lowest = u32(maximum(first, 0))
         highest = u32(minimum(first + i64(span.length) - size, 0xFFFFFFFF))
         inside = (load(low, lanes) - lowest <= highest - lowest) & (load(high, lanes) == high[lane])
         together = mask & lanes_to_mask(inside, u64)
+        if span.fresh:
+            reach_lanes(span.fresh, origin + span.to_host, low, together, u64(size))
         move(Address(origin + span.to_host), low, data, together, transfer)
         mask &= ~together
     return boolean(True)
@@ -106,16 +110,17 @@ def access_global(
 def access_lds(
     wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
 ) -> boolean:
-    """Moves nothing unless all lanes are in bounds."""
-    bad = mask & lanes_beyond(offsets, wave.lds_bytes, transfer.size, transfer.lanes)
+    limit = wave.lds_bytes
+    if transfer.size == 4 and not transfer.stores:  # as a widened atomic begins
+        limit = limit + 3 & ~3
+    bad = mask & lanes_beyond(offsets, limit, transfer.size, transfer.lanes)
     if transfer.stores and bad:
         turned_off = lanes_to_mask(load(offsets, transfer.lanes) - _NOWHERE < 1 << 16, u64)
         mask, bad = mask & ~turned_off, bad & ~turned_off
-    if bad:
-        _fail_lanes(wave, Cause.LDS, offsets, bad, transfer)
-    else:
-        move(Address(wave.lds), offsets, data, mask, transfer)
-    return bad == 0
+    if bad and not _stray(wave, u64(SHARED_APERTURE), offsets, data, bad, transfer):
+        return boolean(False)
+    move(Address(wave.lds), offsets, data, mask & ~bad, transfer)
+    return boolean(True)
 
 
 @routine
@@ -123,10 +128,13 @@ def access_scratch(
     wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
 ) -> boolean:
     lanes = transfer.lanes
-    bad = mask & lanes_beyond(offsets, wave.launch.scratch_bytes, transfer.size, lanes)
-    if bad:
-        _fail_lanes(wave, Cause.SCRATCH, offsets, bad, transfer)
-        return boolean(False)
+    if mask & lanes_beyond(offsets, wave.scratch_reached, transfer.size, lanes):
+        bad = mask & lanes_beyond(offsets, wave.launch.scratch_bytes, transfer.size, lanes)
+        if not _stray(wave, u64(PRIVATE_APERTURE), offsets, data, bad, transfer):
+            return boolean(False)
+        mask &= ~bad
+        used = select(mask_to_lanes(mask, lanes), load(offsets, lanes), 0)
+        reach_scratch(wave, highest_lane(used) + transfer.size)
     offset, piece = load(offsets, lanes), transfer.first_dword
     straddling = mask & lanes_to_mask(offset % 4 + piece.size > 4, u64)
     places = stack_array(u32, lanes)
@@ -140,12 +148,6 @@ def access_scratch(
             wave, places, data, straddling, u32(transfer.size), boolean(transfer.stores)
         )
     return boolean(True)
-
-
-@primitive
-def scratch_place(offset: u32, lane: u32, lanes: Any) -> u32:
-    """Where a lane's byte lies in its wave's scratch."""
-    return (offset & ~3) * lanes + 4 * lane + (offset & 3)
 
 
 @routine
@@ -193,8 +195,9 @@ def load_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boo
     needed = size if size < 4 else 1 if size == 4 else size // 8 * 4 + 1
     span = find_span(wave, address, u64(needed), boolean(False))
     if not span:
-        fail(wave, u32(Cause.GLOBAL), u32(NO_LANE), address, u32(size), u32(0))
-        return boolean(False)
+        return overread(wave, address, u32(NO_LANE), u32(size), data, u32(1))
+    if span.fresh:  # the rest may lie in the next chunk
+        find_span(wave, min(address + size, span.start + span.length) - 1, u64(1), boolean(False))
     source, left = Address(address + span.to_host), span.start + span.length - address
     if size >= 4 and left >= size:
         copy_bytes(data, source, size)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import numpy.typing as npt
 
+from pytest_rocemu.checks.suppressions import read_suppressions
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_mlir, read_module
@@ -16,6 +17,7 @@ from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
 from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_runner
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
+from pytest_rocemu.runtime.surroundings import adopted
 from pytest_rocemu.targets import Target, find_target
 
 Parameters = Mapping[str, Mapping[str, npt.ArrayLike] | str | os.PathLike[str]]
@@ -24,6 +26,9 @@ Parameters = Mapping[str, Mapping[str, npt.ArrayLike] | str | os.PathLike[str]]
 
 class CheckFailed(RocemuError, AssertionError):
     """A `check.expect_*` operation failed, or did not run."""
+
+
+_KNOWN_RACES = Path(__file__).with_name("known_races.txt")
 
 
 class IreeDevice:
@@ -40,14 +45,19 @@ class IreeDevice:
         *,
         runtime_flags: str | Iterable[str] = (),
         folder: str | os.PathLike[str] = ".",
+        lockstep: bool = False,
         on_dispatch: Callable[[Dispatch], object] | None = None,
         **options: Any,
     ) -> None:
         self.target = find_target(target)
         self.dispatches: list[Dispatch] = []
         """The latest launches, oldest first. A call's are all here when it returns."""
+        options = adopted(self.target, {**options, "on_dispatch": on_dispatch})
+        self._on_dispatch = options.pop("on_dispatch")
+        # Runners are kept by their options, so those must hold what the files say now.
+        entries = read_suppressions(options.get("suppress")) + read_suppressions(_KNOWN_RACES)
+        options["suppress"] = [*entries, *["race *"] * lockstep]
         self._settings = self.target, tuple(split_flags(runtime_flags)), options
-        self._on_dispatch = on_dispatch
         self._folder = folder
         self._launches = 0
         self._lock = threading.RLock()

@@ -15,11 +15,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_rocemu.checks import checks_named
+from pytest_rocemu.checks import Checks
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.frontends.iree.compiler import find_tool
 from pytest_rocemu.frontends.iree.messages import send
 from pytest_rocemu.hip import ProgramSession
+from pytest_rocemu.runtime.memory_files import memory_file
 from pytest_rocemu.runtime.process import child_environment
 from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target
@@ -40,9 +41,9 @@ class RunnerProcess:
         """Handles to drop with the next request."""
         self._owner = os.getpid()
         # Like a Device's buffers, IREE's are freed for the user.
-        checks = [check for check in checks_named(options.get("sanitize")) if check != "leak"]
+        checks = [name for name in Checks.chosen(options.get("sanitize")).names if name != "leak"]
         self._session = ProgramSession(target, **{**options, "sanitize": checks})
-        self._log = os.memfd_create("rocemu-iree-log")
+        self._log = memory_file("rocemu-iree-log")
         self._log_read = 0
         self._socket, theirs = socket.socketpair()
         self._stream = self._socket.makefile("rwb")

@@ -40,7 +40,7 @@ class _Session:
 
     def check_for_leaks(self, *programs: Program) -> None:
         with self._leak_lock:  # a program's end and the session's may come together
-            for program in programs if "leak" in self.settings.checks else ():
+            for program in programs if "leak" in self.settings.checks.running else ():
                 program.report_leaks()
 
     def send_now(self, last: bool | None) -> None:

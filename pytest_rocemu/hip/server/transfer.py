@@ -79,6 +79,12 @@ def check_not_freed(*allocations: Allocation | None) -> None:
             raise RocemuError(f"The device memory at {allocation.address:#x} is freed.")
 
 
+def _reach(allocation: Allocation | None, place: Place, box: Box) -> None:
+    if allocation and allocation.lazy_poison:
+        for row in place.rows(box):
+            allocation.reach(row, box.width)
+
+
 def _in_emulator(allocation: Allocation | None) -> Allocation | None:
     return allocation if allocation and allocation.kind is not Kind.REGISTERED else None
 
@@ -94,6 +100,7 @@ class Transfer(Work, ABC):
 
     def run(self, stream: Stream) -> None:
         start = time.monotonic_ns()
+        self.reach()
         if self.needs_host:
             with stream.host() as remote:
                 self.on_host(remote)
@@ -106,6 +113,7 @@ class Transfer(Work, ABC):
         """For a blocking call: wait for the stream, and do it on this thread."""
         stream.synchronize()
         start = time.monotonic_ns()
+        self.reach()
         if self.needs_host:
             self.on_host(thread.remote)
             if cause.get():  # orders are carried out later, unless we wait for them
@@ -116,6 +124,9 @@ class Transfer(Work, ABC):
 
     def record(self, stream: Stream, start: int) -> None:
         """Tell the tracer, which has records for copies only."""
+
+    @abstractmethod
+    def reach(self) -> None: ...
 
     @abstractmethod
     def on_host(self, remote: Remote) -> None: ...
@@ -163,6 +174,10 @@ class Copy(Transfer):
         sides = {"source": pitched(self.source), "destination": pitched(self.destination)}
         return bytes(structs.Copy3D(**sides, extent=structs.Extent(*self.box), kind=self.kind))
 
+    def reach(self) -> None:
+        _reach(self.to, self.destination, self.box)
+        _reach(self.origin, self.source, self.box)
+
     def on_host(self, remote: Remote) -> None:
         check_not_freed(self.to, self.origin)
         for destination, source in self._rows():
@@ -199,6 +214,9 @@ class Fill(Transfer):
         (address, pitch, _), size = self._place, len(self._pattern)
         value, width = int.from_bytes(self._pattern, "little"), self._box.width // size
         return bytes(structs.FillParameters(address, size, self._box.height, pitch, value, width))
+
+    def reach(self) -> None:
+        _reach(self._allocation, self._place, self._box)
 
     def on_host(self, remote: Remote) -> None:
         for address, piece in self._pieces():

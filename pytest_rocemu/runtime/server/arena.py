@@ -2,7 +2,6 @@
 
 import bisect
 import contextlib
-import fcntl
 import mmap
 import os
 import re
@@ -12,6 +11,8 @@ from pathlib import Path
 
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.runtime.mapping import HUGE_PAGE, Mapping, map_file
+from pytest_rocemu.runtime.memory_files import fix_size, memory_file
+from pytest_rocemu.runtime.server.poisoning import LazyPoison, poison_now
 
 MIN_GUARD = 64 << 10
 MAX_GUARD = 256 << 20
@@ -21,7 +22,6 @@ QUARANTINE = 16 << 30
 LARGEST_HUGE_BLOCK, MOST_HUGE_BYTES = 256 << 20, 1 << 30
 
 _ADDRESS_LIMIT = 1 << 56
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class Block:
 
 
 class Arena:
-    """Blocks start on a page and read as zeros. Most cost nothing until they are written."""
+    """Blocks start on a page. Most cost nothing until they are used."""
 
     def __init__(self, limit: int | None) -> None:
         self.limit = limit or default_limit()
@@ -44,10 +44,9 @@ class Arena:
         self.used = 0
         self.base = 0
         """Where the client mapped the file."""
-        self.descriptor = os.memfd_create("rocemu-device", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        self.descriptor = memory_file("rocemu-device")
         try:
-            os.ftruncate(self.descriptor, self.size)
-            fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, _SEALS)
+            fix_size(self.descriptor, self.size)
             self._mapping = Mapping(self.descriptor, self.size)
         except BaseException:
             os.close(self.descriptor)
@@ -57,6 +56,7 @@ class Arena:
         self._cursor = 0
         self._may_use_huge_pages = True
         self._live: set[Block] = set()
+        self._lazy: dict[Block, LazyPoison] = {}
         self._lent: list[Block] = []
         self._borrowed: dict[Block, tuple[Arena, Block]] = {}
         self._closed = False
@@ -67,7 +67,8 @@ class Arena:
             raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
         self.base = base
 
-    def allocate(self, size: int, *, charged: bool) -> Block:
+    def allocate(self, size: int, *, charged: bool, poisoned: bool) -> Block:
+        """It reads as zeros, unless it is poisoned."""
         guard, charge = _guard(size), _whole_pages(size) if charged else 0
         with self._lock:
             fits = self.used + charge <= self.limit
@@ -84,7 +85,14 @@ class Arena:
         if is_huge and self._may_use_huge_pages:
             whole = charge - charge % HUGE_PAGE
             self._may_use_huge_pages = self._mapping.commit_huge_pages(start, whole)
+        if poisoned and (size < HUGE_PAGE or (is_huge and self._may_use_huge_pages)):
+            poison_now(block.host_address, size)
+        elif poisoned:
+            self._lazy[block] = LazyPoison(block.host_address, size, *self.place_in_file(block))
         return block
+
+    def lazy_poison(self, block: Block) -> LazyPoison | None:
+        return self._lazy.get(block)
 
     def borrow(self, block: Block, lender: "Arena", original: Block) -> bool:
         """Make `block` show another arena's, which then lasts until this one is freed too."""
@@ -93,6 +101,8 @@ class Arena:
                 return False
             lender._lent.append(original)
         self._borrowed[block] = lender, original
+        if lazy := lender.lazy_poison(original):
+            self._lazy[block] = lazy.seen_at(block.host_address)
         map_file(block.host_address, block.size, *lender.place_in_file(original))
         return True
 
@@ -129,6 +139,8 @@ class Arena:
         if block in self._live or block in self._lent:
             return
         _, offset = self.place_in_file(block)
+        if lazy := self._lazy.pop(block, None):
+            lazy.retire()
         if block.size:
             self._mapping.discard(offset, _whole_pages(block.size))
         del self._taken[bisect.bisect_left(self._taken, (offset - _guard(block.size),))]

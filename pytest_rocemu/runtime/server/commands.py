@@ -97,10 +97,19 @@ class Commands:
         self._abandoned = connection.gone
 
     @_command
-    def allocate(self, gpu: int, size: int, garbage: Sequence[int]) -> int:
+    def allocate(
+        self, gpu: int, size: int, zeroed: bool, garbage: Sequence[int]
+    ) -> tuple[int, bool]:
+        """Its address, and whether the client must `reach` bytes before it touches them."""
         for address in garbage:
             self.free(address)
-        return self._node.memory.allocate(size, Kind.DEVICE, self._checked(gpu)).address
+        new = self._node.memory.allocate(size, Kind.DEVICE, self._checked(gpu), zeroed=zeroed)
+        return new.address, new.lazy_poison is not None
+
+    @_command
+    def reach(self, address: int, size: int) -> None:
+        if allocation := self._node.memory.find(address):
+            allocation.reach(address, size)
 
     @_command
     def free(self, address: int) -> None:

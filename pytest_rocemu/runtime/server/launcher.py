@@ -6,8 +6,9 @@ import os
 import threading
 from typing import NamedTuple
 
-from pytest_rocemu.checks import watches_for
+from pytest_rocemu.checks.suppressions import Suppression
 from pytest_rocemu.engine import Launch, Scheduler
+from pytest_rocemu.engine.launch import Fault, Finding
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.runtime.server.memory import Kind, Memory
@@ -62,6 +63,15 @@ class Launcher:
                 refusals.append(f"{loaded.name}: {error}")
                 launch.cancel()
 
+        subject = loaded.module.code, loaded.kernel
+        silenced: dict[str, None] = {}
+
+        def silences(finding: Finding) -> bool:
+            entry = next((s for s in settings.suppressions if s.silences(finding, *subject)), None)
+            if entry:
+                silenced[str(entry)] = None
+            return entry is not None
+
         launch = Launch(
             program=loaded.module.program,
             kernel=loaded.kernel,
@@ -76,6 +86,8 @@ class Launcher:
             timeout=settings.timeout,
             threads=settings.threads,
             cluster=plan.cluster,
+            schedule_seed=settings.schedule_seed,
+            silences=silences,
             on_interrupt=on_interrupt if "hostcall_buffer" in loaded.hidden else None,
         )
         counting = coverage = None
@@ -88,8 +100,9 @@ class Launcher:
             from pytest_rocemu.checks.coverage import Coverage
 
             coverage = Coverage(launch.program.code_object)
-        launch.watches = [*watches_for(settings.checks), *filter(None, (counting, coverage))]
-        launch.schedule_seed, launch.lockstep = settings.schedule_seed, settings.lockstep
+        checks = settings.checks.watches()
+        watches = [*checks, *filter(None, (counting, coverage))]
+        launch.watches = sorted(watches, key=lambda watch: watch.is_bounded)
         launch.stack_bytes = max(launch.stack_bytes, self.stack_bytes)
         self._running[number] = launch, abandoned
         try:
@@ -99,7 +112,11 @@ class Launcher:
         finally:
             del self._running[number]
             launch.on_interrupt = None  # It refers to the launch.
-        fault, kind = (refusals[0], "trap") if refusals else (outcome.fault, outcome.fault_kind)
+        stop = Fault("trap", refusals[0]) if refusals else outcome.fault
+        kind, fault, finding = stop or (None, None, None)
+        if finding:
+            entry = Suppression.of(finding, *subject)
+            fault = f"{fault}\n  To live with it, put this line in a suppression file:\n    {entry}"
         workspace.finish(plan, fault is not None, output.add)
         self._spare_workspaces[gpu].append(workspace)
         if fault and (complaints := output.text(only_stderr=True)):
@@ -121,6 +138,9 @@ class Launcher:
             lines=coverage.lines() if coverage else {},
             occupancy=launch.workgroups_per_cu * launch.waves_per_workgroup,
             counters=counting.counters(launch.workgroups_per_cu) if counting else {},
+            checks=sorted(watch.check for watch in checks),
+            checked_in_part=sorted(watch.check for watch in checks if watch.gave_up),
+            silenced=list(silenced),
         )
         return Finished(record, kind, output.printed)
 

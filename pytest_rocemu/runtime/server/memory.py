@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from pytest_rocemu.checks.poison import poison
 from pytest_rocemu.engine import AddressSpace, Region
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.runtime.server.arena import Arena, Block
+from pytest_rocemu.runtime.server.poisoning import LazyPoison
 from pytest_rocemu.runtime.settings import Settings
 
 
@@ -27,6 +27,7 @@ class Kind(enum.Enum):
     RUNTIME = "runtime data"
 
 
+_POISONED_KINDS = (Kind.DEVICE, Kind.HEAP)
 _SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
 # Large and mostly never touched, or charged to another process.
 _UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED)
@@ -42,6 +43,7 @@ class Allocation:
     gpu: int
     block: Block
     """The bytes. Only registered memory has them at another address than its own."""
+    lazy_poison: LazyPoison | None = None
     regions: list[Region] = field(default_factory=list)
     flags: int = 0
     guests: frozenset[int] = frozenset()
@@ -50,6 +52,11 @@ class Allocation:
     def host_address(self, address: int) -> int:
         return self.block.host_address + address - self.address
 
+    def reach(self, address: int, size: int) -> None:
+        """Call this before anything but a kernel touches these bytes."""
+        if self.lazy_poison:
+            self.lazy_poison.reach(self.host_address(address), size)
+
 
 class Memory:
     def __init__(self, settings: Settings) -> None:
@@ -57,7 +64,6 @@ class Memory:
         self.spaces = [AddressSpace() for _ in range(settings.gpus)]
         self.peers: set[tuple[int, int]] = set()
         """Pairs of GPUs, of which the first may touch the second's memory."""
-        self._poisons = "init" in settings.checks
         self._capacity = settings.target.memory_bytes
         self._used = [0] * settings.gpus
         self._lock = threading.RLock()
@@ -70,16 +76,21 @@ class Memory:
     def available(self, gpu: int) -> int:
         return min(self._capacity - self._used[gpu], self.arena.limit - self.arena.used)
 
-    def allocate(self, size: int, kind: Kind, gpu: int, *, label: str = "") -> Allocation:
+    def allocate(
+        self, size: int, kind: Kind, gpu: int, *, label: str = "", zeroed: bool = False
+    ) -> Allocation:
         """Memory that kernels can read and write."""
-        allocation = self.reserve(size, kind, gpu)
-        if self._poisons and kind is Kind.DEVICE:
-            poison(allocation.block.host_address, size)
+        allocation = self.reserve(size, kind, gpu, zeroed=zeroed)
         self.expose(allocation, 0, size, writable=True, label=label or kind.value)
         return allocation
 
-    def reserve(self, size: int, kind: Kind, gpu: int, address: int | None = None) -> Allocation:
-        """Memory that no kernel can touch until it is exposed; maybe a stand-in for `address`."""
+    def reserve(
+        self, size: int, kind: Kind, gpu: int, address: int | None = None, *, zeroed: bool = False
+    ) -> Allocation:
+        """Memory that no kernel can touch until it is exposed; maybe a stand-in for `address`.
+
+        A GPU's own memory holds poison, unless `zeroed`. The host's comes cleared, as from Linux.
+        """
         if size < 0:
             raise RocemuError(f"An allocation cannot have {size} bytes.")
         with self._lock:
@@ -88,8 +99,10 @@ class Memory:
                     f"Out of device memory: {size:,} bytes were asked for, with "
                     f"{self._used[gpu]:,} of this GPU's {self._capacity:,} in use."
                 )
-            block = self.arena.allocate(size, charged=kind not in _UNCHARGED_KINDS)
-            allocation = Allocation(address or block.address, size, kind, gpu, block)
+            poisoned, charged = kind in _POISONED_KINDS and not zeroed, kind not in _UNCHARGED_KINDS
+            block = self.arena.allocate(size, charged=charged, poisoned=poisoned)
+            lazy = self.arena.lazy_poison(block)
+            allocation = Allocation(address or block.address, size, kind, gpu, block, lazy)
             if kind is Kind.DEVICE:
                 self._used[gpu] += size
             bisect.insort(self._starts, allocation.address)
@@ -102,6 +115,7 @@ class Memory:
         if not self.arena.borrow(borrowed.block, lender.arena, original.block):
             self.free(borrowed)
             return None
+        borrowed.lazy_poison = self.arena.lazy_poison(borrowed.block)
         self.expose(borrowed, 0, borrowed.size, writable=True, label=borrowed.kind.value)
         return borrowed
 
@@ -111,7 +125,8 @@ class Memory:
         if not size:
             return
         start = allocation.address + offset
-        region = Region(start, size, allocation.host_address(start), writable, label)
+        host_address = allocation.host_address(start)
+        region = Region(start, size, host_address, writable, label, allocation.lazy_poison)
         with self._lock:
             allocation.regions.append(region)
             for space in self._spaces_seeing(allocation):

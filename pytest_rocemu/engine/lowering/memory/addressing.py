@@ -42,6 +42,8 @@ class Addresses(ABC):
         """Load or store the active lanes of `data`."""
         use, size = Use.WRITE if transfer.stores else Use.READ, transfer.size
         written = data if transfer.stores else None
+        if not transfer.stores:
+            self.code.wave.pc = self.code.pc()
         self.code.observe(lambda: Access(use, self.space, size, *self.flat(size), written))
         self._move(data, transfer)
 
@@ -52,12 +54,13 @@ class Addresses(ABC):
     def flat(self, size: int) -> tuple[u64, Rows, Rows, u64]:
         """A base, rows of low and high dwords to add to it, and the lanes that take part."""
 
-    def locate(self, size: int) -> tuple[Pointer[u64], u64]:
+    def locate(self, size: int, changes: Rows) -> tuple[Pointer[u64], u64]:
         """Host addresses for an atomic, and the lanes that have one."""
         base, low, high, mask = self.flat(size)
         self.code.observe(lambda: Access(Use.ATOMIC, self.space, size, base, low, high, mask))
         hosts = Pointer[u64](self.code.rows(2))
-        self.code.check(locate_lanes(self.code.wave, base, low, high, u32(size), mask, hosts))
+        lanes = base, low, high, u32(size), mask
+        self.code.check(locate_lanes(self.code.wave, *lanes, changes, hosts))
         return hosts, mask
 
     @property

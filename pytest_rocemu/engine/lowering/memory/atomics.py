@@ -8,13 +8,13 @@ from pytest_rocemu.engine.lowering.memory.addressing import (
     Addresses,
     Rows,
     addresses_of,
-    present,
     required,
 )
 from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings
 from pytest_rocemu.engine.memory.atomics import update_lanes
 from pytest_rocemu.isa.atomics import Atomic, FloatRules, atomic_named
-from pytest_rocemu.isa.instruction import Instruction, Operand
+from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.memory_operands import result_register
 from pytest_rocemu.native import select, u32, u64
 
 
@@ -23,7 +23,9 @@ def update(
 ) -> tuple[Rows, u64]:
     """Returns the values that were in memory, and the lanes that got one."""
     code, operands = addresses.code, (first, first if second is None else second)
-    hosts, mask = addresses.locate(4 * atomic.dwords)
+    changes = atomic.changes(*map(code.load_lanes, operands))
+    staged = Rows(0) if changes is None else code.stage(changes)
+    hosts, mask = addresses.locate(4 * atomic.dwords, staged)
     results = code.rows(atomic.dwords)
     function = atomic.under(_float_rules(code, atomic))
     update_lanes(hosts, *operands, results, mask, function, atomic.kind, u32(code.wave_size))
@@ -61,11 +63,3 @@ def _lower(atomic: Atomic, code: Emitter, instruction: Instruction) -> None:
         for dword in range(atomic.dwords):
             old = code.load_lanes(results + dword * code.wave_size)
             code.write(register, select(took_part, old, u32(0)), dword)
-
-
-def result_register(instruction: Instruction) -> Operand | None:
-    modifiers = instruction.modifiers
-    if instruction.encoding != "MUBUF":
-        return present(instruction, "vdst")
-    returns = "glc" in modifiers or "sc0" in modifiers or modifiers.get("th", 0) & 1
-    return instruction.operand("vdata") if returns else None

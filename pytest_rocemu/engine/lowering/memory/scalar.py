@@ -36,6 +36,7 @@ def _locate(code: Emitter, instruction: Instruction, size: int) -> tuple[u64, u6
 
 def _load(code: Emitter, address: u64, data: Rows, size: int) -> None:
     zeros = code.wave.runner.zeros
+    code.wave.pc = code.pc()
     code.observe(lambda: Access(Use.READ, "global", size, address, zeros, zeros, u64(1)))
     code.check(load_scalars(code.wave, address, data, size))
 

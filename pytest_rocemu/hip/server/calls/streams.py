@@ -133,6 +133,7 @@ def _wait_for_value(
         raise HipError(Status.INVALID_VALUE)
     if allocation.kind is Kind.REGISTERED:
         raise HipError(Status.NOT_SUPPORTED, "cannot watch registered memory; use hipHostMalloc")
+    allocation.reach(address, ctypes.sizeof(word_type))
     watched = word_type.from_address(allocation.host_address(address))
     tests = (
         lambda: watched.value & mask >= value,

@@ -1,14 +1,25 @@
-"""What the checks need to know about a memory instruction."""
+"""What a memory instruction does with its registers."""
 
 import re
 
-from pytest_rocemu.engine.lowering.memory.atomics import result_register
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
+
+MEMORY_ENCODINGS = ("SMEM", "DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF")
 
 
 def copies_with_lds(instruction: Instruction) -> bool:
     """Whether it moves data between memory and LDS, past the registers."""
     return "lds" in instruction.modifiers or "_lds" in instruction.name
+
+
+def result_register(instruction: Instruction) -> Operand | None:
+    """Where a vector atomic returns what was in memory, if it does."""
+    modifiers = instruction.modifiers
+    if instruction.encoding != "MUBUF":
+        register = instruction.operand("vdst")
+        return register if register and register.kind is not Kind.NULL else None
+    returns = "glc" in modifiers or "sc0" in modifiers or modifiers.get("th", 0) & 1
+    return instruction.operand("vdata") if returns else None
 
 
 def loaded_register(instruction: Instruction) -> Operand | None:

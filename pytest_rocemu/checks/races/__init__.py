@@ -1,0 +1,54 @@
+"""`race`: two waves touch the same bytes, one of them writes, and nothing orders them."""
+
+import ctypes
+from typing import TYPE_CHECKING
+
+from pytest_rocemu.checks.races.observer import RaceObserver
+from pytest_rocemu.checks.races.state import Event, Ids, Touch
+from pytest_rocemu.checks.races.tables import Tables
+from pytest_rocemu.engine.observers import Scene, Watch
+from pytest_rocemu.engine.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from pytest_rocemu.engine.program import KernelCode
+
+
+class Check(Watch):
+    check, observer = "race", RaceObserver()
+    is_serial = True  # time is one counter
+
+    def __init__(self) -> None:
+        self._tables = Tables.take()
+
+    def thread_notes(self) -> int:
+        if not self.is_bounded:
+            self._tables.expect_whole_launch()
+        return ctypes.addressof(self._tables.races)
+
+    def excuse(self, code: "KernelCode", pc: int, other: int, detail: int) -> Verdict | None:
+        from pytest_rocemu.checks.races.intentions import Side, verdict_on_pair
+
+        in_lds, mine, theirs = bool(detail >> 8), Touch(detail >> 4 & 15), Touch(detail & 15)
+        return verdict_on_pair(Side(code, pc, mine, in_lds), Side(code, other, theirs, in_lds))
+
+    def finish(self) -> None:
+        self.gave_up |= bool(self._tables.races.is_full or self._tables.races.has_gaps)
+        self._tables.give_back()
+
+    def explain(self, scene: Scene) -> list[str]:
+        runner, races = scene.runner, self._tables.races
+        event = Event.at(races.events + races.other * Event.size())
+        ids = tuple(Ids.at(races.ids + event.group * Ids.size()).axes)
+        mine, theirs = Touch(runner.fault_writes).verb, Touch(event.touch).verb
+        remedy = "Put a barrier between them, such as __syncthreads()."
+        if ids != scene.workgroup:
+            remedy = (
+                "Use atomics; or a fence and then an atomic flag, which the other one reads "
+                "before a fence of its own."
+            )
+        return [
+            f"race: {mine} of {runner.fault_bytes} bytes at {scene.place_of(runner.fault_address)}",
+            f"conflicts with the {theirs} by workgroup {ids}, wave {event.wave}:",
+            f"  {scene.instruction_at(event.pc)}",
+            remedy,
+        ]

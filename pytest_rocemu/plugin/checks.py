@@ -1,0 +1,52 @@
+"""Which checks a test runs with, and which of their findings are silenced."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_rocemu.checks import CHECKS, Checks
+from pytest_rocemu.checks.suppressions import Suppression, read_suppressions
+from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
+
+if TYPE_CHECKING:
+    from _pytest.nodes import Node
+
+_SANITIZE, _SUPPRESS = "rocemu_sanitize", "rocemu_suppress"
+_SUPPRESSIONS: pytest.StashKey[tuple[Suppression, ...]] = pytest.StashKey()
+
+
+def check_options(node: Node) -> dict[str, Any]:
+    marker = node.get_closest_marker(_SANITIZE)
+    marked = (marker.args or "all") if marker else ()
+    sources = [source for mark in node.iter_markers(_SUPPRESS) for source in mark.args]
+    return {
+        "sanitize": Checks.chosen(node.config.getoption(_SANITIZE), marked).names,
+        "suppress": node.config.stash[_SUPPRESSIONS] + read_suppressions(sources, node.path.parent),
+    }
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = option_group(parser)
+    group.addoption(
+        "--rocemu-sanitize",
+        action="append",
+        default=[],
+        metavar="CHECKS",
+        help=f"check whole launches for any of {', '.join(CHECKS)}; all; or none. "
+        "By default, race and wait check the start of each launch",
+    )
+    summary = "files that list the findings to silence"
+    group.addoption("--rocemu-suppress", action="append", default=[], metavar="FILE", help=summary)
+    parser.addini(_SUPPRESS, summary, type="paths")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{_SANITIZE}(*checks): add these checks; all; or none")
+    config.addinivalue_line("markers", f"{_SUPPRESS}(*lines_or_files): silence these findings")
+    with usage_errors("--rocemu-sanitize"):
+        Checks.chosen(config.getoption(_SANITIZE))
+    files = [user_path(config, name) for name in config.getoption(_SUPPRESS)]
+    with usage_errors("--rocemu-suppress"):
+        config.stash[_SUPPRESSIONS] = read_suppressions([*config.getini(_SUPPRESS), *files])
