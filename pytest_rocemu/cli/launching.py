@@ -52,7 +52,7 @@ def launch_parser(program: str, description: str) -> argparse.ArgumentParser:
     add("--sanitize", **_repeatable("CHECKS", f"add any of {', '.join(CHECKS)}; all; or none"))
     add("--suppress", **_repeatable("FILE", "silence the findings that this lists"), type=Path)
     add("--schedule-seed", type=int, metavar="N", help="vary the order of waves and workgroups")
-    add("--allow-faults", action="store_true", help="let CMD exit with 0 after a kernel fault")
+    add("--allow-faults", action="store_true", help="let CMD exit with 0 after a fault")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
     add = parser.add_argument_group("accepted for rocjitsu and mirage, with no effect").add_argument
@@ -142,7 +142,7 @@ class Launch:
             print(f"rocemu: silenced in {launches} of the launches: {entry}", file=sys.stderr)
         if session.faults and not status and not self.allow_faults:
             print(
-                f"rocemu: {self.command[0]} exited with 0 after a GPU fault, so the status is 1 "
+                f"rocemu: {self.command[0]} exited with 0 after a fault, so the status is 1 "
                 f"(--allow-faults keeps the 0): {session.faults[0].splitlines()[0]}",
                 file=sys.stderr,
             )

@@ -1,5 +1,6 @@
 """Building the C libraries with Zig. The wheel's build hook runs this file on its own."""
 
+import functools
 import os
 import re
 import subprocess
@@ -32,6 +33,12 @@ def exported_symbols() -> dict[str, list[str]]:
     return dict(zip(sections[::2], map(str.split, sections[1::2]), strict=True))
 
 
+@functools.cache
+def error_table() -> list[tuple[str, str, str]]:
+    """The code, the name and the meaning of each of HIP's errors."""
+    return re.findall(r"^(\d+) (\w+) (.+)$", (HERE / "errors.txt").read_text(), re.MULTILINE)
+
+
 def build(folder: Path) -> None:
     """Write every library into `folder`. Raises `CalledProcessError`."""
     with tempfile.TemporaryDirectory(prefix="rocemu-build-") as scratch_name:
@@ -61,8 +68,7 @@ def _generate(scratch: Path) -> None:
     del symbols[_UNVERSIONED]
     nodes = (f"{version} {{ {'; '.join(names)}; }};\n" for version, names in symbols.items())
     (scratch / "hip.map").write_text("".join(nodes))
-    errors = re.findall(r"^(\d+) (\w+) (.+)$", (HERE / "errors.txt").read_text(), re.MULTILINE)
-    rows = (f'{{{code}, "{name}", "{meaning}"}},\n' for code, name, meaning in errors)
+    rows = (f'{{{code}, "{name}", "{meaning}"}},\n' for code, name, meaning in error_table())
     (scratch / "hip_errors.h").write_text("".join(rows))
     declared = re.findall(r"^ncclResult_t (\w+)", _RCCL_HEADER.read_text(), re.MULTILINE)
     (scratch / "rccl_entries.h").write_text("".join(f"RCCL_ENTRY({name})\n" for name in declared))

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import threading
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -47,7 +48,9 @@ class ProgramSession:
         self.target = find_target(target)
         self.dispatches: list[Dispatch] = []
         self.faults: list[str] = []
-        """The reports of faulted kernels, and of a lost emulator."""
+        """Reports of faulted kernels, unsupported calls, unnoticed refusals and a lost emulator."""
+        self.failed_calls: Counter[str] = Counter()
+        """How often each call returned each error, in the programs that have ended."""
         self._is_traced = trace
         self._trace_messages: list[tuple[Any, ...]] = []
         self._on_dispatch = on_dispatch
@@ -139,6 +142,8 @@ class ProgramSession:
                         self._flushed.release()
                     elif isinstance(item, str):
                         self.faults.append(item)
+                    elif isinstance(item, dict):
+                        self.failed_calls.update(item)
                     elif isinstance(item[0], int):
                         self._trace_messages.append(item)
                     else:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import IO, Any
@@ -51,6 +51,8 @@ class ProgramResult:
     _status: int
     status_was_read: bool = field(default=False, repr=False)
     trace: Trace | None = None
+    failed_calls: Mapping[str, int] = field(default_factory=dict)
+    """How often each HIP or RCCL call returned each error."""
 
     @property
     def returncode(self) -> int:
@@ -86,6 +88,7 @@ def run_program(
     allow_faults: bool = False,
     trace: bool = False,
     device_options: Mapping[str, Any] | None = None,
+    on_end: Callable[[ProgramResult], object] | None = None,
 ) -> ProgramResult:
     """Run `command` to its end and capture its output. `docs/programs.md` describes the options."""
     __tracebackhide__ = True
@@ -110,10 +113,12 @@ def run_program(
         result = ProgramResult(
             args, _text(stdout), _text(stderr), session.dispatches, session.faults, child.returncode
         )
-        result.trace = session.trace
+        result.trace, result.failed_calls = session.trace, session.failed_calls
+    if on_end:
+        on_end(result)
     if result.faults and not allow_faults:
         unprinted = [report for report in result.faults if report not in result.stderr]
-        raise KernelFault("\n".join([result.describe("had a GPU fault"), *unprinted]))
+        raise KernelFault("\n".join([result.describe("had a fault"), *unprinted]))
     if not in_time:
         raise ProgramFailed(result.describe(f"did not end in {timeout} s, and was killed"))
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -40,6 +41,7 @@ def rocemu_run(
             [*words, *arguments],
             rocemu_target,
             device_options=device_options(request.node),
+            on_end=functools.partial(_list_failed_calls, request.node),
             **options,
         )
         if check:
@@ -50,6 +52,11 @@ def rocemu_run(
 
     yield run
     _check_unread(unchecked)  # Those that other fixtures ran as they ended.
+
+
+def _list_failed_calls(item: pytest.Item, result: ProgramResult) -> None:
+    lines = (text + f" ({count} times)" * (count > 1) for text, count in result.failed_calls.items())
+    item.add_report_section("call", f"failed calls of {result.args[0]}", "\n".join(lines))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -15,6 +15,11 @@ class Result(enum.IntEnum):
     REMOTE_ERROR = 6
     IN_PROGRESS = 7
 
+    @property
+    def c_name(self) -> str:
+        name = "UNHANDLED_CUDA_ERROR" if self is Result.HIP_ERROR else self.name
+        return "nccl" + name.title().replace("_", "")
+
 
 MEANINGS: dict[int, str] = {
     Result.SUCCESS: "no error",
@@ -32,3 +37,8 @@ class RcclError(RocemuError):
     def __init__(self, message: str, result: Result = Result.INVALID_ARGUMENT) -> None:
         super().__init__(message)
         self.result = result
+
+
+class Unsupported(RcclError):
+    def __init__(self) -> None:
+        super().__init__("This call is not supported by the emulator.", Result.INVALID_USAGE)

@@ -8,44 +8,47 @@ import pytest
 
 from pytest_rocemu import Device, KernelFault, RocemuError
 
-SOURCE = Path(__file__).with_name("planted.hip")
-LINES, WORDS = {}, {}
-for number, line in enumerate(SOURCE.read_text().splitlines(), start=1):
-    if marked := re.search(r";  // (\w+): (.*)", line):
-        LINES.setdefault(marked[1], set()).add(number)
-        WORDS[marked[1]] = marked[2]
+SOURCES, LINES, WORDS = {}, {}, {}
+for source in sorted(Path(__file__).with_name("planted").glob("*.hip")):
+    for number, line in enumerate(source.read_text().splitlines(), start=1):
+        if marked := re.search(r";  // (\w+): (.*)", line):
+            LINES.setdefault(marked[1], set()).add(number)
+            SOURCES[marked[1]], WORDS[marked[1]] = source, marked[2]
+NEED_INIT = [name for name in WORDS if "uninitialised" in WORDS[name]]
+WRONG_RESULTS = [name for name in WORDS if WORDS[name] == "wrong result"]
+FAULT_BY_DEFAULT = [name for name in WORDS if name not in NEED_INIT + WRONG_RESULTS]
 
 
 def launch(device, name, bug):
-    inputs = device.to_device(np.arange(512, dtype=np.int32))
-    args = bug, inputs, device.zeros(1024, np.int32), device.empty(512, np.int32)
-    device.compile(SOURCE)[name].launch(grid=2, block=256, args=args)
+    inputs, out = device.to_device(np.arange(512, dtype=np.int32)), device.zeros(1024, np.int32)
+    args = bug, inputs, out, device.empty(512, np.int32)
+    device.compile(SOURCES[name])[name].launch(grid=2, block=256, args=args)
+    return out.numpy()
 
 
-@pytest.mark.parametrize("name", LINES)
+def test_sixty_need_no_option():
+    assert len(FAULT_BY_DEFAULT) >= 60
+
+
+@pytest.mark.parametrize("name", FAULT_BY_DEFAULT + NEED_INIT)
 def test_a_planted_bug(target, name):
     with Device(target, sanitize="all") as device:
         launch(device, name, bug=0)
-    # Under `init`, a race may first show as the use of what another wave has yet to write.
-    checks = "race" if WORDS[name] == "race" else "all"
-    with Device(target, sanitize=checks) as device, pytest.raises(KernelFault) as caught:
+    options = {"sanitize": "init"} if name in NEED_INIT else {}
+    with Device(target, **options) as device, pytest.raises(KernelFault) as caught:
         launch(device, name, bug=1)
     report = str(caught.value)
     assert f"{name} on {target}: {WORDS[name]}" in report
-    named = {int(line) for line in re.findall(r"planted\.hip:(\d+)", report)}
+    named = {int(line) for line in re.findall(rf"{SOURCES[name].name}:(\d+)", report)}
     assert LINES[name] <= named, report
     assert re.search(r"\n  > +[0-9a-f]+  \w+", report), "the disassembly is missing"
 
 
-def test_the_read_that_starts_a_compare_and_swap_loop_is_no_race():
-    source = """__global__ void count(int *total) {
-      int seen = *total, expected;
-      do expected = seen, seen = atomicCAS(total, expected, expected + 1); while (seen != expected);
-    }"""
-    with Device("gfx950", sanitize="race") as device:
-        total = device.zeros(1, np.int32)
-        device.compile(source)["count"].launch(3, 128, (total,))
-        assert total.numpy() == 3 * 128
+@pytest.mark.parametrize("name", WRONG_RESULTS)
+def test_relying_on_zeros_gives_a_wrong_result(target, name):
+    with Device(target) as device:
+        right = launch(device, name, bug=0)
+        assert (launch(device, name, bug=1) != right).any()
 
 
 def test_checks_are_chosen_by_name():

@@ -103,7 +103,7 @@ def test_a_fault_is_a_failure_unless_it_is_allowed(tmp_path):
     ignored = run(*RUN, "--plugin", "logging", "--", program, "overrun")
     assert (ignored.returncode, ignored.stdout) == (1, "overrun: hipErrorIllegalAddress\n")
     assert "#1 append_digit(int*, int) grid=3x1x1 block=128x1x1" in ignored.stderr
-    assert "exited with 0 after a GPU fault" in ignored.stderr
+    assert "exited with 0 after a fault" in ignored.stderr
     assert run(*RUN, "--allow-faults", "--", program, "overrun").returncode == 0
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.checks.leaks import leak_report
+from pytest_rocemu.hip.server.failed_calls import FailedCalls
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.registry import DORMANT_NOTE, Registry
 from pytest_rocemu.hip.server.remote import Remote
@@ -60,6 +61,7 @@ class Program:
         self.collective_error = ""
         """The last message from RCCL that the program was given."""
         self.known_collective_errors: set[str] = set()
+        self.failed_calls = FailedCalls(report)
         self._report = report
         self._constants: dict[bytes, int] = {}
         self._output: collections.deque[Printed] = collections.deque()
@@ -98,8 +100,15 @@ class Program:
         self._report(message)
         self._say(message)
 
-    def report_leaks(self) -> None:
+    def report_end(self) -> None:
         """Call this when the program has ended."""
+        self.failed_calls.report_unfetched()
+        self._report(dict(self.failed_calls.counts))
+        self.failed_calls.counts.clear()
+        if "leak" in self.node.settings.checks.running:
+            self._report_leaks()
+
+    def _report_leaks(self) -> None:
         alive, self.requested = self.requested.intersection(self.memory.allocations()), set()
         leaked = [(each.kind.value, each.size) for each in alive if each not in self.being_freed]
         if not self.fault and (report := leak_report(self.pid, leaked)):

@@ -36,12 +36,12 @@ class _Session:
         self.lifelines: dict[Connection, Program] = {}
         self.tracer = Tracer(self.news.put) if settings.trace else None
         self.hurry = threading.Event()
-        self._leak_lock = threading.Lock()
+        self._end_lock = threading.Lock()
 
-    def check_for_leaks(self, *programs: Program) -> None:
-        with self._leak_lock:  # a program's end and the session's may come together
-            for program in programs if "leak" in self.settings.checks.running else ():
-                program.report_leaks()
+    def report_ends(self, *programs: Program) -> None:
+        with self._end_lock:  # a program's end and the session's may come together
+            for program in programs:
+                program.report_end()
 
     def send_now(self, last: bool | None) -> None:
         self.news.put(last)
@@ -65,7 +65,7 @@ def serve_session(connection: Connection, settings: tuple[Any, ...]) -> None:
             session.hurry.wait(_NEWS_INTERVAL)
             session.hurry.clear()
             if ending := connection.gone.is_set():
-                session.check_for_leaks(*session.lifelines.copy().values())
+                session.report_ends(*session.lifelines.copy().values())
             batch += [session.news.get() for _ in range(session.news.qsize())]
             if any(batch):
                 connection.send(list(filter(None, batch)))
@@ -136,7 +136,7 @@ def _hold_program(connection: Connection, session: _Session) -> None:
         cleanup.callback(_programs.pop, number)
         session.lifelines[connection] = program
         cleanup.callback(session.lifelines.pop, connection)
-        cleanup.callback(session.check_for_leaks, program)
+        cleanup.callback(session.report_ends, program)
         remote.finish(number)
         connection.gone.wait()
 

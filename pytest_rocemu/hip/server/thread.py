@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.hip.server.api import ENTRIES
+from pytest_rocemu.hip.server.failed_calls import error_name
 from pytest_rocemu.hip.server.gpu import Context, Gpu
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
@@ -34,6 +35,7 @@ class Thread:
         self.capture_mode = GLOBAL_CAPTURE
         self.defaults_to_own_stream = False
         self._own_streams: dict[int, Stream] = {}
+        self._is_in_stub = False  # that the compiler makes of `<<<>>>`
 
     @property
     def gpu(self) -> Gpu:
@@ -52,20 +54,18 @@ class Thread:
         return stream
 
     def call(self, name: str, words: Sequence[int]) -> None:
-        result, status = None, Status.SUCCESS
+        result, status, explanation = None, Status.SUCCESS, ""
+        is_from_stub, self._is_in_stub = self._is_in_stub, name == "__hipPopCallConfiguration"
         if tracer := self.program.tracer:
             tracer.enter(name, self.program.pid, self.id)
         try:
             result = self._dispatch(name, words)
         except HipError as error:
-            status = error.status
-            if error.explanation:
-                self.program.explain_once(f"{name}: {error.explanation}")
+            status, explanation = error.status, error.explanation
         except OutOfMemory:
             status = Status.OUT_OF_MEMORY
         except RocemuError as error:
-            status = Status.INVALID_VALUE
-            self.program.explain_once(f"{name}: {error}")
+            status, explanation = Status.INVALID_VALUE, str(error)
         except Disconnected:
             raise
         except Exception as error:
@@ -75,6 +75,7 @@ class Thread:
             result = self.last_status = status
             if status not in (Status.SUCCESS, Status.NOT_READY):
                 self.last_error = status
+                self._note_failure(name, explanation, is_from_stub or name == "hipLaunchByPtr")
         if tracer:  # before the program goes on, and perhaps crashes
             tracer.leave(result)
         self.program.deliver_output(self.remote)
@@ -93,6 +94,16 @@ class Thread:
         for stream in self._own_streams.values():
             if stream.handle in self.program.handles:
                 stream.destroy()
+
+    def _note_failure(self, name: str, explanation: str, is_dropped: bool) -> None:
+        program, status = self.program, self.last_error
+        if explanation:
+            program.explain_once(f"{name}: {explanation}")
+        description = program.failed_calls.note(name, error_name(status), explanation)
+        if status == Status.NOT_SUPPORTED:
+            program.failed_calls.note_unsupported(name, explanation)
+        elif is_dropped and not program.fault:
+            program.failed_calls.note_refused_launch(self.id, status, description)
 
     def _dispatch(self, name: str, words: Sequence[int]) -> int | None:
         self.defaults_to_own_stream = name.endswith(_OWN_STREAM_SUFFIX)

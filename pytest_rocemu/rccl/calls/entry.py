@@ -11,7 +11,7 @@ from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.tracer import cause
 from pytest_rocemu.rccl.communicator import Rank, Wait
-from pytest_rocemu.rccl.errors import RcclError, Result
+from pytest_rocemu.rccl.errors import RcclError, Result, Unsupported
 from pytest_rocemu.rccl.operation import Element
 from pytest_rocemu.runtime.server.streams import Marker
 
@@ -49,12 +49,19 @@ class Comm(Handle):
 class _RcclEntry(Entry):
     """It always gives a result, and so leaves HIP's last error alone."""
 
+    def __init__(self, name: str, function: Callable[..., int | None], types: Sequence[Any]) -> None:
+        super().__init__(function, types, needs_gpu=False)
+        self.name = name
+
     def __call__(self, thread: Thread, words: Sequence[int]) -> int:
         try:
             return super().__call__(thread, words) or Result.SUCCESS
         except (RcclError, HipError, OutOfMemory) as error:
             failure = as_rccl_error(error)
         thread.program.tell_collective_error(str(failure))
+        thread.program.failed_calls.note(self.name, failure.result.c_name, str(failure))
+        if isinstance(failure, Unsupported):
+            thread.program.failed_calls.note_unsupported(self.name, str(failure))
         return failure.result
 
 
@@ -69,7 +76,7 @@ def as_rccl_error(error: RcclError | HipError | OutOfMemory) -> RcclError:
 
 
 def export(name: str, function: Callable[..., int | None], types: Sequence[Any]) -> None:
-    ENTRIES[name] = _RcclEntry(function, types, needs_gpu=False)
+    ENTRIES[name] = _RcclEntry(name, function, types)
 
 
 def rccl_api(*names: str) -> Callable[[_Function], _Function]:

@@ -11,6 +11,7 @@ _PATIENCE_SECONDS = 0.25
 @api(needs_gpu=False)
 def hipPeekAtLastError(thread: Thread) -> int:
     program = thread.program
+    program.failed_calls.note_fetched(thread.id, thread.last_error)
     return (program.fault_is_known and program.fault) or thread.last_error
 
 
@@ -24,6 +25,7 @@ def hipGetLastError(thread: Thread) -> int:
 @api(needs_gpu=False)
 def hipExtGetLastError(thread: Thread) -> int:
     status, thread.last_status = thread.last_status, Status.SUCCESS
+    thread.program.failed_calls.note_fetched(thread.id, status)
     return status
 
 

@@ -1,12 +1,4 @@
-// Each kernel has one bug if `bug` is set, and none otherwise. The line that a report must name
-// ends in a comment with the kernel's name and the report's first words. A race has two such lines.
-// All run as 2 workgroups of 256. `in` has 512 values, `out` 1024 zeros, and `fresh` 512 unwritten.
-
-#define KERNEL(name) extern "C" __global__ void name(int bug, const int *in, int *out, int *fresh)
-#define T threadIdx.x
-#define ITEM (blockIdx.x * 256 + T)
-#define BARRIER_UNLESS_BUG asm volatile("" ::: "memory"); if (!bug) __syncthreads()
-typedef volatile __attribute__((address_space(3))) int *Lds;
+#include "planted.h"
 
 KERNEL(reverse) {
   __shared__ int tile[256];
@@ -178,98 +170,73 @@ KERNEL(flag_not_read) {
   }
 }
 
-KERNEL(unwritten_input) {
-  out[ITEM] = 3 * (bug ? fresh : in)[ITEM];  // unwritten_input: use of an uninitialised
-}
-
-KERNEL(unwritten_index) {
-  out[ITEM] = in[(bug ? fresh : in)[ITEM] & 255];  // unwritten_index: use of an uninitialised
-}
-
-KERNEL(unwritten_condition) {
-  if ((bug ? fresh : in)[ITEM] > 9) out[ITEM] = 1;  // unwritten_condition: use of an uninitialised
-}
-
-KERNEL(unwritten_byte) {
-  out[ITEM] = ((char *)(bug ? fresh : in))[ITEM];  // unwritten_byte: use of an uninitialised
-}
-
-KERNEL(unwritten_vector) {
-  int4 four = ((int4 *)(bug ? fresh : in))[ITEM / 4];
-  out[ITEM] = four.x + four.y + four.z + four.w;  // unwritten_vector: use of an uninitialised
-}
-
-KERNEL(unwritten_halo) {
-  __shared__ int tile[257];
-  tile[T + 1] = in[ITEM];
-  if (T == 0 && !bug) tile[0] = 0;
+KERNEL(two_reductions_share_slots) {
+  __shared__ int slots[8];
+  if (T % 32 == 0) slots[T / 32] = in[ITEM];
   __syncthreads();
-  out[ITEM] = tile[T + 1] - tile[T];  // unwritten_halo: use of an uninitialised
+  int top = slots[(T + 3) % 8];  // two_reductions_share_slots: race
+  BARRIER_UNLESS_BUG;
+  if (T % 32 == 0) slots[T / 32] = top + 1000;  // two_reductions_share_slots: race
+  __syncthreads();
+  out[ITEM] = slots[T % 8];
 }
 
-KERNEL(unwritten_uniform) {
-  out[ITEM] = (bug ? fresh : in)[blockIdx.x] + 1;  // unwritten_uniform: use of an uninitialised
-}
-
-KERNEL(unwritten_counter) {
-  atomicAdd((bug ? fresh : out) + T, 1);  // unwritten_counter: atomic update of uninitialised
-}
-
-KERNEL(padding) {
-  int value = ((volatile int *)fresh)[ITEM];
-  out[ITEM] = T < bug ? value : -1;  // padding: use of an uninitialised
-}
-
-KERNEL(partly_filled_tile) {
+KERNEL(wider_wave_assumed) {
   __shared__ int tile[256];
-  if (T < 256 - bug) tile[T] = T;
+  ((Lds)tile)[T] = in[ITEM];
   __syncthreads();
-  out[ITEM] = tile[255 - T] + 1;  // partly_filled_tile: use of an uninitialised
+  if (T < 128) ((Lds)tile)[T] += ((Lds)tile)[T + 128];  // wider_wave_assumed: race
+  BARRIER_UNLESS_BUG;
+  if (T < 32) out[ITEM] = ((Lds)tile)[T + 96];  // wider_wave_assumed: race
 }
 
-KERNEL(unwritten_accumulator) {
-  __shared__ float sums[256];
-  if (!bug) sums[T] = 0;
+KERNEL(owner_overwrites_what_all_read) {
+  __shared__ int pivot;
+  if (T == 0) pivot = in[9];
   __syncthreads();
-  ((float *)out)[ITEM] = sums[T] + in[T];  // unwritten_accumulator: use of an uninitialised
+  out[ITEM] = pivot;  // owner_overwrites_what_all_read: race
+  BARRIER_UNLESS_BUG;
+  if (T == 0) ((Lds)&pivot)[0] = 77;  // owner_overwrites_what_all_read: race
 }
 
-KERNEL(unwritten_private) {
-  volatile int local[40];
-  local[T % 8] = 1;
-  out[ITEM] = local[T % 8 + bug];  // unwritten_private: use of an uninitialised
+KERNEL(every_wave_counts) {
+  __shared__ int count;
+  if (T == 0) count = 0;
+  __syncthreads();
+  if (T % 64 == 0 && bug) count += in[1];  // every_wave_counts: race
+  if (T % 64 == 0 && !bug) atomicAdd(&count, 1);
+  __syncthreads();
+  out[ITEM] = count;
 }
 
-KERNEL(past_the_end) {
-  out[512 + ITEM + bug] = 1;  // past_the_end: out-of-bounds write
+KERNEL(volatile_broadcast) {
+  __shared__ volatile int value;
+  if (T == 0) value = in[7];  // volatile_broadcast: race
+  BARRIER_UNLESS_BUG;
+  out[ITEM] = value;  // volatile_broadcast: race
 }
 
-KERNEL(vector_over_the_end) {
-  *(int2 *)(out + 2 * ITEM + bug) = make_int2(T, 1);  // vector_over_the_end: out-of-bounds write
+KERNEL(volatile_bound) {
+  __shared__ volatile int length;
+  if (T == 255) length = in[100];  // volatile_bound: race
+  BARRIER_UNLESS_BUG;
+  if (T < length) out[ITEM] = 1;  // volatile_bound: race
 }
 
-KERNEL(bin_past_the_end) {
-  atomicAdd(out + 512 + in[ITEM] + bug, 1);  // bin_past_the_end: out-of-bounds
+KERNEL(volatile_global_broadcast) {
+  volatile int *value = out + 512 + blockIdx.x;
+  if (T == 0) *value = in[7];  // volatile_global_broadcast: race
+  BARRIER_UNLESS_BUG;
+  out[ITEM] = *value;  // volatile_global_broadcast: race
 }
 
-KERNEL(wrong_pitch) {
-  out[ITEM] = in[ITEM / 16 * (16 + bug) + T % 16];  // wrong_pitch: out-of-bounds read
+KERNEL(scatter_with_repeated_rows) {
+  if (bug) out[in[ITEM] % 256] += 1;  // scatter_with_repeated_rows: race
+  if (!bug) atomicAdd(out + in[ITEM] % 256, 1);
 }
 
-KERNEL(before_the_start) {
-  out[ITEM] = in[(int)ITEM - bug];  // before_the_start: out-of-bounds read
-}
-
-KERNEL(past_the_tile) {
-  __shared__ int tile[256];
-  ((Lds)tile)[T + bug] = 1;  // past_the_tile: out-of-bounds LDS write
-}
-
-KERNEL(past_the_array) {
-  volatile int local[40];
-  local[T % 8 + 4000 * bug] = 1;  // past_the_array: out-of-bounds scratch write
-}
-
-KERNEL(null_pointer) {
-  ((int *)((unsigned long)out * in[!bug]))[ITEM] = 1;  // null_pointer: out-of-bounds write
+KERNEL(transpose_in_place) {
+  int value = out[ITEM % 16 * 32 + ITEM / 16];  // transpose_in_place: race
+  __syncthreads();
+  out[ITEM + 512 * !bug] = value + 1;  // transpose_in_place: race
 }
