@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import Figure, allowance, best_times
 from pytest_rocemu import Device
-from pytest_rocemu.frontends.toolchain import find_toolchain
+from pytest_rocemu.toolchain.tools import find_toolchain
 
 SOURCE = Path(__file__).with_name("kernels.c")
 

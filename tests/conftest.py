@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_rocemu.frontends.hipcc_compilers import find_clang, why_no_compiler
 from pytest_rocemu.plugin import missing_tool
+from pytest_rocemu.toolchain.programs.compilers import find_clang, why_no_compiler
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from pytest_rocemu.cache import Cache, cache_folder
 from pytest_rocemu.cli import version_line
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends import hipcc_compilers
-from pytest_rocemu.frontends.toolchain import find_toolchain
 from pytest_rocemu.hip import library_folder
 from pytest_rocemu.targets import all_architectures
+from pytest_rocemu.toolchain.programs import compilers
+from pytest_rocemu.toolchain.tools import find_toolchain
 
 _TRIAL_KERNEL = "__global__ void square(int* x) { x[threadIdx.x] = threadIdx.x * threadIdx.x; }"
 
@@ -68,17 +68,17 @@ def _cache() -> str:
 def _program_compilers() -> str:
     served: dict[object, list[str]] = {}
     for target in all_architectures():
-        best = next(iter(hipcc_compilers.find_compilers([target.arch])), None)
+        best = next(iter(compilers.find_compilers([target.arch])), None)
         served.setdefault(best, []).append(target.arch)
     unserved = served.pop(None, None)
     found = [f"{compiler} for {', '.join(names)}" for compiler, names in served.items()]
     if unserved:
-        raise RocemuError("; ".join([*found, hipcc_compilers.why_no_compiler(unserved)]))
+        raise RocemuError("; ".join([*found, compilers.why_no_compiler(unserved)]))
     return "; ".join(found)
 
 
 def _rocm() -> str:
-    if installed := list(hipcc_compilers.installed_rocms()):
+    if installed := list(compilers.installed_rocms()):
         return "; ".join(map(str, installed))
     raise RocemuError("no hipcc in ROCM_PATH, /opt/rocm or PATH. Nothing else needs it.")
 

@@ -6,10 +6,10 @@ import sys
 from pytest_rocemu.cli import version_line
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.hipcc import run_hipcc
-from pytest_rocemu.frontends.hipcc_arguments import CommandLine
-from pytest_rocemu.frontends.hipcc_compilers import find_compilers
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.targets import all_architectures, select_targets
+from pytest_rocemu.toolchain.programs.command_line import CommandLine
+from pytest_rocemu.toolchain.programs.compilers import find_compilers
 
 _USAGE = """\
 usage: rocemu hipcc [--target NAMES] [hipcc's options] FILE ... [-o PROGRAM]

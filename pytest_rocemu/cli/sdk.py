@@ -11,16 +11,16 @@ from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machin
 from pytest_rocemu.cli.rocjitsu_config import STANDARD_FILES, rocjitsu_config_text
 from pytest_rocemu.cli.sdk_tools import TOOLS
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends.hipcc_compilers import (
+from pytest_rocemu.hip import library_folder
+from pytest_rocemu.hip.build import INCLUDE_FOLDER, RCCL_TESTS
+from pytest_rocemu.library.machine import VARIABLE, Machine
+from pytest_rocemu.targets import all_architectures, find_target
+from pytest_rocemu.toolchain.programs.compilers import (
     EXTRA_HEADERS,
     SDK_MARKER,
     find_clang,
     hip_headers,
 )
-from pytest_rocemu.hip import library_folder
-from pytest_rocemu.hip.build import INCLUDE_FOLDER, RCCL_TESTS
-from pytest_rocemu.library.machine import VARIABLE, Machine
-from pytest_rocemu.targets import all_architectures, find_target
 
 FORMAT_VERSION = 2
 

@@ -1,0 +1,1 @@
+"""What users bring: kernel sources, HIP programs, IREE modules and PyTorch models."""

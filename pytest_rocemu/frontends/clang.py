@@ -1,47 +1,15 @@
-"""Compiles HIP, OpenCL C, C, assembly and LLVM IR to code objects, through a cache."""
+"""Compiling kernels for a target that is given by name, with no device open."""
 
 import os
-from collections.abc import Iterable
+from typing import Any
 
-from pytest_rocemu.frontends import options
-from pytest_rocemu.frontends.build import Build, CompiledCode
-from pytest_rocemu.frontends.source import read_source
-from pytest_rocemu.frontends.toolchain import find_toolchain
 from pytest_rocemu.targets import Target, find_target
-
-__all__ = ["CompiledCode", "compile_source"]
+from pytest_rocemu.toolchain.kernels import compile_kernels
+from pytest_rocemu.toolchain.kernels.build import CompiledCode
 
 
 def compile_source(
-    path_or_source: str | os.PathLike[str],
-    target: Target | str,
-    *,
-    language: str | None = None,
-    include_dirs: options.Folders | None = (),
-    defines: options.Defines | None = None,
-    flags: str | Iterable[str] | None = (),
-    optimize: str | int = "3",
-    wave_size: int | None = None,
-    debug: bool = True,
-    compiler: str | os.PathLike[str] | None = None,
+    path_or_source: str | os.PathLike[str], target: Target | str, **options: Any
 ) -> CompiledCode:
-    """A linked code object for `target`. `docs/compiling.md` describes the options."""
-    target = find_target(target)
-    source = read_source(path_or_source, language)
-    definitions, flags = options.separate_definitions(flags)
-    definitions = options.definitions(defines) + definitions
-    line_tables = "-g" if source.language == "asm" else "-gline-tables-only"
-    build = Build(
-        toolchain=find_toolchain(compiler),
-        source=source,
-        target=target,
-        settings=[
-            *options.language_arguments(source, target, has_defines=bool(definitions)),
-            *options.wave_size_arguments(wave_size, target, flags),
-            options.optimization_argument(optimize),
-        ],
-        arguments=[*([line_tables] if debug else []), *options.include_arguments(include_dirs)],
-        flags=flags,
-        definitions=definitions,
-    )
-    return build.through_cache()
+    """A linked code object for `target`. The options are those of `Device.compile`."""
+    return compile_kernels(path_or_source, find_target(target), **options)

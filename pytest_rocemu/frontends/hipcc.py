@@ -1,35 +1,16 @@
-"""Builds whole HIP programs, host and device code together, through a cache."""
+"""Building whole HIP programs against our HIP, RCCL and ROCTx libraries."""
 
-import contextlib
 import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from pytest_rocemu.cache import Cache, digest
-from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends.build_cache import Inputs, Output, build_through_cache
-from pytest_rocemu.frontends.clang_inputs import (
-    HEADER_LIST,
-    LIST_HEADERS,
-    ClangRun,
-    list_linked_files,
-)
-from pytest_rocemu.frontends.clang_plan import ask_for_plan
-from pytest_rocemu.frontends.flags import Flags, split_flags
-from pytest_rocemu.frontends.hipcc_arguments import CommandLine
-from pytest_rocemu.frontends.hipcc_compilers import HipCompiler, find_compilers, why_no_compiler
-from pytest_rocemu.frontends.toolchain import MAX_MESSAGE_CHARACTERS, heeded_variables
+from pytest_rocemu.hip import library_folder
+from pytest_rocemu.hip.build import INCLUDE_FOLDER
 from pytest_rocemu.targets import Target, select_targets
-
-_CACHE = Cache("hipcc")
-
-
-class NoCompiler(RocemuError):
-    """Nothing that is installed can build HIP programs for the targets."""
+from pytest_rocemu.toolchain.flags import Flags, split_flags
+from pytest_rocemu.toolchain.programs.build import run_command_line
+from pytest_rocemu.toolchain.programs.command_line import CommandLine
+from pytest_rocemu.toolchain.programs.compilers import HostLibraries
 
 
 def build_program(
@@ -51,108 +32,4 @@ def build_program(
 
 def run_hipcc(line: CommandLine, hipcc: str | os.PathLike[str] | None = None) -> str:
     """Carry out a command line that names its architectures. Returns the compiler's warnings."""
-    if line.output and os.path.realpath(line.output) in map(os.path.realpath, line.inputs):
-        raise RocemuError(f"The output would overwrite the source {line.output}. Change -o.")
-    processors = sorted({name.partition(":")[0] for name in line.architectures})
-    compilers = find_compilers(processors, hipcc)
-    if not compilers:
-        raise NoCompiler(why_no_compiler(processors))
-    best, *older = compilers
-    try:
-        return _Build(best, line, processors).run()
-    except CompileError:
-        # An old ROCm comes with libraries, such as rocPRIM, that only its own headers suit.
-        for compiler in older:
-            with contextlib.suppress(CompileError):
-                warnings = _Build(compiler, line, processors).run()
-                return f"{warnings}rocemu: {best.program} failed, so this is built by {compiler}.\n"
-        raise
-
-
-class _Build:
-    def __init__(self, compiler: HipCompiler, line: CommandLine, processors: Sequence[str]) -> None:
-        self._compiler, self._line, self._processors = compiler, line, processors
-        self._arguments = [
-            *(f"--offload-arch={name}" for name in sorted(set(line.architectures))),
-            *line.words,
-            *(compiler.link_arguments() if line.links else []),
-            *(compiler.device_only_arguments() if line.is_device_only else []),
-        ]
-
-    def run(self) -> str:
-        line = self._line
-        try:
-            if not line.is_cacheable:
-                with _scratch() as scratch:
-                    outputs = ["-o", line.output] if line.output else []
-                    return _text(self._compile([*self._command(scratch), *outputs]).stderr)
-            output = build_through_cache(_CACHE, self._key(), self._build, self._ask_for_options)
-            _write_new_file(line.output or "a.out", output.data, 0o777 if line.links else 0o666)
-            return str(output.notes)
-        except OSError as error:
-            raise RocemuError(f"Cannot build {', '.join(line.inputs)}: {error}.") from None
-
-    def _build(self) -> tuple[Output, Inputs | None]:
-        with _scratch() as scratch:
-            built, environment = scratch / "output", _environment(scratch)
-            command = [*self._command(scratch), "-o", str(built), *LIST_HEADERS]
-            command += ["-Xlinker", list_linked_files(scratch)] if self._line.links else []
-            result = self._compile(command, stdout=subprocess.PIPE, env=environment)
-            sys.stdout.write(_text(HEADER_LIST.sub(b"", result.stdout)))
-            inputs = ClangRun(
-                command=command,
-                environment=environment,
-                scratch=scratch,
-                stdout=result.stdout,
-                installed=self._compiler.header_folders,
-                launcher=self._compiler.launcher,
-            ).inputs()
-            if inputs:
-                inputs.paths.update(map(str, self._compiler.copied_files))
-            return Output(built.read_bytes(), _text(result.stderr)), inputs
-
-    def _ask_for_options(self) -> str:
-        with _scratch() as scratch:
-            command = [*self._command(scratch), "-o", str(scratch / "output")]
-            return ask_for_plan(command, _environment(scratch)).summary(scratch.name)
-
-    def _key(self) -> str:
-        # Debug information holds the working directory.
-        place = os.getcwd() if any(o.startswith("-g") for o in self._line.options) else ""
-        surroundings = heeded_variables(), *os.get_exec_path(), place  # PATH leads to the linker.
-        return digest(self._compiler.identity, *surroundings, *self._arguments)
-
-    def _command(self, scratch: Path) -> list[str]:
-        return [*self._compiler.command(self._processors, scratch), *self._arguments]
-
-    def _compile(self, command: list[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
-        result = subprocess.run(command, stderr=subprocess.PIPE, **options)
-        if result.returncode:
-            message = _text(result.stderr).rstrip()[:MAX_MESSAGE_CHARACTERS]
-            raise CompileError(
-                f"Cannot build {', '.join(self._line.inputs)} for {', '.join(self._processors)}:\n"
-                + (message or f"exit status {result.returncode}")
-            )
-        return result
-
-
-@contextlib.contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="rocemu-") as folder:
-        yield Path(folder)
-
-
-def _environment(scratch: Path) -> dict[str, str]:
-    return dict(os.environ, TMPDIR=str(scratch))
-
-
-def _text(printed: bytes) -> str:
-    return printed.decode(errors="replace")
-
-
-def _write_new_file(path: str | Path, data: bytes, mode: int) -> None:
-    """Leaves an older file of that name intact for whoever is running it, as linkers do."""
-    if os.path.isfile(path):
-        os.unlink(path)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-        file.write(data)
+    return run_command_line(line, HostLibraries(INCLUDE_FOLDER, library_folder), hipcc)

@@ -76,10 +76,10 @@ class Device:
         self.allocator = Allocator(self.client, self.index)
 
     def compile(self, source: str | os.PathLike[str], **options: Any) -> Module:
-        """Compile a file or source text for this device; see `frontends.clang.compile_source`."""
-        from pytest_rocemu.frontends.clang import compile_source
+        """Compile a file or source text for this device; see `docs/compiling.md`."""
+        from pytest_rocemu.toolchain.kernels import compile_kernels
 
-        compiled = compile_source(self._located(source), self.target, **options)
+        compiled = compile_kernels(self._located(source), self.target, **options)
         return Module(self, compiled.data, compiled.parameter_types)
 
     def load(self, code: str | os.PathLike[str] | bytes) -> Module:

@@ -16,7 +16,7 @@ from pytest_rocemu.plugin.options import option_group, user_path
 Lines = dict[str, tuple[set[int], set[int]]]  # by file: those that ran, and all that have code
 
 # Headers of ours, of the compilers and of the system are nobody's concern here.
-_NOT_THE_USERS: tuple[str, ...] = ("/frontends/include/", "/usr/include/", "/usr/lib/", "/ziglang/")
+_NOT_THE_USERS: tuple[str, ...] = ("/toolchain/include/", "/usr/include/", "/usr/lib/", "/ziglang/")
 _NOT_THE_USERS += ("/triton/language/", "/triton/backends/")
 
 

@@ -15,8 +15,8 @@ from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
     from pytest_rocemu.frontends.iree import IreeDevice
+    from pytest_rocemu.frontends.iree.benchmark import Benchmark
     from pytest_rocemu.frontends.iree.compiler import Mlir
-    from pytest_rocemu.library.iree_benchmark import Benchmark
 
 
 def require_iree() -> None:
@@ -70,7 +70,7 @@ def rocemu_iree_benchmark(
     request: pytest.FixtureRequest, rocemu_target: Target
 ) -> Callable[..., Benchmark]:
     """Run `iree-benchmark-module`: `benchmark(vmfb_or_module, "main", *inputs, iterations=1)`."""
-    from pytest_rocemu.library.iree_benchmark import benchmark_module
+    from pytest_rocemu.frontends.iree.benchmark import benchmark_module
 
     require_iree()
 

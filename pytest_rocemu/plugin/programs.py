@@ -55,7 +55,9 @@ def rocemu_run(
 
 
 def _list_failed_calls(item: pytest.Item, result: ProgramResult) -> None:
-    lines = (text + f" ({count} times)" * (count > 1) for text, count in result.failed_calls.items())
+    lines = (
+        text + f" ({count} times)" * (count > 1) for text, count in result.failed_calls.items()
+    )
     item.add_report_section("call", f"failed calls of {result.args[0]}", "\n".join(lines))
 
 
@@ -81,7 +83,8 @@ def rocemu_hipcc(
     request: pytest.FixtureRequest, rocemu_target: Target, tmp_path: Path
 ) -> Callable[..., Path]:
     """Build a HIP program from a file or from source text, and return the executable's path."""
-    from pytest_rocemu.frontends.hipcc import NoCompiler, build_program
+    from pytest_rocemu.frontends.hipcc import build_program
+    from pytest_rocemu.toolchain.programs.build import NoCompiler
 
     built: list[Path] = []
 

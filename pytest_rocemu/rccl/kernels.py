@@ -106,7 +106,7 @@ def _threads_for(elements: int) -> int:
 
 @functools.cache
 def _code(target: Target) -> CodeObject:
-    from pytest_rocemu.frontends.clang import compile_source
+    from pytest_rocemu.toolchain.kernels import compile_kernels
 
     flags = ["-fwrapv", "-ffp-contract=off"]
-    return parse(compile_source(_SOURCE, target, flags=flags, optimize=2).data, target)[0]
+    return parse(compile_kernels(_SOURCE, target, flags=flags, optimize=2).data, target)[0]

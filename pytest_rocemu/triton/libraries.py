@@ -11,7 +11,7 @@ from typing import Any
 from triton.backends.amd import compiler
 from triton.runtime import jit
 
-from pytest_rocemu.frontends.file_states import state_of
+from pytest_rocemu.toolchain.file_states import state_of
 from pytest_rocemu.triton.patching import replaced
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from pytest_rocemu import KernelFault
-from pytest_rocemu.frontends.hipcc_compilers import (
+from pytest_rocemu.plugin import missing_tool, selected_targets
+from pytest_rocemu.targets import FAMILIES
+from pytest_rocemu.toolchain.programs.compilers import (
     find_compilers,
     how_to_get_clang,
     installed_rocms,
 )
-from pytest_rocemu.plugin import missing_tool, selected_targets
-from pytest_rocemu.targets import FAMILIES
 from pytest_rocemu.workloads.programs import PROGRAMS, source
 
 TIMEOUT = 600

@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 from pytest_rocemu.cli import main
-from pytest_rocemu.frontends.hipcc_arguments import CommandLine
-from pytest_rocemu.frontends.hipcc_compilers import (
+from pytest_rocemu.library.programs import run_program
+from pytest_rocemu.toolchain.programs.command_line import CommandLine
+from pytest_rocemu.toolchain.programs.compilers import (
     Clang,
     InstalledRocm,
     clang_program,
     find_compilers,
     why_no_compiler,
 )
-from pytest_rocemu.library.programs import run_program
 from tests.support.commands import run
 from tests.support.editing import edit
 from tests.support.projects import ARCHITECTURES

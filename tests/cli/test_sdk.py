@@ -10,8 +10,8 @@ from pytest_rocemu import RocemuError
 from pytest_rocemu.cli import main
 from pytest_rocemu.cli.rocjitsu_config import STANDARD_FILES, read_rocjitsu_config
 from pytest_rocemu.cli.sdk_tools import TOOLS
-from pytest_rocemu.frontends.hipcc_compilers import installed_rocms
 from pytest_rocemu.targets import find_target
+from pytest_rocemu.toolchain.programs.compilers import installed_rocms
 from pytest_rocemu.workloads.programs import source
 from tests.support.commands import DESCRIBE_GPUS, output, run
 from tests.support.editing import contents, edit

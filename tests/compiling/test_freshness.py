@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from pytest_rocemu.codeobject import load_code_object
-from pytest_rocemu.frontends import build, file_states
 from pytest_rocemu.frontends.clang import compile_source
-from pytest_rocemu.frontends.toolchain import find_toolchain
 from pytest_rocemu.plugin import require_program
 from pytest_rocemu.targets import find_target
+from pytest_rocemu.toolchain import file_states
+from pytest_rocemu.toolchain.kernels import build
+from pytest_rocemu.toolchain.tools import find_toolchain
 from tests.support.editing import edit
 
 TARGET = find_target("gfx950")

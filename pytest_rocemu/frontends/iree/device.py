@@ -12,7 +12,6 @@ import numpy.typing as npt
 
 from pytest_rocemu.checks.suppressions import read_suppressions
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_mlir, read_module
 from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
@@ -20,6 +19,7 @@ from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
 from pytest_rocemu.runtime.surroundings import adopted
 from pytest_rocemu.targets import Target, find_target
+from pytest_rocemu.toolchain.flags import split_flags
 
 Parameters = Mapping[str, Mapping[str, npt.ArrayLike] | str | os.PathLike[str]]
 """By scope: arrays by name, or the path of an `.irpa`, `.safetensors` or `.gguf` file."""

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_rocemu.frontends.build_cache import Inputs
-from pytest_rocemu.frontends.file_states import paths_named_by
+from pytest_rocemu.toolchain.build_cache import Inputs
+from pytest_rocemu.toolchain.file_states import paths_named_by
 
 _OTHER_CODE_VARIABLES = ("IREE_LOAD_PLUGINS", "IREE_LLVM_EMBEDDED_LINKER_PATH")
 # Files of more flags, and other people's code.

@@ -8,8 +8,6 @@ from typing import Any, ClassVar, Self
 import torch
 from torch.export import ExportedProgram
 
-from pytest_rocemu.frontends.file_states import state_of
-from pytest_rocemu.frontends.flags import split_flags
 from pytest_rocemu.frontends.iree import IreeDevice
 from pytest_rocemu.frontends.iree.inputs import files_named_by
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
@@ -22,6 +20,8 @@ from pytest_rocemu.frontends.torch.regions import inside_compiled_function
 from pytest_rocemu.frontends.torch.tracing import Unsupported, trace
 from pytest_rocemu.runtime.records import KEPT_DISPATCHES
 from pytest_rocemu.targets import Target
+from pytest_rocemu.toolchain.file_states import state_of
+from pytest_rocemu.toolchain.flags import split_flags
 
 
 class TorchDevice(IreeDevice):

@@ -6,4 +6,4 @@
 __device__ inline bool __rocemu_grid_is_valid() { return __ockl_grid_is_valid(); }
 __device__ inline void __rocemu_grid_sync() { __ockl_grid_sync(); }
 
-#include "../../include/rocemu/hip_groups.h"
+#include "../../../include/rocemu/hip_groups.h"

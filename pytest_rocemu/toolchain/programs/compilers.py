@@ -5,21 +5,21 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends.file_states import state_of
-from pytest_rocemu.frontends.toolchain import run_tool
+from pytest_rocemu.toolchain.file_states import state_of
+from pytest_rocemu.toolchain.tools import run_tool
 
 CLANG_REMEDY = "install LLVM 22 (apt-get install clang-22 clang-tools-22 lld-22 g++)"
 HEADERS_REMEDY = "pip install 'pytest-rocemu[triton]'"
 SDK_MARKER = "share/rocemu"
 """A folder that holds this is ours, however much it looks like ROCm."""
 
-EXTRA_HEADERS = Path(__file__).with_name("hipcc_include")
+EXTRA_HEADERS = Path(__file__).with_name("include")
 """Our versions of the commonest headers that Triton's wheel leaves out."""
 
 _CLANG_VERSION = 22
@@ -43,6 +43,15 @@ _CONTROLS = {
         for value, state in enumerate(("off", "on"))
     },
 }
+
+
+@dataclass(frozen=True)
+class HostLibraries:
+    """What a program is built against when its compiler comes with no ROCm."""
+
+    include_folder: Path
+    library_folder: Callable[[], Path]
+    """Called only for linking, since it may have to build the libraries first."""
 
 
 @dataclass(frozen=True)
@@ -90,10 +99,12 @@ class HipCompiler(ABC):
         return f"{self.program} with HIP {self.release} from {self.include_folder}"
 
     @abstractmethod
-    def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
+    def command(
+        self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
+    ) -> list[str]:
         """What goes before the user's arguments. It may refer to files made in `scratch`."""
 
-    def link_arguments(self) -> list[str]:
+    def link_arguments(self, libraries: HostLibraries) -> list[str]:
         return []
 
     def device_only_arguments(self) -> list[str]:
@@ -120,7 +131,9 @@ class InstalledRocm(HipCompiler):
 
         return bool(_CACHE.get_or_build(digest(self.identity, architecture), probe))
 
-    def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
+    def command(
+        self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
+    ) -> list[str]:
         return [*self._hipcc, *([] if self.is_current else ["-std=c++17"])]
 
     def device_only_arguments(self) -> list[str]:
@@ -139,17 +152,15 @@ class Clang(HipCompiler):
 
     @property
     def header_folders(self) -> list[Path]:
-        from pytest_rocemu.hip.build import INCLUDE_FOLDER
-
-        return [self.include_folder, EXTRA_HEADERS, INCLUDE_FOLDER]
+        return [self.include_folder, EXTRA_HEADERS]
 
     @property
     def copied_files(self) -> list[Path]:
         return [self.include_folder.with_name("lib") / name for name in ("ocml.bc", "ockl.bc")]
 
-    def command(self, architectures: Sequence[str], scratch: Path) -> list[str]:
-        from pytest_rocemu.hip.build import INCLUDE_FOLDER
-
+    def command(
+        self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
+    ) -> list[str]:
         self.write_device_libraries(scratch / "amdgcn/bitcode", architectures)
         (scratch / "include").mkdir()
         return [
@@ -157,13 +168,11 @@ class Clang(HipCompiler):
             *(f"--rocm-path={scratch}", f"--hip-version={self.release}", "--hip-link"),
             *("-no-hip-rt", "-isystem", str(self.include_folder), "-D__HIP_PLATFORM_AMD__"),
             *("-isystem", str(EXTRA_HEADERS)),
-            f"-idirafter{INCLUDE_FOLDER}",
+            f"-idirafter{libraries.include_folder}",
         ]
 
-    def link_arguments(self) -> list[str]:
-        from pytest_rocemu.hip import library_folder
-
-        folder = str(library_folder())
+    def link_arguments(self, libraries: HostLibraries) -> list[str]:
+        folder = str(libraries.library_folder())
         soname = f"libamdhip64.so.{self.hip_version[0]}"
         return [f"-L{folder}", f"-l:{soname}", "-Xlinker", f"-rpath={folder}", "-pthread"]
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from pytest_rocemu.frontends.build_cache import Inputs
-from pytest_rocemu.frontends.clang_plan import Plan, ask_for_plan
-from pytest_rocemu.frontends.file_states import paths_named_by
-from pytest_rocemu.frontends.toolchain import program_files
+from pytest_rocemu.toolchain.build_cache import Inputs
+from pytest_rocemu.toolchain.clang_plan import Plan, ask_for_plan
+from pytest_rocemu.toolchain.file_states import paths_named_by
+from pytest_rocemu.toolchain.tools import program_files
 
 # Not -MD, which a build of device code alone ignores. In a file, each pass would overwrite the
 # list of the one before, so they go to stdout.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends.file_states import state_of
+from pytest_rocemu.toolchain.file_states import state_of
 
 TIMEOUT_SECONDS = 600
 MAX_MESSAGE_CHARACTERS = 20_000

@@ -11,21 +11,21 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
-from pytest_rocemu.frontends.build_cache import Inputs, Output, build_through_cache
-from pytest_rocemu.frontends.clang_inputs import LIST_HEADERS, ClangRun, list_linked_files
-from pytest_rocemu.frontends.clang_plan import ask_for_plan
-from pytest_rocemu.frontends.preamble import OUR_NAME, preamble
-from pytest_rocemu.frontends.source import Source
-from pytest_rocemu.frontends.toolchain import (
+from pytest_rocemu.targets import Target
+from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
+from pytest_rocemu.toolchain.clang_inputs import LIST_HEADERS, ClangRun, list_linked_files
+from pytest_rocemu.toolchain.clang_plan import ask_for_plan
+from pytest_rocemu.toolchain.kernels.preamble import OUR_NAME, preamble
+from pytest_rocemu.toolchain.kernels.source import Source
+from pytest_rocemu.toolchain.tools import (
     Toolchain,
     cxx_library_folders,
     heeded_variables,
     kernel_environment,
     run_tool,
 )
-from pytest_rocemu.targets import Target
 
-INCLUDE_FOLDER = Path(__file__).with_name("include")
+INCLUDE_FOLDER = Path(__file__).parents[1] / "include"
 
 ParameterTypes = dict[str, tuple[str | None, ...]]
 
@@ -191,7 +191,7 @@ class Build:
         if self.source.language in ("asm", "llvm"):
             return {}
         from pytest_rocemu.codeobject import load_code_object, parameter_types
-        from pytest_rocemu.frontends.signatures import declared_types
+        from pytest_rocemu.toolchain.kernels.signatures import declared_types
 
         kernels = load_code_object(data, self.target).kernels
         types = {name: parameter_types(kernel) for name, kernel in kernels.items()}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from pytest_rocemu.frontends.source import Source
+from pytest_rocemu.toolchain.kernels.source import Source
 
 OUR_NAME = "<rocemu>"  # stands for the file name in messages
 

@@ -7,7 +7,7 @@
 #define __ROCEMU_METHOD __host__ __device__ __attribute__((always_inline, nodebug))
 #define __ROCEMU_INLINE static inline __ROCEMU_METHOD
 #define __ROCEMU_FLOAT_BUILT_IN_1(X) X(exp) X(exp2) X(exp10) X(log) X(log2) X(log10)
-#include "../../include/rocemu/hip_half.h"
+#include "../../../include/rocemu/hip_half.h"
 
 using namespace __rocemu_short_names;
 

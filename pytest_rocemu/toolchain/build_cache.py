@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_rocemu.cache import Cache, digest
-from pytest_rocemu.frontends.file_states import state_of
+from pytest_rocemu.toolchain.file_states import state_of
 
 ENTRY_VERSION = 2
 

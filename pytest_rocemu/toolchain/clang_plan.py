@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_rocemu.frontends.toolchain import TIMEOUT_SECONDS
+from pytest_rocemu.toolchain.tools import TIMEOUT_SECONDS
 
 _WORD = r'"((?:[^"\\]|\\.)*)"'
 _JOB = re.compile(rf"^(?: {_WORD})+$", re.MULTILINE | re.DOTALL)

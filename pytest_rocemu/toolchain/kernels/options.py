@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.frontends.flags import Flags, split_flags
-from pytest_rocemu.frontends.source import Source
 from pytest_rocemu.targets import Target
+from pytest_rocemu.toolchain.flags import Flags, split_flags
+from pytest_rocemu.toolchain.kernels.source import Source
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Defines = Mapping[str, object] | Iterable[str]

@@ -1,0 +1,1 @@
+"""Builds whole HIP programs, with an installed ROCm or with clang."""
