@@ -61,10 +61,10 @@ def gemms(target: str) -> list[Case]:
     ]
 
 
-def emulated(case: Case, target: str) -> float:
+def emulated(case: Case, target: str, **options: Any) -> float:
     from pytest_rocemu.triton import activate
 
-    with Device(target, threads=1) as device, activate(device):
+    with Device(target, threads=1, **options) as device, activate(device):
         return case.time(device.to_device)
 
 
