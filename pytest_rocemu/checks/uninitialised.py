@@ -62,8 +62,11 @@ class Finds(Record):
 def _read(
     wave: Wave, space: str, base: u64, low: Any, high: Any, rows: Any, mask: u64, transfer: Transfer
 ) -> boolean:
+    """`low` may have been rounded down past 0, since `base` holds the instruction's offset."""
     if space == "global":
-        return access_global(wave, base, low, high, rows, mask, transfer)
+        raised = stack_array(u32, transfer.lanes)
+        store(raised, load(low, transfer.lanes) + _LARGEST_ALIGNMENT)
+        return access_global(wave, base - _LARGEST_ALIGNMENT, raised, high, rows, mask, transfer)
     if space == "flat":
         return access_flat(wave, low, high, rows, mask, transfer)
     read = access_lds if space == "lds" else access_scratch
@@ -162,8 +165,11 @@ class InitObserver(Observer):
 
     def _look(self, code: Emitter, finds: Finds, access: Access) -> None:
         transfer = Transfer(max(access.size, 4), False, code.wave_size)
-        where = access.base, access.low, access.high, access.mask
-        _look(code.wave, finds, *where, access.space, transfer)
+        mask = access.mask
+        if access.size >= 4:  # a register that is loaded from two dwords may be written in part
+            misalignments = load(access.low, code.wave_size) + u32(access.base) & 3
+            mask &= lanes_to_mask(misalignments == 0, u64)
+        _look(code.wave, finds, access.base, access.low, access.high, mask, access.space, transfer)
 
     def _refuse_update(self, code: Emitter, notes: Notes) -> None:
         finds = Finds(notes.of_wave)

@@ -106,8 +106,8 @@ KERNEL(lock_opened_by_a_store) {  // 24
 }
 
 KERNEL(lock_for_each_lane) {  // 96
-  for (bool is_done = T % 16; !is_done;)
-    if (!atomicCAS(state, 0, 1)) {
+  for (bool is_done = T % 16; __any(!is_done);)
+    if (!is_done && !atomicCAS(state, 0, 1)) {
       __threadfence();
       *result += 1;
       __threadfence();

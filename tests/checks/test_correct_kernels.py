@@ -16,7 +16,7 @@ RESULTS = dict(re.findall(r"KERNEL\((\w+)\) \{  // (\d+)", SOURCE.read_text()))
 @pytest.mark.parametrize("name", RESULTS)
 def test_synchronised(target, name, optimize):
     for seed in (None, 0, 1, 2, 3):
-        with Device(target, sanitize="all", schedule_seed=seed) as device:
+        with Device(target, sanitize="all", schedule_seed=seed, timeout=20) as device:
             state, result = device.zeros(2048, np.int32), device.zeros(1, np.int32)
             device.compile(SOURCE, optimize=optimize)[name].launch(6, 256, (state, result))
             assert result.numpy()[0] == int(RESULTS[name])

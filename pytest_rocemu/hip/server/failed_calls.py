@@ -24,7 +24,7 @@ class FailedCalls:
         return text
 
     def note_unsupported(self, call: str, explanation: str) -> None:
-        """A GPU would have done it, so the program has taken a path that it would not take there."""
+        """A GPU would have done it, so the program now takes another path than it would there."""
         if (report := f"{call}: {explanation}") not in self._unsupported:
             self._unsupported.add(report)
             self._report_fault(report)

@@ -49,7 +49,9 @@ class Comm(Handle):
 class _RcclEntry(Entry):
     """It always gives a result, and so leaves HIP's last error alone."""
 
-    def __init__(self, name: str, function: Callable[..., int | None], types: Sequence[Any]) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., int | None], types: Sequence[Any]
+    ) -> None:
         super().__init__(function, types, needs_gpu=False)
         self.name = name
 

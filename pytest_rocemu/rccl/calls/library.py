@@ -4,7 +4,7 @@ from pytest_rocemu.hip.server.api import Int, Pointer
 from pytest_rocemu.hip.server.calls.memory import hipFree, hipMalloc
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api
-from pytest_rocemu.rccl.errors import Unsupported, MEANINGS, RcclError, Result
+from pytest_rocemu.rccl.errors import MEANINGS, Unsupported
 from pytest_rocemu.rccl.operation import Span, check_span
 
 _VERSION = 2_27_07  # Of the API, as in `include/rccl/rccl.h`.
