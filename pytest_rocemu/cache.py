@@ -24,7 +24,9 @@ def cache_folder() -> Path:
     """`ROCEMU_CACHE_DIR`, or `rocemu` in the user's cache folder."""
     if chosen := os.environ.get("ROCEMU_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "rocemu"
+    import platformdirs
+
+    return platformdirs.user_cache_path("rocemu")
 
 
 def digest(*parts: str | bytes) -> str:

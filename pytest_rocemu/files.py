@@ -1,10 +1,14 @@
 """Reads users' files: never more than a stated size, and text however an editor saved it."""
 
-import codecs
+import math
 import os
-import re
+from collections.abc import Sequence
 
 from pytest_rocemu.errors import RocemuError
+
+_UNICODE = "utf_8", "utf_16"
+# Latin-1 takes any bytes, so a comment in some other code page does no harm.
+_ENCODINGS = *_UNICODE, "cp1252", "latin_1"
 
 
 def read_bytes(path: str | os.PathLike[str], what: str, limit: int) -> bytes:
@@ -31,9 +35,27 @@ def read_text(path: str | os.PathLike[str], what: str, limit: int) -> str:
 
 def decode_text(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, without its byte order mark and with Unix line ends."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+    text = _as_utf8(data, _ENCODINGS).decode()
+    return text.replace("\N{NO-BREAK SPACE}", " ").replace("\N{NEXT LINE}", " ")
+
+
+def normalized(source: bytes) -> bytes:
+    """For a compiler: UTF-8 with no byte order mark and Unix line ends.
+
+    Source in a code page keeps its bytes, because its string literals are made of them.
+    """
+    return _as_utf8(source, _UNICODE)
+
+
+def _as_utf8(data: bytes, encodings: Sequence[str]) -> bytes:
+    """Converts from the first of `encodings` that fits."""
+    if not data.isascii():  # Every start reads our own ASCII files, and need not import this.
+        from charset_normalizer import from_bytes
+
+        # Source code and tables do not look like prose, so no match is refused as a mess.
+        matches = from_bytes(
+            data, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False
+        )
+        fitting = (m for name in encodings for m in matches if name in m.could_be_from_charset)
+        data = next((str(match).encode() for match in fitting), data)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -7,13 +7,12 @@ from typing import Any
 
 from pytest_rocemu import files
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.sizes import parse_size
 from pytest_rocemu.targets.target import KNOWN_FEATURES, Target
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 1024
 
-_UNITS = {"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}
-_UNITS |= {unit.replace("i", ""): size for unit, size in _UNITS.items()}
 _MAY_BE_ZERO = {"l3_bytes", "driver_family_id", "pci_device_id", "xgmi_sdma_engines"}
 _MAX_BYTES = 1 << 44
 _MAX_NUMBER = 1 << 20
@@ -112,7 +111,6 @@ def checked_fact(path: Path, key: str, value: Any) -> Any:
 
 
 def _size(path: Path, key: str, text: str) -> int:
-    match = re.fullmatch(r"\s*(\d{1,15}(?:\.\d+)?)\s*([a-z]*)\s*", text.lower())
-    if not match or match[2] not in _UNITS:
+    if (size := parse_size(text)) is None:
         raise RocemuError(f'{path}: {key} must be a size such as 4096 or "16 GiB", not {text!r}.')
-    return round(float(match[1]) * _UNITS[match[2]])
+    return size

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.files import normalized
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, compile_named, read_file
 from pytest_rocemu.frontends.iree.messages import FIRST_MARKER, MAX_MARKERS
 from pytest_rocemu.targets import Target
-from pytest_rocemu.toolchain.kernels.source import MAX_SOURCE_BYTES, normalized
+from pytest_rocemu.toolchain.kernels.source import MAX_SOURCE_BYTES
 
 # Otherwise the compiler works out what it can on the host, and leaves the GPU nothing to do.
 _NO_HOST_EVALUATION = "--iree-opt-const-eval=false"

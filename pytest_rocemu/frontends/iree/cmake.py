@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.files import normalized
 from pytest_rocemu.frontends.iree.compiler import read_file
 from pytest_rocemu.targets import Target
-from pytest_rocemu.toolchain.kernels.source import normalized
 
 FILE_NAME = "CMakeLists.txt"
 MAX_FILE_BYTES = 4 << 20

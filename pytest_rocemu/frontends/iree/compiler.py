@@ -13,11 +13,12 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.files import normalized
 from pytest_rocemu.frontends.iree.inputs import files_named_by, iree_inputs, is_self_contained
 from pytest_rocemu.targets import Target, find_target
 from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.toolchain.flags import split_flags
-from pytest_rocemu.toolchain.kernels.source import TEXT_NAME, normalized
+from pytest_rocemu.toolchain.kernels.source import TEXT_NAME
 
 MAX_SOURCE_BYTES = 1 << 31
 QUOTED_LINES = 40

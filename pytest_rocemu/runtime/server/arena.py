@@ -4,7 +4,6 @@ import bisect
 import contextlib
 import mmap
 import os
-import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.runtime.mapping import HUGE_PAGE, Mapping, map_file
 from pytest_rocemu.runtime.memory_files import fix_size, memory_file
 from pytest_rocemu.runtime.server.poisoning import LazyPoison, poison_now
+from pytest_rocemu.sizes import parse_size
 
 MIN_GUARD = 64 << 10
 MAX_GUARD = 256 << 20
@@ -178,10 +178,9 @@ class Arena:
 def default_limit() -> int:
     """`ROCEMU_MEMORY_LIMIT`, or three quarters of what this machine or container has."""
     if text := os.environ.get("ROCEMU_MEMORY_LIMIT"):
-        match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?\s*", text.lower())
-        if not match:
+        if (size := parse_size(text)) is None:
             raise RocemuError(f"ROCEMU_MEMORY_LIMIT must be a size such as 512M or 8G: {text!r}")
-        return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+        return size
     available = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
     for cgroup_file in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):

@@ -1,13 +1,12 @@
 """Kernel source from a path or a string, and its language."""
 
-import codecs
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.files import read_bytes
+from pytest_rocemu.files import normalized, read_bytes
 
 MAX_SOURCE_BYTES = 64 << 20
 TEXT_NAME = "<source>"  # stands for the file name in messages and line tables
@@ -75,10 +74,3 @@ def _within_limit(text: bytes, name: str) -> bytes:
     if len(text) > MAX_SOURCE_BYTES:
         raise RocemuError(f"{name} is over the limit of {MAX_SOURCE_BYTES} bytes. Split it up.")
     return text
-
-
-def normalized(text: bytes) -> bytes:
-    """UTF-8 with no byte order mark and Unix line ends, which every part of clang reads."""
-    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = text.decode("utf-16", errors="replace").encode()
-    return text.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
