@@ -1,19 +1,16 @@
 """C++ symbol names: demangling them, and finding one by the name that a person would type."""
 
-import ctypes
 import functools
-import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import RocemuError
 
 _MAX_LISTED = 40
 _ANONYMOUS = "(anonymous namespace)::"
 _OPENING_BRACKETS = {">": "<", ")": "(", "]": "[", "}": "{"}
-
-# Older C++ libraries cannot demangle the 16-bit floats, so decimal types stand in for them.
-_STAND_INS = (("DF16_", "Df", "decimal32", "_Float16"), ("DF16b", "Dd", "decimal64", "__bf16"))
+_declarations = Cache("declarations")
 
 
 class Signature(NamedTuple):
@@ -24,40 +21,27 @@ class Signature(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def demangle(symbol: str) -> str:
     """The C++ declaration of a mangled name; any other name as it is."""
-    library = _cxx_library() if symbol.startswith("_Z") else None
-    if library is None:
+    if not symbol.startswith("_Z"):
         return symbol
-    stand_ins = [entry for entry in _STAND_INS if entry[0] in symbol]
-    mangled = symbol
-    for code, stand_in, _, _ in stand_ins:
-        mangled = mangled.replace(code, stand_in)
-    text = library["__cxa_demangle"](mangled.encode(errors="replace"), None, None, None)
-    if not text:
-        return symbol
-    declaration = ctypes.string_at(text).decode(errors="replace")
-    library["free"](text)
-    for _, _, stand_in, type_name in stand_ins:
-        declaration = declaration.replace(stand_in, type_name)
-    return declaration
+    # A warm run is spared the demangler's import, in the test's process and in the emulator.
+    stored = _declarations.get_or_build(digest(symbol), lambda: _declaration(symbol))
+    return stored.decode()
 
 
-@functools.cache
-def _cxx_library() -> dict[str, Any] | None:
-    """The C++ runtime's demangler, which NumPy's wheels also depend on."""
-    try:
-        demangler, free = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"], ctypes.CDLL(None).free
-    except (OSError, AttributeError):
-        return None
-    demangler.restype = ctypes.c_void_p
-    free.argtypes, free.restype = [ctypes.c_void_p], None
-    return {"__cxa_demangle": demangler, "free": free}
+def _declaration(symbol: str) -> bytes:
+    import demangle as demangler
+
+    # Profilers print GNU's spelling, and baselines hold it. bf16 keeps the name that it has in HIP.
+    text = demangler.demangle(symbol, language="itanium", style="gnu")
+    return text.replace("std::bfloat16_t", "__bf16").encode(errors="replace")
 
 
 def signature(symbol: str) -> Signature:
     declaration = demangle(symbol)
     if declaration == symbol:
-        return Signature(_leading_name(symbol), None)
+        return Signature(symbol, None)
     declaration = declaration.replace(_ANONYMOUS, "").partition(" [clone ")[0]
+    declaration = declaration.partition(" requires ")[0]
     if not declaration.endswith(")"):
         return Signature(declaration, None)
     *head, tail = _split_outside_brackets(declaration, "(")
@@ -81,20 +65,6 @@ def _split_outside_brackets(text: str, separator: str) -> list[str]:
             parts.append(text[position + 1 : end].strip())
             end = position
     return [text[:end].strip(), *reversed(parts)]
-
-
-def _leading_name(symbol: str) -> str:
-    """The qualified name at the front of a symbol that is too long or too new to demangle."""
-    prefix = re.match(r"_Z(N?)L?", symbol)
-    if not prefix:
-        return symbol
-    names: list[str] = []
-    rest = symbol[prefix.end() :]
-    while (length := re.match(r"L?([0-9]{1,4})", rest)) and (prefix[1] or not names):
-        end = length.end() + int(length[1])
-        names.append(rest[length.end() : end])
-        rest = rest[end:]
-    return "::".join(names) or symbol
 
 
 def find_symbol(wanted: str, symbols: Collection[str], noun: str) -> str:

@@ -92,26 +92,38 @@ def change_table(moved: list[Change]) -> str:
 
 
 def read_baseline(path: Path) -> dict[str, Figures]:
+    from pytest_rocemu.codeobject.names import demangle
+
     text = read_text(path, "baseline", MAX_FILE_BYTES)
     remedy = "Restore it from version control, or delete it and use --rocemu-baseline-update."
     try:
         document = json.loads(text) if text.strip() else {"version": FORMAT_VERSION, "tests": {}}
     except (ValueError, RecursionError) as error:
         raise RocemuError(f"The baseline {path} is not valid JSON: {error}. {remedy}") from None
-    if not isinstance(document, dict) or not _is_nested(document.get("tests"), depth=3):
-        raise RocemuError(f"{path} does not hold tests, kernels and figures. {remedy}")
+    tests = document.get("tests") if isinstance(document, dict) else None
+    if misfit := next(_misfits(tests, "tests", depth=3), None):
+        raise RocemuError(f"{path} does not hold tests, kernels and figures: {misfit}. {remedy}")
     if document.get("version") != FORMAT_VERSION:
         raise RocemuError(
             f"The baseline {path} has version {document.get('version')!r}, and this release reads "
             f"version {FORMAT_VERSION}. Upgrade pytest-rocemu."
         )
-    return dict(document["tests"])
+    # An entry has a kernel's mangled name if the release that recorded it could not demangle that.
+    return {
+        test: {demangle(kernel): figures for kernel, figures in kernels.items()}
+        for test, kernels in document["tests"].items()
+    }
 
 
-def _is_nested(thing: Any, depth: int) -> bool:
+def _misfits(thing: Any, place: str, depth: int) -> Iterator[str]:
     if depth == 0:
-        return isinstance(thing, int | float) and 0 <= thing < 2**64
-    return isinstance(thing, dict) and all(_is_nested(part, depth - 1) for part in thing.values())
+        if not (isinstance(thing, int | float) and 0 <= thing < 2**64):
+            yield f"{place} is {thing!r:.60}, not a count"
+    elif not isinstance(thing, dict):
+        yield f"{place} is not an object"
+    else:
+        for name, part in thing.items():
+            yield from _misfits(part, f"{place} > {name}", depth - 1)
 
 
 def update_baseline(path: Path, measured: Mapping[str, Figures]) -> None:

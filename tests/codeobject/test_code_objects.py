@@ -1,10 +1,13 @@
 import struct
+import sys
 
 import pytest
 
 from pytest_rocemu.codeobject import demangle, load_code_object, parameter_types
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.plugin import require_program
 from pytest_rocemu.targets import all_architectures, find_target
+from tests.support.commands import output
 from tests.support.object_files import SAMPLE, assembled, bare_kernel, clang, code_object
 
 MI355X = find_target("gfx950")
@@ -78,6 +81,13 @@ template <int N> __global__ typename enable_if<(N > 2)>::type large(int*, float)
 template <int N> __global__ auto small(int*, float) -> typename enable_if<(N < 2)>::type {}
 template <int N> __global__ void picky(typename enable_if<(N < 2), int*>::type, float) {}
 template <class T> struct Pass { template <int N> static __global__ void step(T*, float) {} };
+template <auto N> __global__ void deduced(int*, float) {}
+template <class T> requires (sizeof(T) > 1) __global__ void wide(T*, float) {}
+template <int... N> __global__ void lengthy(int*, float) {}
+#define FIVE(x) x, x, x, x, x
+template __global__ void deduced<3>(int*, float);
+template __global__ void wide<int>(int*, float);
+template __global__ void lengthy<FIVE(FIVE(FIVE(1000000)))>(int*, float);
 template __global__ void large<4>(int*, float);
 template __global__ void small<1>(int*, float);
 template __global__ void picky<1>(int*, float);
@@ -85,13 +95,35 @@ template __global__ void Pass<int>::step<1>(int*, float);
 """
 
 
-@pytest.mark.parametrize("name", ["large", "small", "picky", "step"])
+@pytest.mark.parametrize("name", ["large", "small", "picky", "step", "deduced", "wide", "lengthy"])
 def test_constraints_and_class_templates_do_not_hide_a_signature(name):
-    code = load_code_object(code_object("gfx950", source=CONSTRAINED), MI355X)
+    code = load_code_object(code_object("gfx950", "-std=c++20", CONSTRAINED), MI355X)
     kernel = code.find_kernel(name)
     assert f"{len(name)}{name}" in kernel.name
     assert code.find_kernel(kernel.display_name) is kernel
     assert parameter_types(kernel) == ("pointer", "float32")
+
+
+@pytest.mark.parametrize(
+    "symbol",
+    [
+        "_Z1kIJ4PairIi4PlusIiEEEEvDpT_",
+        "_Z4eachIZ5outerIfEvT_EUliE_EvS1_i",
+        "_ZN12_GLOBAL__N_11kEDv4_fDnRA3_i",
+    ],
+)
+def test_names_are_spelt_as_gnu_tools_spell_them(symbol):
+    assert symbol != demangle(symbol) == output(require_program("c++filt"), symbol).strip()
+
+
+def test_a_warm_run_imports_no_demangler(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROCEMU_CACHE_DIR", str(tmp_path))
+    script = (
+        "import sys; from pytest_rocemu.codeobject import demangle;"
+        "print(demangle('_Z1ki'), 'demangle' in sys.modules)"
+    )
+    runs = [output(sys.executable, "-c", script).strip() for _ in range(2)]
+    assert runs == ["k(int) True", "k(int) False"]
 
 
 def test_a_failed_search_lists_the_choices(code):

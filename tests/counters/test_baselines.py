@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from pytest_rocemu.plugin.baseline_file import entry_names
+from pytest_rocemu import RocemuError
+from pytest_rocemu.plugin.baseline_file import entry_names, read_baseline
 from pytest_rocemu.targets import find_target
 
 COMPARE = "--rocemu-baseline=baseline.json"
@@ -166,3 +167,16 @@ def test_an_entry_without_a_target_judges_a_test_case_and_outlives_its_skip(run,
         f"{idle}[gfx942]": {},
         skips: entry,
     }
+
+
+def test_a_kernel_that_was_recorded_under_its_mangled_name_is_found(tmp_path):
+    tests = {"test": {"_Z4fillITnDaLi3EEvPi": {"dispatches": 1}}}
+    (path := tmp_path / "baseline.json").write_text(json.dumps({"version": 1, "tests": tests}))
+    assert read_baseline(path) == {"test": {"void fill<3>(int*)": {"dispatches": 1}}}
+
+
+def test_a_figure_that_is_no_number_is_named(tmp_path):
+    tests = {"test": {"k()": {"dispatches": 1, "SQ_WAVES": "n/a"}}}
+    (path := tmp_path / "baseline.json").write_text(json.dumps({"version": 1, "tests": tests}))
+    with pytest.raises(RocemuError, match=r"test > k\(\) > SQ_WAVES is 'n/a', not a count"):
+        read_baseline(path)
