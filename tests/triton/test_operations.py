@@ -35,6 +35,19 @@ def sample(seed, dtype, shape=N):
 
 
 @triton.jit
+def add_to_each(sums, count):
+    index = tl.arange(0, 64)
+    tl.atomic_add(sums + index, tl.full([64], 1, sums.dtype.element_ty), index < count)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_atomics_on_an_odd_number_of_halves(rocemu_triton, dtype):
+    sums = rocemu_triton.zeros(33, dtype)
+    add_to_each[(5,)](sums, 33)
+    assert_array_equal(sums.numpy(), 5)
+
+
+@triton.jit
 def apply(FUNCTION: tl.constexpr, inputs, outputs):
     index = tl.arange(0, COUNT)
     results = FUNCTION(*[tl.load(pointer + index) for pointer in inputs])
