@@ -93,7 +93,7 @@ def find_symbol(wanted: str, symbols: Collection[str], noun: str) -> str:
 
 def _spellings(symbol: str) -> tuple[str, ...]:
     name, parameters = signature(symbol)
-    spellings = [name, demangle(symbol)]
+    spellings = [name, demangle(symbol).removeprefix("void ")]
     if name.endswith(">"):
         spellings.append("<".join(_split_outside_brackets(name, "<")[:-1]))
     if parameters is not None:
