@@ -36,6 +36,11 @@ def list_linked_files(scratch: Path) -> str:
     return f"--dependency-file={scratch / _LINKER_LIST}"
 
 
+def paths_in_rule(rule: bytes) -> Iterator[str]:
+    """Those in a dependency list that clang wrote for make."""
+    return map(_unescaped, _LISTED_PATH.findall(os.fsdecode(rule).replace("\\\n", "")))
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClangRun:
     """One that succeeded, and was given `LIST_HEADERS`."""
@@ -105,8 +110,7 @@ class ClangRun:
 
     def _headers(self) -> Iterator[str]:
         for listed in HEADER_LIST.findall(self.stdout):
-            line = os.fsdecode(listed).replace("\\\n", "")
-            yield from map(_unescaped, _LISTED_PATH.findall(line))
+            yield from paths_in_rule(listed)
 
     def _linked(self) -> set[str]:
         """From the empty rules, one a line, since GNU ld does not escape spaces."""

@@ -195,6 +195,37 @@ def test_an_old_rocm_is_the_last_resort_and_for_old_targets_only(monkeypatch):
     assert find_compilers(["gfx1100"]) == [first]
 
 
+@pytest.mark.parametrize(
+    ("header", "is_on_clangs_path", "chooses_rocm"),
+    [
+        ("rocprim/scan.hpp", True, True),
+        ("rocsomething.h", False, True),
+        ("rocsomething.h", True, False),
+    ],
+)
+@pytest.mark.usefixtures("needs_clang")
+def test_an_old_rocm_builds_the_sources_that_need_its_headers(
+    header, is_on_clangs_path, chooses_rocm, monkeypatch, capsys
+):
+    rocm = fake_rocm(monkeypatch, 5, refuses="nothing")
+    rocm.program.write_text("#!/bin/sh\ntouch by_rocm\n")
+    edit(rocm.include_folder / header, "")
+    edit("own/own.h", f"#include <{header}>\n")
+    Path("main.hip").write_text('#include "own.h"\n')
+    folders = ["-I", "own", *[f"-I{rocm.include_folder}"] * is_on_clangs_path]
+    assert main(["hipcc", "--target=gfx90a", "-nogpuinc", *folders, "-c", "main.hip"]) == 0
+    assert Path("by_rocm").exists() == chooses_rocm != Path("main.o").exists()
+    assert ("older ROCm" in capsys.readouterr().err) == chooses_rocm
+
+
+@pytest.mark.usefixtures("needs_clang")
+def test_a_failed_build_is_not_tried_with_an_old_rocm(monkeypatch, capsys):
+    rocm = fake_rocm(monkeypatch, 5, refuses="nothing")
+    Path("main.hip").write_text("int main() { oops; }\n")
+    assert main(["hipcc", "--target=gfx90a", "-nogpuinc", "-c", "main.hip"]) == 1
+    assert f"set ROCEMU_HIPCC={rocm.program}" in capsys.readouterr().err
+
+
 @pytest.mark.postsubmit
 @pytest.mark.usefixtures("needs_clang")
 def test_the_default_is_every_target_and_options_reach_the_device_libraries():

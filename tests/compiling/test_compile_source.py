@@ -1,3 +1,4 @@
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -82,8 +83,55 @@ def test_defines_with_short_names_leave_our_header_alone(options):
     assert answer("#include <hip/hip_fp16.h>\n__device__ T answer = N + H;", **options) == 6
 
 
-def test_a_source_may_bring_its_own_vocabulary():
-    assert answer("struct float4 { int x; };\n__attribute__((device)) float4 answer = {3};") == 3
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    """The commands that compile the user's source to an object file."""
+    monkeypatch.setenv("ROCEMU_CACHE_DIR", str(tmp_path / "cache"))
+    commands, run = [], subprocess.run
+
+    def note(command, **options):
+        if any(word.endswith("kernel.o") for word in command) and "-c" in command:
+            commands.extend([command] * ("-###" not in command))
+        return run(command, **options)
+
+    monkeypatch.setattr(subprocess, "run", note)
+    return commands
+
+
+@pytest.mark.parametrize(
+    "declarations",
+    [
+        "struct float4 { int x; };",
+        "typedef float float4 __attribute__((ext_vector_type(4)));",
+        "typedef unsigned long long uint64_t;",
+        "#include <stdint.h>\nstruct dim3 { uint32_t x; };",
+        "#define __device__ __attribute__((device))\n__device__ void __syncthreads() {}",
+        'extern "C" { __attribute__((device)) float rsqrtf(float x) { return x; } }',
+        "struct { int x; } constexpr threadIdx = {1}; // Not the one of __global__ functions.",
+        '#include "own.h"',
+    ],
+)
+def test_a_source_may_bring_its_own_vocabulary(declarations, write, compilations):
+    write("own.h", "#pragma once\nconstexpr int warpSize = 3;")
+    assert answer(write("k.hip", f"{declarations}\n__attribute__((device)) int answer = 3;")) == 3
+    assert len(compilations) == 1
+
+
+def test_a_wrong_source_is_compiled_once(compilations):
+    with pytest.raises(CompileError, match="no matching function for call to 'sinf'"):
+        build("__global__ void k(float* x) { *x = sinf(x); }")
+    assert len(compilations) == 1
+
+
+def test_the_header_can_be_left_out_or_kept_by_hand():
+    hidden = "#define OWN(name) struct name { int x; };\nOWN(float4)\n"
+    hidden += "__attribute__((device)) float4 answer = {3};"
+    with pytest.raises(CompileError, match="pass header=False"):
+        build(hidden)
+    assert answer(hidden, header=False) == 3
+    overload = """struct Own {}; __attribute__((device)) void min(Own);
+        __attribute__((device)) int answer = sizeof(float4);"""
+    assert answer(overload, header=True) == 16
 
 
 @pytest.mark.parametrize(
@@ -93,7 +141,24 @@ def test_a_source_may_bring_its_own_vocabulary():
         ("hip", """__device__ half atomicAdd(half* x, half) { return *x; }
             __global__ void k(half* x) { x[threadIdx.x] = atomicAdd(x, *x); }"""),
         ("hip", "__global__ void k(int* x) { *x = std::min(1, std::numeric_limits<int>::max()); }"),
+        ("hip", "typedef __half half; __global__ void k(half2* x, half y) { x->x = y; }"),
+        ("hip", """namespace own { using half = short; } using namespace own;
+            __global__ void k(half* x) { *x <<= 1; }"""),
+        ("hip", """namespace own { using half = short; } template <class, int> struct Tile {};
+            Tile<const half, 2> tile(); typedef half (*Step)(half); using Real = const half;
+            __global__ void k(half* x) { int half = 1; *x = __float2half(half); }"""),
+        ("hip", """#ifndef __HIP_PLATFORM_AMD__
+            #define __global__
+            struct float4 {}; typedef short half;
+            #endif
+            __global__ void k(float4* x, half y) { x->w = __half2float(y); }"""),
+        ("hip", "typedef unsigned int uint; __attribute__((global)) void k(dim3) {}"),
         ("opencl", "kernel void dot(global int* x) { *x = get_global_id(0); }"),
+        ("opencl", "kernel void dot(global float* x) { *x = sqrt(*x); } // float sqrt(float);"),
+        ("opencl", """typedef unsigned int uint; float4 mix(float4 x) { return fabs(x); }
+            kernel void k(global float4* x) { *x = mix(*x); }"""),
+        ("opencl", """int get_local_id(int axis) { return __builtin_amdgcn_workitem_id_x(); }
+            kernel void k(global int* x) { *x = get_local_id(0); }"""),
     ],
 )  # fmt: skip
 def test_a_source_may_take_and_assume_what_it_may_with_rocm(language, source):

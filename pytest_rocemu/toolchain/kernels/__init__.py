@@ -21,6 +21,7 @@ def compile_kernels(
     optimize: str | int = "3",
     wave_size: int | None = None,
     debug: bool = True,
+    header: bool | None = None,
     compiler: str | os.PathLike[str] | None = None,
 ) -> CompiledCode:
     """A linked code object for `target`. `docs/compiling.md` describes the options."""
@@ -37,8 +38,10 @@ def compile_kernels(
             *options.wave_size_arguments(wave_size, target, flags),
             options.optimization_argument(optimize),
         ],
-        arguments=[*([line_tables] if debug else []), *options.include_arguments(include_dirs)],
+        debug_arguments=[line_tables] if debug else [],
+        include_folders=options.include_arguments(include_dirs),
         flags=flags,
         definitions=definitions,
+        header=header,
     )
     return build.through_cache()

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
@@ -15,8 +15,9 @@ from pytest_rocemu.targets import Target
 from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.toolchain.clang_inputs import LIST_HEADERS, ClangRun, list_linked_files
 from pytest_rocemu.toolchain.clang_plan import ask_for_plan
-from pytest_rocemu.toolchain.kernels.preamble import OUR_NAME, preamble
+from pytest_rocemu.toolchain.kernels.preamble import preamble
 from pytest_rocemu.toolchain.kernels.source import Source
+from pytest_rocemu.toolchain.kernels.vocabulary import Vocabulary, choose_vocabulary
 from pytest_rocemu.toolchain.tools import (
     Toolchain,
     cxx_library_folders,
@@ -38,6 +39,11 @@ _HOST_CODE_ADVICE = (
     "\nOnly the commonest host calls are declared for compile(). If host code is at fault, build "
     "the file with rocemu_hipcc or `rocemu hipcc`, and run the result or pass it to load()."
 )
+_CLASH = re.compile(rf"{re.escape(str(INCLUDE_FOLDER))}.*: note: (?:previous|'\w+' declared here)")
+_CLASH_ADVICE = "\nIf the source needs nothing from our header, pass header=False to leave it out."
+_NEEDS_PREPROCESSING = re.compile(rb"#\s*(?:if|include\s*[^<\s])")
+_LINE_MARKER = re.compile(r'^# \d+ ".*"([ \d]*)$', re.MULTILINE)
+_SYSTEM_HEADER = "3"  # among a line marker's flags
 
 
 @dataclass(frozen=True)
@@ -52,14 +58,14 @@ class Build:
     source: Source
     target: Target
     settings: list[str]  # language, target and optimisation: what a precompiled header depends on
-    arguments: list[str]  # debug information and include folders
+    debug_arguments: list[str]
+    include_folders: list[str]  # as arguments
     flags: list[str]  # the user's, of which nothing is known
     definitions: list[str]
-    yielding: bool = False  # as in `preamble`
-    with_prelude: bool = True
+    header: bool | None  # whether the source gets ours; None leaves that to `choose_vocabulary`
 
     def through_cache(self) -> CompiledCode:
-        options = repr((self._clang, self.arguments, self.flags, self.definitions))
+        options = repr((self._clang, self._source_arguments([]), self.definitions, self.header))
         key = self._key(options, self.source.name, self.source.text)
         output = build_through_cache(_CODE, key, self._run, self._ask_for_options)
         return CompiledCode(output.data, {name: tuple(of) for name, of in output.notes.items()})
@@ -69,23 +75,38 @@ class Build:
 
     def _run(self) -> tuple[Output, Inputs | None]:
         try:
-            return self._attempt()
+            return self._compile_and_link(self._vocabulary())
         except CompileError as error:
-            errors = [error]
-        # The source may bring its own definitions of what our header defines.
-        if self._prelude and any(
-            ours in str(errors[0]) for ours in (str(INCLUDE_FOLDER), OUR_NAME)
-        ):
-            try:
-                return replace(self, yielding=True)._attempt()
-            except CompileError as error:
-                errors.append(error)
-            with contextlib.suppress(CompileError):
-                return replace(self, with_prelude=False)._attempt()
-        message = min(map(str, errors), key=lambda text: text.count("error:"))
+            raise CompileError(f"{error}{self._advice(str(error))}") from None
+
+    def _advice(self, message: str) -> str:
         if self.source.language == "hip" and _HOST_CODE.search(self.source.text):
-            message += _HOST_CODE_ADVICE
-        raise CompileError(message)
+            return _HOST_CODE_ADVICE
+        return _CLASH_ADVICE if self._prelude and _CLASH.search(message) else ""
+
+    def _vocabulary(self) -> Vocabulary:
+        if not self._prelude:
+            return Vocabulary(has_header=False)
+        header = functools.partial(self._preprocess_header, self._prelude)
+        return choose_vocabulary(self._own_text(self._prelude), bool(self.header), header)
+
+    def _own_text(self, prelude: Path) -> str:
+        """The source with the user's headers, and without what its conditionals leave out."""
+        if not (
+            self.flags or self.include_folders or _NEEDS_PREPROCESSING.search(self.source.text)
+        ):
+            return os.fsdecode(self.source.text)
+        with self._scratch() as folder:
+            ours = ["-include", str(prelude), *self._preamble_arguments(folder, frozenset())]
+            command = [*self._clang, *self._source_arguments(ours)]
+            command += ["-E", "-fdirectives-only", "-w", "-o", "-", self._input]
+            _, *parts = _LINE_MARKER.split(os.fsdecode(self._compile(command, folder)))
+        files = zip(parts[::2], parts[1::2], strict=True)
+        return "".join(text for flags, text in files if _SYSTEM_HEADER not in flags)
+
+    def _preprocess_header(self, prelude: Path) -> str:
+        command = [*self._clang, f"-isystem{INCLUDE_FOLDER}", "-E", "-o", "-", str(prelude)]
+        return os.fsdecode(run_tool(command, self._failure("compile")))
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -95,9 +116,10 @@ class Build:
         except OSError as error:
             raise RocemuError(f"{self._failure('compile')}: {error}. Check TMPDIR.") from None
 
-    def _attempt(self) -> tuple[Output, Inputs | None]:
+    def _compile_and_link(self, vocabulary: Vocabulary) -> tuple[Output, Inputs | None]:
         with self._scratch() as folder:
-            command = [*self._clang, *self._source_arguments(folder)]
+            ours = self._vocabulary_arguments(vocabulary, folder)
+            command = [*self._clang, *self._source_arguments(ours)]
             unlinked = str(folder / "kernel.o")
             # For HIP, the driver would go on to run a linker that it cannot always find.
             action = ["-c", "-Xclang", "-emit-obj"] if self.source.language == "hip" else ["-c"]
@@ -135,7 +157,7 @@ class Build:
     @property
     def _prelude(self) -> Path | None:
         name = _PRELUDES.get(self.source.language)
-        return INCLUDE_FOLDER / name if name and self.with_prelude else None
+        return INCLUDE_FOLDER / name if name and self.header is not False else None
 
     @property
     def _clang(self) -> list[str]:
@@ -145,24 +167,27 @@ class Build:
             command += [f"-idirafter{folder}" for folder in cxx_library_folders()]
         return command
 
-    def _source_arguments(self, folder: Path) -> list[str]:
+    def _source_arguments(self, vocabulary: list[str]) -> list[str]:
         source, arguments = self.source, []
         if source.path and (source.language == "asm" or not source.matches_file):
             arguments += ["-I" if source.language == "asm" else "-iquote", str(source.path.parent)]
-        if self._prelude:
-            arguments += self._prelude_arguments(self._prelude, folder)
-        else:
-            arguments += [f"-D{definition}" for definition in self.definitions]
-        return [*arguments, *self.arguments, *self.flags, f"-isystem{INCLUDE_FOLDER}"]
+        arguments += [*vocabulary, *self.debug_arguments, *self.include_folders, *self.flags]
+        return [*arguments, f"-isystem{INCLUDE_FOLDER}"]
 
-    def _prelude_arguments(self, prelude: Path, folder: Path) -> list[str]:
-        defines = folder / "defines.h"
-        defines.write_bytes(os.fsencode(preamble(self.source, self.definitions, self.yielding)))
+    def _vocabulary_arguments(self, vocabulary: Vocabulary, folder: Path) -> list[str]:
+        if not (self._prelude and vocabulary.has_header):
+            return [f"-D{definition}" for definition in self.definitions]
+        after_header = self._preamble_arguments(folder, vocabulary.own_names)
         if self.flags:
-            return ["-include", str(prelude), "-include", str(defines)]
+            return ["-include", str(self._prelude), *after_header]
         header = folder / "prelude.pch"
-        header.write_bytes(self._precompiled(prelude))
-        return ["-Xclang", "-include-pch", "-Xclang", str(header), "-include", str(defines)]
+        header.write_bytes(self._precompiled(self._prelude))
+        return ["-Xclang", "-include-pch", "-Xclang", str(header), *after_header]
+
+    def _preamble_arguments(self, folder: Path, own_names: frozenset[str]) -> list[str]:
+        defines = folder / "defines.h"
+        defines.write_bytes(os.fsencode(preamble(self.source, self.definitions, own_names)))
+        return ["-include", str(defines)]
 
     def _precompiled(self, prelude: Path) -> bytes:
         """Parsing our header takes longer than compiling a typical kernel, so it is done once."""
@@ -218,5 +243,4 @@ def _environment(scratch: Path) -> dict[str, str]:
 @functools.cache
 def _our_code() -> str:
     """A digest of the code that drives the compiler."""
-    names = "build", "preamble", "signatures"
-    return digest(*(Path(__file__).with_name(f"{name}.py").read_bytes() for name in names))
+    return digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))

@@ -1,11 +1,9 @@
 """The text that goes between our precompiled header and the user's source."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from pytest_rocemu.toolchain.kernels.source import Source
-
-OUR_NAME = "<rocemu>"  # stands for the file name in messages
 
 # AMD's hip_runtime.h brings these in, so sources leave them out. They are too slow to give to all.
 _IMPLIED_HEADERS = {
@@ -13,9 +11,7 @@ _IMPLIED_HEADERS = {
     "limits": rb"std::numeric_limits",
     "type_traits": rb"std::(is_|enable_if|conditional|remove_|make_(un)?signed|decay|integral_)",
 }
-_OPENCL_FUNCTION = re.compile(
-    rb"\b(?:void|bool|half|float|double|u?(?:char|short|int|long))\d*[\s*]+(\w+)\s*\("
-)
+_SHORT_NAMES = {"half", "half2", "hip_bfloat16"}
 _OPENCL_INTEGERS = {
     **{"char": ("CHAR_MIN", "CHAR_MAX"), "uchar": ("0", "UCHAR_MAX")},
     **{"short": ("SHRT_MIN", "SHRT_MAX"), "ushort": ("0", "USHRT_MAX")},
@@ -27,30 +23,33 @@ _OPENCL_COUNTS = (2, 3, 4, 8, 16)
 _ROUNDINGS = {"": "trunc", "_rtz": "trunc", "_rte": "roundeven", "_rtp": "ceil", "_rtn": "floor"}
 
 
-def preamble(source: Source, definitions: Iterable[str], yielding: bool) -> str:
-    """`yielding` leaves the source those of our names that ROCm lets it take for its own."""
-    ours = _hip_lines if source.language == "hip" else _opencl_lines
+def preamble(source: Source, definitions: Iterable[str], own_names: Set[str]) -> str:
+    """The source keeps those of its `own_names` that ROCm would let it take."""
+    is_hip = source.language == "hip"
+    ours = _hip_lines(source.text, own_names) if is_hip else _opencl_lines(own_names)
     # The user's definitions come last, so that one named T or N cannot break a header.
-    lines = [f'# 1 "{OUR_NAME}" 3', *ours(source.text, yielding), '# 1 "<defines>"']
+    lines = ['# 1 "<rocemu>" 3', *ours, '# 1 "<defines>"']
     for name, equals, value in (text.partition("=") for text in definitions):
         lines.append(f"#define {name} {' '.join(value.splitlines()) if equals else 1}")
-    if source.language == "hip":
+    if is_hip:
         lines.append("#include <assert.h>")  # After NDEBUG.
     return "\n".join(lines)
 
 
-def _hip_lines(text: bytes, yielding: bool) -> Iterator[str]:
-    if not yielding:
+def _hip_lines(text: bytes, own_names: Set[str]) -> Iterator[str]:
+    if _SHORT_NAMES.isdisjoint(own_names):
         yield "#include <hip/hip_fp16.h>"
+    else:
+        yield from (f"using __rocemu_short_names::{name};" for name in _SHORT_NAMES - own_names)
     for header, use in _IMPLIED_HEADERS.items():
         if re.search(use, text):
             yield f"#include <{header}>"
 
 
-def _opencl_lines(text: bytes, yielding: bool) -> Iterator[str]:
+def _opencl_lines(own_names: Set[str]) -> Iterator[str]:
     yield from (f"#define {macro}" for macro in (*_conversions(), *_loads_and_stores()))
-    if yielding:  # Our built-ins are macros, which would swallow a kernel called `dot`.
-        yield from (f"#undef {name.decode()}" for name in _OPENCL_FUNCTION.findall(text))
+    # Our built-ins are macros, which would swallow a kernel called `dot`.
+    yield from (f"#undef {name}" for name in sorted(own_names))
 
 
 def _conversions() -> Iterator[str]:

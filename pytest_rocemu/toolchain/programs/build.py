@@ -17,6 +17,7 @@ from pytest_rocemu.toolchain.clang_inputs import (
     LIST_HEADERS,
     ClangRun,
     list_linked_files,
+    paths_in_rule,
 )
 from pytest_rocemu.toolchain.clang_plan import ask_for_plan
 from pytest_rocemu.toolchain.programs.command_line import CommandLine
@@ -46,15 +47,31 @@ def run_command_line(
     if not compilers:
         raise NoCompiler(why_no_compiler(processors))
     best, *older = compilers
+    if older and older[0].is_needed_for(_headers_of(line, best, libraries, processors)):
+        notice = f"rocemu: the source uses a library of an older ROCm, so {older[0]} builds it.\n"
+        return _Build(older[0], libraries, line, processors).run() + notice
     try:
         return _Build(best, libraries, line, processors).run()
-    except CompileError:
-        # An old ROCm comes with libraries, such as rocPRIM, that only its own headers suit.
-        for compiler in older:
-            with contextlib.suppress(CompileError):
-                warnings = _Build(compiler, libraries, line, processors).run()
-                return f"{warnings}rocemu: {best.program} failed, so this is built by {compiler}.\n"
-        raise
+    except CompileError as error:
+        advice = (
+            f"\nIf it was written for HIP {c.release}, set ROCEMU_HIPCC={c.program}." for c in older
+        )
+        raise CompileError(f"{error}{''.join(advice)}") from None
+
+
+def _headers_of(
+    line: CommandLine, clang: HipCompiler, libraries: HostLibraries, processors: Sequence[str]
+) -> list[str]:
+    """What the sources include. One that clang cannot find is named as the source names it."""
+    sources = list(filter(os.path.isfile, line.sources))
+    if not sources:
+        return []
+    with _scratch() as scratch:
+        command = [*clang.command(processors, libraries, scratch), *line.preprocessor_words]
+        command += [f"--offload-arch={processors[0]}", "--offload-host-only", "-M", "-MG"]
+        # A mistake in the source is left for the build to report.
+        rules = subprocess.run([*command, "-x", "hip", *sources], capture_output=True).stdout
+    return list(paths_in_rule(rules))
 
 
 class _Build:

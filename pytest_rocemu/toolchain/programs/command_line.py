@@ -15,6 +15,10 @@ _TAKE_A_VALUE = (
     *("-iquote", "-idirafter", "-isysroot", "-mllvm", "-target", "-Xclang", "-Xlinker"),
     *("-Xarch_host", "-Xarch_device", "-Xoffload-linker", "-u", "-z"),
 )
+_FOR_THE_PREPROCESSOR = (
+    *("-I", "-D", "-U", "-std=", "-nogpuinc", "-include", "-imacros"),
+    *("-isystem", "-iquote", "-idirafter"),
+)
 _DEVICE_ONLY = ("--offload-device-only", "--cuda-device-only")
 _STOP_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", *_DEVICE_ONLY)
 # Options that read no file but headers, and write none but the output.
@@ -41,6 +45,8 @@ class CommandLine:
     sources: list[str] = field(default_factory=list)
     """The inputs that are compiled as HIP."""
     options: list[str] = field(default_factory=list)
+    preprocessor_words: list[str] = field(default_factory=list)
+    """Those of `words` that decide which headers are read."""
     architectures: list[str] = field(default_factory=list)
     output: str | None = None
 
@@ -97,6 +103,8 @@ class CommandLine:
     def _add_option(self, option: str, *values: str) -> None:
         self.options.append(option)
         self.words += [option, *values]
+        if option.startswith(_FOR_THE_PREPROCESSOR):
+            self.preprocessor_words += [option, *values]
 
     def _add_input(self, path: str, language: str) -> None:
         if language == "none" and path.lower().endswith(_SOURCE_SUFFIXES):

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,11 @@ _CLANGS_TOOLS = ("lld", "clang-offload-bundler")  # Debian packs each apart
 _CURRENT_HIP = (6, 0)
 # Before HIP 6, a compiler could know the name of a GPU that the headers did not support.
 _OLD_HIP_ARCHITECTURES = ("gfx908", "gfx90a")
+# Device code in headers, which suits only the HIP that it came with.
+_TIED_TO_ITS_HIP = (
+    *("rocprim/", "hipcub/", "thrust/", "rocrand/", "hiprand/", "rocwmma/"),
+    "hip/hip_complex.h",
+)
 _CACHE = Cache("hipcc-tools")
 
 # The constants by which AMD's device libraries are specialised, in the files where clang looks.
@@ -103,6 +108,16 @@ class HipCompiler(ABC):
         self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
     ) -> list[str]:
         """What goes before the user's arguments. It may refer to files made in `scratch`."""
+
+    def is_needed_for(self, headers: Iterable[str]) -> bool:
+        """`headers` are those that another compiler found, or the names of those it did not."""
+        tied = tuple(f"{self.include_folder}/{name}" for name in _TIED_TO_ITS_HIP)
+        return any(
+            os.path.realpath(header).startswith(tied)
+            if os.path.exists(header)
+            else (self.include_folder / header).is_file()
+            for header in headers
+        )
 
     def link_arguments(self, libraries: HostLibraries) -> list[str]:
         return []
