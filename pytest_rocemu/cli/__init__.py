@@ -4,6 +4,7 @@ Each subcommand is the module of its name, with a function `main(arguments) -> i
 use is imported.
 """
 
+import argparse
 import importlib
 import os
 import signal
@@ -25,17 +26,35 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
-    if name in COMMANDS:
-        return run_command(importlib.import_module(f"{__name__}.{name}").main, rest)
-    if name in ("-h", "--help", "help"):
-        print(_usage())
-        return 0
-    if name in ("-V", "--version"):
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    parser = _parser()
+    # The command's own parser takes the rest, which may hold a program's or a compiler's options.
+    options = parser.parse_args(words[:1])
+    if options.version:
         print(version_line())
-        return 0
-    print(f"rocemu: unknown command {name!r}\n" * bool(name) + _usage(), file=sys.stderr)
-    return 2
+    elif options.command in COMMANDS:
+        module = importlib.import_module(f"{__name__}.{options.command}")
+        return run_command(module.main, words[1:])
+    elif options.command == "help":
+        parser.print_help()
+    else:
+        parser.print_help(sys.stderr)
+        return 2
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "rocemu",
+        description="Run AMD GPU code without a GPU.",
+        epilog="`rocemu COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("-V", "--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    commands.add_parser("help")
+    return parser
 
 
 def run_command(command: Callable[[list[str]], int], arguments: list[str]) -> int:
@@ -74,9 +93,7 @@ def version_line(tool: str | None = None) -> str:
     return f"{tool} from {ours} (an emulator's stand-in, not AMD's tool)" if tool else ours
 
 
-def _usage() -> str:
-    rows = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
-    return (
-        "usage: rocemu COMMAND [options]\n\nRun AMD GPU code without a GPU.\n\n"
-        f"commands:\n{rows}\n\n`rocemu COMMAND --help` lists a command's options."
-    )
+def print_text(text: str) -> None:
+    """With `?` for each character that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))

@@ -2,10 +2,10 @@
 
 import argparse
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.cli import print_text
 from pytest_rocemu.cli.compute_options import add_shared_options, warn
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.filters import METRIC_ID, listed
@@ -37,8 +37,7 @@ def main(arguments: list[str], program: str = "rocemu analyze") -> int:
     if options.output:
         _write(options.output, text + "\n", options.path)
     elif text:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "replace").decode(encoding))
+        print_text(text)
     return 0
 
 

@@ -4,6 +4,8 @@ import argparse
 import json
 import textwrap
 
+from pytest_rocemu.cli import print_text
+from pytest_rocemu.tables import table
 from pytest_rocemu.targets import Target, all_architectures, all_products, select_targets
 
 _HEADINGS = ("Product", "Architecture", "Family", "CUs", "Wave", "LDS", "Memory")
@@ -20,10 +22,8 @@ def main(arguments: list[str]) -> int:
         return 0
 
     defaults = {target.product for target in all_architectures()}
-    rows = [_HEADINGS, *(_row(target, target.product in defaults) for target in targets)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    rows = [_row(target, target.product in defaults) for target in targets]
+    print_text(table(_HEADINGS, rows))
     print("* is what the architecture's name means.\n\nFeatures, for rocemu_requires(...):")
     for architecture, features in dict.fromkeys((t.arch, t.features) for t in targets):
         text = f"{architecture:9}{' '.join(sorted(features))}"

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_text
+from pytest_rocemu.tables import table
 from pytest_rocemu.targets import Target, select_targets
 
 FORMAT_VERSION = 1
@@ -80,15 +81,14 @@ def changes(old: Figures, new: Figures, tolerance: float) -> Iterator[Change]:
 
 
 def change_table(moved: list[Change]) -> str:
-    rows = [("kernel", "figure", "baseline", "now", "change", "")]
+    rows = []
     for kernel, figure, old, new, is_regression in moved:
         change = f"{(new - old) / old:+.1%}" if old else "new"
         if figure == "dispatches" and not new:
             change = "no longer launched"
-        rows.append((kernel[:60], figure, f"{old:,}", f"{new:,}", change, "WORSE" * is_regression))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligned = (zip(row, "<<>>><", widths, strict=True) for row in rows)
-    return "\n".join("  ".join(f"{c:{a}{w}}" for c, a, w in row).rstrip() for row in aligned)
+        rows.append((kernel, figure, f"{old:,}", f"{new:,}", change, "WORSE" * is_regression))
+    numbers = "baseline", "now", "change"
+    return table(["kernel", "figure", *numbers, ""], rows, right=numbers)
 
 
 def read_baseline(path: Path) -> dict[str, Figures]:

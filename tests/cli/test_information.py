@@ -4,15 +4,30 @@ import json
 import sys
 from importlib import metadata
 
+import pytest
+
 from pytest_rocemu.cli import COMMANDS, main
 from tests.support.commands import ROCEMU, output, run
 from tests.support.projects import ARCHITECTURES
 
 
-def test_an_unknown_command_gets_the_list(capsys):
-    assert main(["walk"]) == 2
-    printed = capsys.readouterr().err
-    assert all(name in printed for name in ("walk", *COMMANDS))
+def test_an_unknown_command_gets_the_list():
+    result = run(*ROCEMU, "walk")
+    assert result.returncode == 2
+    assert all(name in result.stderr for name in ("walk", *COMMANDS))
+
+
+@pytest.mark.parametrize(("words", "status"), [([], 2), (["help"], 0), (["--help"], 0)])
+def test_help_lists_the_commands(words, status):
+    result = run(*ROCEMU, *words)
+    assert result.returncode == status
+    printed = " ".join((result.stderr if status else result.stdout).split())
+    assert all(f"{name} {summary}" in printed for name, summary in COMMANDS.items())
+
+
+def test_the_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"rocemu {metadata.version('pytest-rocemu')}\n"
 
 
 def test_a_full_disk_is_one_line():
@@ -37,6 +52,15 @@ def test_targets_lists_products_and_features(capsys):
     assert main(["targets", "--json", "w7900"]) == 0
     (facts,) = json.loads(capsys.readouterr().out)
     assert (facts["arch"], facts["compute_units"]) == ("gfx1100", 96)
+
+
+def test_a_products_name_is_printed_whole_and_as_text(tmp_path):
+    name = f"[red]Größe[/] :smile: {'long ' * 60}end"
+    (tmp_path / "mine.toml").write_text(f'base = "MI100"\nproduct = "{name}"', encoding="utf-8")
+    command = *ROCEMU, "targets", tmp_path / "mine.toml"
+    narrow = "env", "COLUMNS=20", "TERM=dumb", "FORCE_COLOR=1"
+    assert f"\n{name}  gfx908" in output(*narrow, *command)
+    assert "\n[red]Gr??e[/]" in output("env", "PYTHONIOENCODING=ascii", *command)
 
 
 def test_metrics_are_listed_for_a_product_as_for_its_architecture(capsys):

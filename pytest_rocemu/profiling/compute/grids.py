@@ -1,4 +1,7 @@
-"""Tables for the terminal, in the shape of rocprof-compute's, so that one script reads both."""
+"""Tables for the terminal, in the shape of rocprof-compute's, so that one script reads both.
+
+rich takes half as long again as the whole analysis to import and draw them.
+"""
 
 import re
 import textwrap
