@@ -8,9 +8,9 @@ import sys
 from collections import Counter
 
 import pytest
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
 
 from pytest_rocemu import Device
-from pytest_rocemu.plugin import require_module
 
 KERNELS = """
 template <class T> __global__ void bump(T *x) { x[blockIdx.x * 64 + threadIdx.x] += 1; }
@@ -128,7 +128,6 @@ def test_rocpd(everything):
 
 
 def test_perfetto(everything):
-    protos = require_module("perfetto.protos.perfetto.trace.perfetto_trace_pb2", extra="dev")
     packets = protos.Trace.FromString((everything / "run_results.pftrace").read_bytes()).packet
     events = [packet.track_event for packet in packets if packet.HasField("track_event")]
     names = Counter(event.name for event in events if event.name)

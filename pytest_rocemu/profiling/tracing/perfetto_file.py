@@ -1,83 +1,67 @@
-"""A Perfetto trace: a track for each thread and each stream, with flows from calls to their work.
-
-The protobuf encoding is written out here, because five messages do not justify a dependency.
-"""
+"""A Perfetto trace: a track for each thread and stream, with flows from calls to their work."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+
 from pytest_rocemu.profiling.tracing.recording import DOMAIN_NAMES, Recording, operation_name
 
-# Field numbers, from Perfetto's protos.
-_PACKET = 1
-_TIMESTAMP, _SEQUENCE, _EVENT, _TRACK = 8, 10, 11, 60
-_UUID, _TRACK_NAME, _PROCESS, _THREAD, _PARENT = 1, 2, 3, 4, 5
-_PID, _TID, _PROCESS_NAME = 1, 2, 6
-_ANNOTATION, _TYPE, _ON_TRACK, _CATEGORY, _NAME, _FLOW = 4, 9, 11, 22, 23, 47
-_ANNOTATION_NUMBER, _ANNOTATION_NAME = 3, 10
-_BEGIN, _END, _INSTANT = 1, 2, 3
-
-
-def _varint(number: int) -> bytes:
-    groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
-    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])
-
-
-def _message(fields: dict[int, Any]) -> bytes:
-    encoded = b""
-    for number, value in fields.items():
-        if number == _FLOW:
-            encoded += _varint(number << 3 | 1) + value.to_bytes(8, "little")
-        elif isinstance(value, int):
-            encoded += _varint(number << 3) + _varint(value)
-        else:
-            data = value.encode(errors="replace") if isinstance(value, str) else _message(value)
-            encoded += _varint(number << 3 | 2) + _varint(len(data)) + data
-    return encoded
+_SEQUENCE = 1
 
 
 class _Timeline:
     def __init__(self, program: str) -> None:
-        self.packets: list[dict[int, Any]] = []
-        self._program = program
+        self._program = _valid(program)
+        self._trace = Trace()
         self._tracks: dict[Any, int] = {}
-        self._events: list[tuple[int, int, dict[int, Any]]] = []
+        self._events: list[tuple[int, int, dict[str, Any]]] = []
 
-    def _track(self, key: Any, description: dict[int, Any]) -> int:
+    def _track(self, key: Any, **description: Any) -> int:
         if key not in self._tracks:
             self._tracks[key] = len(self._tracks) + 1
-            self.packets.append({_TRACK: {_UUID: self._tracks[key], **description}})
+            self._packet(track_descriptor={"uuid": self._tracks[key], **description})
         return self._tracks[key]
+
+    def _packet(self, **fields: Any) -> None:
+        self._trace.packet.add(trusted_packet_sequence_id=_SEQUENCE, **fields)
 
     def thread(self, pid: int, thread: int) -> int:
         self._process(pid)
-        return self._track((pid, thread), {_THREAD: {_PID: pid, _TID: thread}})
+        return self._track((pid, thread), thread={"pid": pid, "tid": thread})
 
     def named(self, pid: int, name: str) -> int:
-        return self._track((pid, name), {_TRACK_NAME: name, _PARENT: self._process(pid)})
+        return self._track((pid, name), name=_valid(name), parent_uuid=self._process(pid))
 
     def _process(self, pid: int) -> int:
-        return self._track(pid, {_PROCESS: {_PID: pid, _PROCESS_NAME: self._program}})
+        return self._track(pid, process={"pid": pid, "process_name": self._program})
 
     def add(self, track: int, record: Any, domain: str, name: str) -> None:
+        lasts = record.end > record.start
         event = {
-            _TYPE: _BEGIN if record.end > record.start else _INSTANT,
-            _ON_TRACK: track,
-            _CATEGORY: DOMAIN_NAMES[domain].lower(),
-            _NAME: name,
-            _FLOW: record.correlation,
-            _ANNOTATION: {_ANNOTATION_NAME: "corr_id", _ANNOTATION_NUMBER: record.correlation},
+            "type": TrackEvent.TYPE_SLICE_BEGIN if lasts else TrackEvent.TYPE_INSTANT,
+            "track_uuid": track,
+            "categories": [DOMAIN_NAMES[domain].lower()],
+            "name": _valid(name),
+            "flow_ids": [record.correlation],
+            "debug_annotations": [{"name": "corr_id", "uint_value": record.correlation}],
         }
         self._events.append((record.start, 1, event))
-        if record.end > record.start:
-            self._events.append((record.end, 0, {_TYPE: _END, _ON_TRACK: track}))
+        if lasts:
+            end = {"type": TrackEvent.TYPE_SLICE_END, "track_uuid": track}
+            self._events.append((record.end, 0, end))
 
     def encoded(self) -> bytes:
-        events = sorted(self._events, key=lambda entry: entry[:2])
-        packets = self.packets + [{_TIMESTAMP: time, _EVENT: event} for time, _, event in events]
-        return b"".join(_message({_PACKET: {_SEQUENCE: 1, **packet}}) for packet in packets)
+        for time, _, event in sorted(self._events, key=lambda entry: entry[:2]):
+            self._packet(timestamp=time, track_event=event)
+        return self._trace.SerializeToString()
+
+
+def _valid(name: str) -> str:
+    """A program's or a marker's name may be any bytes, and protobuf takes Unicode only."""
+    return name.encode(errors="replace").decode()
 
 
 def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
