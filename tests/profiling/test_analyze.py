@@ -148,14 +148,53 @@ def test_a_level_counter_comes_from_its_own_file(folder, rocemu_analyze):
     assert rocemu_analyze(folder).metric("2.1", "Wavefront Occupancy", "Pct of Peak") == 20
 
 
-def test_multiplexed_dispatches_borrow_from_their_own_kernel_only(tmp_path, rocemu_analyze):
+@pytest.fixture
+def multiplexed(tmp_path):
     files = {
         "results_pmc_perf_0.csv.gz": long_rows(DISPATCHES[:2], ["SQ_INSTS"]),
         "results_pmc_perf_1.csv.gz": long_rows(DISPATCHES[2:], ["SQ_WAVES"]),
     }
-    write_workload(tmp_path, files)
-    (tmp_path / "profiling_config.yaml").write_text("iteration_multiplexing: kernel\n")
-    assert rocemu_analyze(tmp_path).metric("7.2", "Instructions per wavefront", "Max") == 24
+    return write_workload(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iteration_multiplexing: kernel\n",
+        "---\n'iteration_multiplexing':\n  Kernel  # by name\n",
+        "path: !!python/object/apply:pathlib.PosixPath [w]\niteration_multiplexing: kernel",
+    ],
+)
+def test_multiplexed_dispatches_borrow_from_their_own_kernel_only(
+    multiplexed, rocemu_analyze, text
+):
+    (multiplexed / "profiling_config.yaml").write_text(text)
+    assert rocemu_analyze(multiplexed).metric("7.2", "Instructions per wavefront", "Max") == 24
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: a\n\titeration_multiplexing: kernel", "(?s)is not valid YAML.*line 2"),
+        ("[" * 5000, "is not valid YAML"),
+        ("iteration_multiplexing kernel", "does not hold lines of the form"),
+        ("iteration_multiplexing: wave", "must be kernel, .* not 'wave'"),
+    ],
+    ids=["tab", "nested", "no colon", "unknown policy"],
+)
+def test_damaged_options_are_named(multiplexed, rocemu_analyze, text, message):
+    (multiplexed / "profiling_config.yaml").write_text(text)
+    result = rocemu_analyze(multiplexed)
+    assert result.returncode == 1
+    assert "profiling_config.yaml" in result.stderr and re.search(message, result.stderr)
+
+
+def test_a_heading_may_hold_a_separator(folder, tmp_path, rocemu_analyze):
+    rows = [{"Note, or remark": "fine", **row} for row in DISPATCHES]
+    other = write_workload(tmp_path / "other", {"pmc_perf.csv": rows})
+    assert metric_rows(rocemu_analyze(other)) == metric_rows(rocemu_analyze(folder))
+    resave(other / "pmc_perf.csv", separator=";")
+    assert metric_rows(rocemu_analyze(other)) == metric_rows(rocemu_analyze(folder))
 
 
 def resave(path, separator=",", number=str, encoding="utf-8", above="", heading=str):
@@ -269,6 +308,12 @@ def test_the_roofline(folder, tmp_path, rocemu_analyze):
     slow, fast = svg.iterfind("{*}circle")
     assert slow.get("cx") == fast.get("cx")
     assert float(slow.get("cy")) > float(fast.get("cy"))
+
+
+def test_a_roofline_file_without_figures_is_named(folder, tmp_path, rocemu_analyze):
+    write_csv(folder / "roofline.csv", [{"device": 0, "HBMBw": "", "FP32Flops": 20000}])
+    result = rocemu_analyze(folder, "--roofline", tmp_path / "roofline.svg")
+    assert "roofline.csv, line 2: it has a figure for none of HBMBw" in result.stderr
 
 
 def test_the_input_is_left_alone(folder, tmp_path, rocemu_analyze):

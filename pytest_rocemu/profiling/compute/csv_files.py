@@ -1,5 +1,6 @@
 """Reads a CSV file as a profiler wrote it, or as a spreadsheet saved it again."""
 
+import contextlib
 import csv
 import functools
 import gzip
@@ -13,18 +14,13 @@ from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import decode_text, read_bytes
+from pytest_rocemu.profiling.compute.cells import decimal_marks, number_in, unwrapped
 
 MAX_BYTES = 512 << 20
 """Of one file, after decompression."""
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 20
-_BLANKS = {"", "nan", "n/a", "#n/a", "na", "none", "null", "-"}
-_GROUPED = {
-    ".": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?(e[-+]?\d+)?", re.I),
-    ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?", re.I),
-}
-_SPACE_IN_NUMBER = re.compile(r"(?<=\d)[ '\u2019\u202f\u2009](?=\d{3}(\D|$))")
 
 
 def column_key(heading: str) -> str:
@@ -87,18 +83,9 @@ class CsvFile:
     def _number(self, row: Sequence[str], place: int) -> float:
         if (text := row[place]).isdecimal() and len(text) < 30:
             return int(text)
-        text = _SPACE_IN_NUMBER.sub("", unwrapped(text))
-        if text.lower() in _BLANKS:
-            return math.nan
-        marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(text)]
-        if marks and len(text) < 60:
-            ambiguous = len(marks) > 1 and ("." in text or "," in text)
-            mark = self._decimal_mark if ambiguous else marks[0]
-            mark = mark or ("." if "," in text else ",")  # Counters and clocks are whole numbers.
-            plain = text.replace("." if mark == "," else ",", "").replace(",", ".")
-            if math.isfinite(value := _parsed(plain)):
-                return value
-        raise self.damaged(self._misfit(row, place, "a number"))
+        if (value := number_in(text, lambda: self._decimal_mark)) is None:
+            raise self.damaged(self._misfit(row, place, "a number"))
+        return value
 
     def _misfit(self, row: Sequence[str], place: int, expected: str) -> str:
         return f"{self.headings[place].strip()} is {row[place][:40]!r}, not {expected}"
@@ -108,8 +95,7 @@ class CsvFile:
         """Settles a cell such as 1,024 by the file's other cells, if any of them tells."""
         for _, row in self._rows():
             for cell in map(unwrapped, row):
-                marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(cell)]
-                if len(marks) == 1:
+                if len(marks := decimal_marks(cell)) == 1:
                     return marks[0]
         return "." if self._separator == "," else None
 
@@ -129,28 +115,17 @@ class CsvFile:
         if "\0" in self._text:
             self.line = self._text.count("\n", 0, self._text.index("\0")) + 1
             raise self.damaged("it has binary data")
+        wanted = set(map(column_key, required))
         lines = self._text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]
         for (number, line), separator in itertools.product(enumerate(lines, 1), _SEPARATORS):
-            headings = [cell.strip().strip('"') for cell in line.split(separator)]
-            if set(map(column_key, required)) <= set(map(column_key, headings)):
-                while not headings[-1]:
-                    headings.pop()
-                return separator, number, headings
+            # With the wrong separator, a long header is one cell, and too large for `csv`.
+            with contextlib.suppress(csv.Error):
+                headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                if wanted <= set(map(column_key, headings)):
+                    while not headings[-1].strip():
+                        headings.pop()
+                    return separator, number, headings
         raise self.damaged(f"there is no header with {' and '.join(required)}")
-
-
-def _parsed(plain: str) -> float:
-    whole = re.fullmatch(r"([-+]?\d+)(\.0*)?", plain)
-    try:
-        return int(whole[1]) if whole else float(plain)
-    except ValueError:
-        return math.nan
-
-
-def unwrapped(cell: str) -> str:
-    """Without the marks by which a spreadsheet keeps a cell as text."""
-    cell = cell.strip()
-    return cell[2:-1] if cell.startswith('="') else cell.removeprefix("'")
 
 
 def _read(path: Path) -> str:

@@ -2,24 +2,21 @@
 
 import contextlib
 import dataclasses
-import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_rocemu import owned_files
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.files import read_text
 from pytest_rocemu.profiling.compute.collection import Collection, Request
 from pytest_rocemu.profiling.compute.workload import (
     CONFIG_FILE,
     MARKER,
-    MAX_CONFIG_BYTES,
     SYSTEM_FILE,
     files_in,
 )
 from pytest_rocemu.profiling.compute.writing import file_names, write_files
+from pytest_rocemu.profiling.compute.yaml_files import read_options
 
 FORMAT_VERSION = 2
 STATES = "empty", "incomplete", "complete"
@@ -117,10 +114,8 @@ def _of_a_real_gpu(folder: Path) -> list[str]:
 def _of_version_1(folder: Path) -> set[str]:
     """That version kept no list, but its options say which files it wrote, and its marker when."""
     try:
-        text = read_text(folder / CONFIG_FILE, "profiling configuration", MAX_CONFIG_BYTES)
-        lines = re.findall(r"^(\w+): (.*)$", text, re.MULTILINE)
-        names = file_names({name: json.loads(value) for name, value in lines})
-    except (RocemuError, ValueError, KeyError):
+        names = file_names(read_options(folder / CONFIG_FILE))
+    except (RocemuError, KeyError):
         return set()
     latest = (folder / MARKER).stat().st_mtime + _WRITING_SECONDS
     plain = (name for name in names if owned_files.is_plain(folder, name))

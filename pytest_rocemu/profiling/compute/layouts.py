@@ -8,7 +8,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_rocemu.profiling.compute.csv_files import CsvFile, unwrapped
+from pytest_rocemu.profiling.compute.cells import unwrapped
+from pytest_rocemu.profiling.compute.csv_files import CsvFile
 
 LAUNCH_COLUMNS = (
     *("Grid_Size", "Workgroup_Size", "LDS_Per_Workgroup", "Scratch_Per_Workitem"),

@@ -79,6 +79,9 @@ def ceilings_of(workload: Workload) -> Ceilings:
         if (row := next(iter(file), None)) is None:
             raise file.damaged("no device is listed")
         figures = {column: file.number(row, column.upper()) for column in peaks}
+        for columns in [level.column for level in MEMORY_LEVELS.values()], list(_COMPUTE_PEAKS):
+            if not any(figures[column] > 0 for column in columns):
+                raise file.damaged(f"it has a figure for none of {', '.join(columns)}")
     else:
         evaluator = Evaluator(workload.arch, workload.specs, workload.samples[:1])
         figures = {column: evaluator.summary(peak).mean for column, peak in peaks.items()}

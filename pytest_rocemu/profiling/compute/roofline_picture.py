@@ -63,8 +63,8 @@ def roofline_svg(workload: Workload, levels: Sequence[str], sort: str, kernel_na
     bandwidths = {level: all_bandwidths[level] for level in levels if level in all_bandwidths}
     if not bandwidths or not rates:
         raise RocemuError(
-            f"{workload.path} has no roofline.csv, and its clocks are unknown, so there are no "
-            "ceilings to draw. Give the clocks with --specs-correction max_sclk:MHZ,max_mclk:MHZ."
+            f"{workload.path} gives no ceilings to draw for {', '.join(levels)}. If it has no "
+            "roofline.csv, give its clocks with --specs-correction max_sclk:MHZ,max_mclk:MHZ."
         )
     points = [point for point in points_of(workload, sort) if point.gflops > 0][:MOST_POINTS]
     dots = [

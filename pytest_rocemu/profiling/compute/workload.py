@@ -1,24 +1,26 @@
 """A workload folder, loaded: ours or a real GPU's."""
 
+import itertools
 import math
 import re
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.files import read_text
 from pytest_rocemu.profiling.compute.csv_files import CsvFile
 from pytest_rocemu.profiling.compute.layouts import CounterReader, Sample, fill_gaps
 from pytest_rocemu.profiling.compute.metrics import SPECS, all_counters
+from pytest_rocemu.profiling.compute.yaml_files import read_options
 
 MARKER = "emulated.json"
 SYSTEM_FILE = "sysinfo.csv"
 CONFIG_FILE = "profiling_config.yaml"
 COUNTER_FILE = "pmc_perf.csv"
 
-MAX_CONFIG_BYTES = 1 << 20
+_MULTIPLEXING_POLICIES = "kernel", "kernel_launch_params"
 # In order of preference: joined, then the passes in either layout.
 _COUNTER_FILES = r"pmc_perf\.csv(\.gz)?", r"results_.*\.csv(\.gz)?", r"pmc_perf_\d+\.csv"
 
@@ -75,7 +77,9 @@ def load_workload(path: Path, corrections: Mapping[str, float] | None = None) ->
     reader = _read_counters(path)
     workload = Workload(path, system, specs | dict(corrections or {}), reader.samples())
     workload.warnings += reader.warnings
-    if policy := _multiplexing_policy(path):
+    recorded = (sample.counters.keys() for sample in workload.samples)
+    has_gaps = any(one != next_one for one, next_one in itertools.pairwise(recorded))
+    if has_gaps and (policy := _multiplexing_policy(path)):
         fill_gaps(workload.samples, by_launch_parameters=policy != "kernel")
     if untimed := sum(not sample.durations for sample in workload.samples):
         workload.warnings.append(
@@ -128,7 +132,12 @@ def _read_counters(folder: Path) -> CounterReader:
 
 def _multiplexing_policy(folder: Path) -> str | None:
     for path in files_in(folder, re.escape(CONFIG_FILE)):
-        text = read_text(path, "profiling configuration", MAX_CONFIG_BYTES)
-        if match := re.search(r"^iteration_multiplexing:\W*(kernel\w*)", text, re.MULTILINE):
-            return match[1]
+        if policy := read_options(path).get("iteration_multiplexing"):
+            name = policy.lower().strip(" .") if isinstance(policy, str) else None
+            if name not in _MULTIPLEXING_POLICIES:
+                raise RocemuError(
+                    f"{path}: iteration_multiplexing must be {', '.join(_MULTIPLEXING_POLICIES)} "
+                    f"or null, not {reprlib.repr(policy)}."
+                )
+            return name
     return None

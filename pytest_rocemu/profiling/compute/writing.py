@@ -4,7 +4,6 @@ import csv
 import dataclasses
 import gzip
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ from pytest_rocemu.profiling.compute.workload import (
     SYSTEM_FILE,
     load_workload,
 )
+from pytest_rocemu.profiling.compute.yaml_files import write_yaml
 
 PICTURE = "roofline.svg"
 
@@ -68,21 +68,18 @@ def write_files(folder: Path, collection: Collection) -> None:
 
 
 def _write_config(folder: Path, collection: Collection) -> None:
-    """JSON's values are YAML too."""
     config = dataclasses.asdict(collection.request)
     blocks = config.pop("blocks")
     config["filter_blocks"] = [block for block in blocks if block not in HARDWARE_BLOCKS]
     config |= {"mode": "profile", "emulated": True}
-    lines = (f"{name}: {json.dumps(config[name])}\n" for name in sorted(config))
-    (folder / CONFIG_FILE).write_text("".join(lines))
+    write_yaml(folder / CONFIG_FILE, config)
     (folder / "perfmon").mkdir()
     for number, names in enumerate(collection.counter_sets):
-        headings = list(map(_heading, names))
+        path, headings = folder / f"perfmon/pmc_perf_{number}", list(map(_heading, names))
         if collection.request.format_rocprof_output == "csv":
-            name, text = f"pmc_perf_{number}.txt", f"pmc: {' '.join(headings)}\n"
+            path.with_suffix(".txt").write_text(f"pmc: {' '.join(headings)}\n")
         else:
-            name, text = f"pmc_perf_{number}.yaml", f"jobs:\n- pmc: {json.dumps(headings)}\n"
-        (folder / "perfmon" / name).write_text(text)
+            write_yaml(path.with_suffix(".yaml"), {"jobs": [{"pmc": headings}]})
 
 
 def _write_counters(folder: Path, collection: Collection) -> None:
