@@ -14,6 +14,7 @@ from pytest_rocemu.errors import CompileError, KernelFault, RocemuError
 from pytest_rocemu.plugin.iree import open_device, require_iree
 from pytest_rocemu.plugin.options import option_group, user_path
 from pytest_rocemu.plugin.selection import bind_target, requested_names, selected_targets
+from pytest_rocemu.plugin.tools import missing_tool
 from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ def _is_wanted(path: Path, session: pytest.Session) -> bool:
 
 class MlirFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        from pytest_rocemu.frontends.iree import IreeMissing
         from pytest_rocemu.frontends.iree.check_files import CheckFile, has_checks
         from pytest_rocemu.frontends.iree.cmake import Suite, suites_of
 
@@ -107,6 +109,8 @@ class MlirFile(pytest.File):
             if not any(plans.values()):
                 return
             self.file = CheckFile(self.path)
+        except IreeMissing as error:
+            missing_tool(str(error))
         except RocemuError as error:
             raise self.CollectError(str(error)) from None
         if self.file.unreachable_lines():

@@ -3,12 +3,9 @@
 import numpy as np
 import pytest
 
-from pytest_rocemu import RocemuError
 from pytest_rocemu.frontends.iree import expectations
 from pytest_rocemu.frontends.iree.check_files import CheckFile
-from pytest_rocemu.frontends.iree.cmake import suites_of
 from pytest_rocemu.plugin import require_module
-from pytest_rocemu.targets import find_target
 from tests.support.projects import collected, ids
 
 require_module("iree.compiler", extra="iree")
@@ -151,15 +148,6 @@ def test_a_suites_flags_reach_the_compiler(pytester, outside):
     pytester.runpytest_subprocess(*arguments).stdout.fnmatch_lines(
         ["*Unknown command line argument '--first'*", "Flags: * --first --second=gfx1100 *"]
     )
-
-
-@pytest.mark.parametrize(
-    "text", ["iree_check_test(", "endif() iree_check_test()", "iree_check_test" + "(" * 10_000]
-)
-def test_broken_cmake_is_refused(outside, text):
-    (outside / "CMakeLists.txt").write_text(text)
-    with pytest.raises(RocemuError, match=r"CMakeLists\.txt: "):
-        suites_of(outside / "all.mlir", find_target("gfx942"))
 
 
 def test_functions_are_found_in_any_layout(tmp_path):

@@ -1,30 +1,40 @@
 """The check suites that a `CMakeLists.txt` in IREE's style declares for the HIP driver.
 
-This evaluates as much CMake as such files use: `set`, `list(APPEND)`, `if` and `return`.
+CMake runs the file as a script, with the stand-ins of `suite_calls.cmake` for a build's commands.
 """
 
 import functools
 import os
 import re
-from collections.abc import Iterator
+import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.files import normalized
-from pytest_rocemu.frontends.iree.compiler import read_file
+from pytest_rocemu.files import decode_text
+from pytest_rocemu.frontends.iree.compiler import IreeMissing, read_file
 from pytest_rocemu.targets import Target
 
 FILE_NAME = "CMakeLists.txt"
 MAX_FILE_BYTES = 4 << 20
-MAX_NESTING = 50
-MAX_EXPANSION = 1 << 20
+MAX_SECONDS = 20
+MAX_MEMORY_BYTES = 1 << 30
 
+_SCRIPT = Path(__file__).with_name("suite_calls.cmake")
 _SUITE_COMMANDS = (
     "iree_check_single_backend_test_suite",
     "iree_check_test_suite",
     "iree_check_test",
 )
+# These decide what a suite is called with. Every other command does nothing.
+_LANGUAGE = (
+    *("if", "elseif", "else", "endif", "foreach", "endforeach", "while", "endwhile", "break"),
+    *("continue", "function", "endfunction", "macro", "endmacro", "block", "endblock", "return"),
+    *("set", "unset", "option", "list", "string", "math", "separate_arguments"),
+    *("get_filename_component", "cmake_path", "cmake_parse_arguments"),
+)
+_DEFINED_BY_SCRIPT = *_SUITE_COMMANDS, "file", "cmake_language"
 _KEYWORDS = re.compile(
     "NAME|SRCS?|TARGET_BACKENDS?|DRIVERS?|COMPILER_FLAGS|INPUT_TYPE|RUNNER_ARGS|LABELS|DEPS|DEPENDS|"
     "TIMEOUT|WILL_FAIL|MODULE_FILE_NAME|TARGET_CPU_FEATURES_VARIANTS"
@@ -40,8 +50,8 @@ _ENABLED = (
 )
 _DEFAULT_MODE = "--hip_use_streams=true"
 _FALSE = re.compile(r"|0|off|no?|false|ignore|(.*-)?notfound", re.IGNORECASE)
-_TOKEN = re.compile(
-    r'#\[\[.*?(?:\]\]|\Z)|#[^\n]*|[()]|(?:"(?:[^"\\]|\\.)*"?|[^\s()#"])+', re.DOTALL
+_COMMENT_STRING_OR_CALL = re.compile(
+    r'#?\[(=*)\[.*?(?:\]\1\]|\Z)|#[^\n]*|"(?:[^"\\]|\\.)*"?|\b(\w+)[ \t]*\(', re.DOTALL
 )
 
 
@@ -84,125 +94,71 @@ def _suites_in(path: Path, target: Target) -> list[Suite] | None:
     """The HIP suites for `target`, or None if the file declares no check suite for any driver."""
     if not os.path.isfile(path):
         return None
-    return _evaluate(path, normalized(read_file(path, MAX_FILE_BYTES)), target)
+    return _evaluate(path, decode_text(read_file(path, MAX_FILE_BYTES)), target.arch)
 
 
-@functools.lru_cache(maxsize=64)
-def _evaluate(path: Path, text: bytes, target: Target) -> list[Suite] | None:
-    if b"iree_check_" not in text.lower():
+@functools.lru_cache(maxsize=256)
+def _evaluate(path: Path, text: str, arch: str) -> list[Suite] | None:
+    commands = {name.lower() for _, name in _COMMENT_STRING_OR_CALL.findall(text) if name}
+    if commands.isdisjoint(_SUITE_COMMANDS):
         return None
+    variables = dict.fromkeys(_ENABLED, "ON") | {
+        "IREE_ROCM_TEST_TARGET_CHIP": arch,
+        "IREE_HIP_TEST_TARGET_CHIP": arch,
+        "ROCEMU_SUITE_COMMANDS": ";".join(_SUITE_COMMANDS),
+        "ROCEMU_IGNORED_COMMANDS": ";".join(commands.difference(_LANGUAGE, _DEFINED_BY_SCRIPT)),
+    }
+    suites = (_suite(path.parent, words) for words in _suite_calls(path, text, variables))
+    return [suite for suite in suites if suite]
+
+
+def _suite_calls(path: Path, text: str, variables: dict[str, str]) -> list[list[str]]:
+    cmake = _cmake_program()
+    with tempfile.TemporaryDirectory(prefix="rocemu-cmake-") as scratch:
+        Path(scratch, "text").write_text(text, encoding="utf-8")
+        (calls := Path(scratch, "calls")).touch()
+        limited = "/bin/sh", "-c", f'ulimit -v {MAX_MEMORY_BYTES >> 10}; exec "$@"', "sh"
+        settings = [f"-D{name}={value}" for name, value in variables.items()]
+        command = cmake, *settings, f"-DROCEMU_SCRATCH={scratch}"
+        try:
+            result = subprocess.run(
+                [*limited, *command, "-P", _SCRIPT],
+                cwd=path.parent,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=MAX_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise RocemuError(
+                f"{path}: CMake ran for over {MAX_SECONDS} s. Check its loops."
+            ) from None
+        except OSError as error:
+            raise RocemuError(f"{path}: CMake cannot be started: {error.strerror}.") from None
+        if result.returncode:
+            raise RocemuError(f"{path}: {_failure(result)}")
+        recorded = os.fsdecode(calls.read_bytes()).split("\x1e")
+    return [[word for word in call.split(";") if word] for call in recorded]
+
+
+def _cmake_program() -> Path:
     try:
-        commands = list(_commands(text.decode(errors="replace")))
-        if not any(name in _SUITE_COMMANDS for name, _ in commands):
-            return None
-        script = _Script(path.parent, target)
-        suites = (_suite(path.parent, words) for words in script.suite_calls(commands))
-        return [suite for suite in suites if suite]
-    except (RocemuError, re.error) as error:
-        raise RocemuError(f"{path}: {error}") from None
+        from cmake import CMAKE_BIN_DIR
+    except ImportError:
+        raise IreeMissing(
+            f"Reading a {FILE_NAME} needs CMake's wheel: pip install 'pytest-rocemu[iree]'"
+        ) from None
+    return Path(CMAKE_BIN_DIR, "cmake")
 
 
-def _commands(text: str) -> Iterator[tuple[str, list[str]]]:
-    name, depth = "", 0
-    words: list[str] = []
-    for token in _TOKEN.findall(text):
-        if token.startswith("#"):
-            continue
-        if depth:
-            words.append(token)
-        elif token != "(":
-            name, words = token.lower(), []
-        depth += (token == "(") - (token == ")")
-        if not 0 <= depth <= MAX_NESTING:
-            raise RocemuError(f"parentheses do not match, or nest over {MAX_NESTING} deep")
-        if token == ")" and not depth:
-            yield name, words[:-1]
-    if depth:
-        raise RocemuError(f"{name}( is never closed")
-
-
-class _Script:
-    def __init__(self, folder: Path, target: Target) -> None:
-        self._variables = dict.fromkeys(_ENABLED, "ON") | {
-            "IREE_ROCM_TEST_TARGET_CHIP": target.arch,
-            "IREE_HIP_TEST_TARGET_CHIP": target.arch,
-            "CMAKE_CURRENT_SOURCE_DIR": str(folder),
-            "CMAKE_CURRENT_LIST_DIR": str(folder),
-        }
-
-    def suite_calls(self, commands: list[tuple[str, list[str]]]) -> Iterator[list[str]]:
-        # For each open `if`: whether its current branch runs, and whether none after it can.
-        branches: list[tuple[bool, bool]] = []
-        for name, words in commands:
-            if name == "if":
-                branches.append((False, bool(branches) and not branches[-1][0]))
-            if name in ("if", "elseif", "else", "endif"):
-                if not branches:
-                    raise RocemuError(f"{name}() has no if()")
-                _, settled = branches.pop()
-                if name != "endif":
-                    runs = not settled and (name == "else" or self._holds(words[::-1]))
-                    branches.append((runs, settled or runs))
-            elif not branches or branches[-1][0]:
-                if name == "return":
-                    return
-                values = [
-                    value for word in words for value in self._expand(word).split(";") if value
-                ]
-                if name in _SUITE_COMMANDS:
-                    yield values
-                elif name == "set" and values:
-                    self._variables[values[0]] = ";".join(values[1:])
-                elif name == "list" and values[:1] == ["APPEND"] and values[1:]:
-                    self._variables[values[1]] = ";".join([self._value(values[1]), *values[2:]])
-
-    def _value(self, name: str) -> str:
-        return self._variables.get(name, "")
-
-    def _expand(self, word: str) -> str:
-        bare = re.sub(r'\\(.)|"', lambda match: match[1] or "", word)
-        parts = re.split(r"\$\{(\w+)\}", bare)
-        parts[1::2] = map(self._value, parts[1::2])
-        if sum(map(len, parts)) > MAX_EXPANSION:
-            raise RocemuError(f"{word:.80} expands to over {MAX_EXPANSION} characters")
-        return "".join(parts)
-
-    def _holds(self, stack: list[str]) -> bool:
-        """Evaluate a condition, whose next word is the last. AND and OR bind equally."""
-        result = self._term(stack)
-        while stack and (word := stack.pop()) != ")":
-            other = self._term(stack)
-            result = (result and other) if word == "AND" else (result or other)
-        return result
-
-    def _term(self, stack: list[str]) -> bool:
-        negated = False
-        while stack and stack[-1] == "NOT":
-            stack.pop()
-            negated = not negated
-        word = stack.pop() if stack else ""
-        if word == "(":
-            return self._holds(stack) != negated
-        if word == "DEFINED" and stack:
-            return (stack.pop() in self._variables) != negated
-        rest = []
-        while stack and stack[-1] not in ("AND", "OR", ")"):
-            rest.append(stack.pop())
-        left = self._variables.get(word, self._expand(word))
-        match rest:
-            case []:
-                is_undefined = left.isidentifier() and word not in self._variables
-                is_constant = left.upper() in ("ON", "YES", "Y", "TRUE")
-                result = is_constant or not (is_undefined or _FALSE.fullmatch(left))
-            case ["MATCHES", pattern]:
-                result = bool(re.search(self._expand(pattern), left))
-            case ["STREQUAL" | "EQUAL", right]:
-                result = left == self._variables.get(right, self._expand(right))
-            case ["IN_LIST", name]:
-                result = left in self._value(name).split(";")
-            case _:  # Questions about a build tree, and there is none.
-                result = False
-        return result != negated
+def _failure(result: subprocess.CompletedProcess[str]) -> str:
+    if result.returncode < 0:
+        return f"CMake crashed, or needed over {MAX_MEMORY_BYTES >> 30} GiB. Check its loops."
+    message = re.sub(rf"{re.escape(str(_SCRIPT))}:\d+:EVAL", FILE_NAME, result.stderr).strip()
+    return (
+        f"CMake cannot run it as a script. Correct it, or set the variables that it expects from "
+        f"a build.\n{message:.2000}"
+    )
 
 
 def _suite(folder: Path, words: list[str]) -> Suite | None:
