@@ -23,8 +23,9 @@ foreach(name IN LISTS ROCEMU_IGNORED_COMMANDS)
 endforeach()
 
 # It may list sources, but not write or download anything.
-function(file action variable)
+function(file action)
   if(action MATCHES "^GLOB")
+    list(POP_FRONT ARGN variable)
     list(REMOVE_ITEM ARGN CONFIGURE_DEPENDS)  # A script may not ask for that.
     _file(${action} found ${ARGN})
     set(${variable} "${found}" PARENT_SCOPE)
