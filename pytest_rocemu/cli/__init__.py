@@ -21,6 +21,7 @@ COMMANDS = {
     "hipcc": "build a HIP program",
     "sdk": "write a ROCm-shaped folder for existing scripts",
     "targets": "list the GPUs that can be emulated",
+    "explain": "print the function that defines an instruction, and its targets",
     "doctor": "say what is installed, and what a missing piece would enable",
 }
 

@@ -179,6 +179,12 @@ class Atomic(NamedTuple):
     def float_bits(self) -> int:
         return (self.half or self.kind).bits
 
+    @property
+    def definition(self) -> Callable[..., Any]:
+        """The function that says what it does to one element."""
+        is_float = issubclass(self.half or self.kind, Float)
+        return _FLOAT_UPDATES[self.update] if is_float else self.update
+
     def changes(self, a: u32, b: u32) -> u32 | None:
         """The bits that it may change, if it is one that compilers widen narrower atomics to."""
         if self.kind is not u32:

@@ -100,7 +100,7 @@ def read_baseline(path: Path) -> dict[str, Figures]:
         document = json.loads(text) if text.strip() else {"version": FORMAT_VERSION, "tests": {}}
     except (ValueError, RecursionError) as error:
         raise RocemuError(f"The baseline {path} is not valid JSON: {error}. {remedy}") from None
-    tests = document.get("tests") if isinstance(document, dict) else None
+    tests: Any = document.get("tests") if isinstance(document, dict) else None
     if misfit := next(_misfits(tests, "tests", depth=3), None):
         raise RocemuError(f"{path} does not hold tests, kernels and figures: {misfit}. {remedy}")
     if document.get("version") != FORMAT_VERSION:

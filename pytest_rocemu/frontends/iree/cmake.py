@@ -119,7 +119,7 @@ def _suite_calls(path: Path, text: str, variables: dict[str, str]) -> list[list[
         (calls := Path(scratch, "calls")).touch()
         limited = "/bin/sh", "-c", f'ulimit -v {MAX_MEMORY_BYTES >> 10}; exec "$@"', "sh"
         settings = [f"-D{name}={value}" for name, value in variables.items()]
-        command = cmake, *settings, f"-DROCEMU_SCRATCH={scratch}"
+        command = str(cmake), *settings, f"-DROCEMU_SCRATCH={scratch}"
         try:
             result = subprocess.run(
                 [*limited, *command, "-P", _SCRIPT],
