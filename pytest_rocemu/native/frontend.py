@@ -10,16 +10,27 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba.core import compiler, cpu, errors, funcdesc, types, typing
-from numba.core import typed_passes as typed
-from numba.core import untyped_passes as untyped
-from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
-from numba.core.lowering import Lower
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, Registry
 
 from pytest_rocemu.native import primitives
 from pytest_rocemu.native.builder import Builder
+from pytest_rocemu.native.numba_internals import (
+    CPU_TARGET_NAME,
+    AbstractTemplate,
+    FunctionPass,
+    Lower,
+    PassManager,
+    TypingRegistry,
+    compiler,
+    cpu,
+    errors,
+    funcdesc,
+    load_loops_and_tuples,
+    register_pass,
+    typed_passes,
+    types,
+    typing,
+    untyped_passes,
+)
 from pytest_rocemu.native.numba_rewrite import RouteThroughInvoke, invoke
 from pytest_rocemu.native.numba_types import (
     Trace,
@@ -42,7 +53,7 @@ from pytest_rocemu.native.values import Value, boolean
 
 TEMPLATE = "template"
 _PACKAGE = __name__.rpartition(".")[0]
-_typing = Registry()
+_typing = TypingRegistry()
 _symbols = itertools.count()
 
 
@@ -200,8 +211,7 @@ class _TargetContext(cpu.CPUContext):
     """Loads loops and tuples only: all of numba's library takes a second."""
 
     def load_additional_registries(self) -> None:
-        from numba.cpython import iterators, numbers, rangeobj, tupleobj  # noqa: F401
-
+        load_loops_and_tuples()
         self.install_registry(lowering)
 
     def create_module(self, name: str) -> ir.Module:
@@ -213,7 +223,7 @@ class _TargetContext(cpu.CPUContext):
 
 @functools.cache
 def _target_context() -> Any:
-    context = _TargetContext(_TypingContext(), cpu_target._target_name)
+    context = _TargetContext(_TypingContext(), CPU_TARGET_NAME)
     context.enable_nrt = False
     context.sources, context.callees = {}, {}
     return context
@@ -252,13 +262,13 @@ class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         passes = PassManager("rocemu")
         for step in (
-            untyped.TranslateByteCode,
-            untyped.FixupArgs,
-            untyped.IRProcessing,
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
             RouteThroughInvoke,
-            untyped.ReconstructSSA,
-            typed.NopythonTypeInference,
-            typed.PreLowerStripPhis,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
             _LowerToText,
         ):
             passes.add_pass(step, step.name())

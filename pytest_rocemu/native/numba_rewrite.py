@@ -8,9 +8,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from numba.core import ir
-from numba.core.compiler_machinery import FunctionPass, register_pass
-
+from pytest_rocemu.native.numba_internals import FunctionPass, ir, register_pass
 from pytest_rocemu.native.numba_types import Constant
 
 

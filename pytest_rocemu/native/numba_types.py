@@ -7,16 +7,20 @@ import itertools
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
-from numba.core.datamodel import models, register_default
-from numba.core.imputils import Registry
-from numba.core.typeconv import Conversion
 
 from pytest_rocemu.native.builder import Builder
+from pytest_rocemu.native.numba_internals import (
+    Conversion,
+    LoweringRegistry,
+    insert,
+    models,
+    register_default,
+    types,
+)
 from pytest_rocemu.native.signatures import Dynamic
 from pytest_rocemu.native.values import Float, Value, boolean, integer, real, splat
 
-lowering = Registry("rocemu")
+lowering = LoweringRegistry("rocemu")
 _traces = itertools.count()
 
 
@@ -180,9 +184,9 @@ class Trace(Builder):
         builder = self._builder
         if self.allocations:
             with builder.goto_entry_block():
-                builder._insert(_Verbatim(builder.block, "\n".join(self.allocations)))
+                insert(builder, _Verbatim(builder.block, "\n".join(self.allocations)))
         if self.lines:
-            builder._insert(_Verbatim(builder.block, "\n".join(self.lines)))
+            insert(builder, _Verbatim(builder.block, "\n".join(self.lines)))
         self.lines, self.allocations = [], []
 
     def from_numba(self, fe_type: types.Type, llvm_value: Any) -> Any:
