@@ -15,6 +15,7 @@ from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.files import normalized
 from pytest_rocemu.frontends.iree.inputs import files_named_by, iree_inputs, is_self_contained
+from pytest_rocemu.frontends.iree.internals import TOOL_FOLDERS
 from pytest_rocemu.targets import Target, find_target
 from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.toolchain.flags import split_flags
@@ -36,7 +37,6 @@ WORKAROUNDS = {
 }
 
 _BYTECODE_MAGIC = b"ML\xefR"
-_TOOL_FOLDERS = ("compiler/_mlir_libs", "_runtime_libs")
 # Dumps of the compiler's own IR and stack, which would bury the messages.
 _COMPILER_STATE = re.compile(
     r"^\S+ note: see current operation:.*\n(?:(?!\S+ (?:error|note):).*\n)*"
@@ -67,7 +67,7 @@ def find_tool(name: str) -> Path:
     """A program of IREE's wheels, such as `iree-run-module`, without its Python wrapper."""
     package = importlib.util.find_spec("iree")
     for root in (package and package.submodule_search_locations) or ():
-        for folder in _TOOL_FOLDERS:
+        for folder in TOOL_FOLDERS:
             if (tool := Path(root, folder, name)).is_file():
                 return tool
     raise IreeMissing(f"{name} is not installed; pip install 'pytest-rocemu[iree]'")

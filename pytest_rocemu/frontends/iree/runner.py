@@ -15,7 +15,7 @@ import iree.runtime as rt
 import numpy as np
 
 from pytest_rocemu.errors import OutOfMemory, RocemuError
-from pytest_rocemu.frontends.iree import elements, expectations
+from pytest_rocemu.frontends.iree import elements, expectations, internals
 from pytest_rocemu.frontends.iree.messages import (
     FIRST_MARKER,
     MAX_MARKERS,
@@ -62,7 +62,7 @@ class Runner:
     ) -> tuple[list[Any], list[CheckResult]]:
         module, context = self._objects[handle]
         function = module.lookup_function(name)
-        kinds = _parameter_kinds(function)
+        kinds = internals.parameter_kinds(function)
         if len(arguments) != len(kinds):
             raise RocemuError(f"{name} expected {len(kinds)} arguments, not {len(arguments)}")
         inputs, outputs = rt.VmVariantList(len(arguments)), rt.VmVariantList(1)
@@ -182,12 +182,6 @@ class Runner:
         interface.export("expect_eq", "0rrr_v", on_host(expectations.expect_eq))
         interface.export("expect_almost_eq", "0rrrff_v", on_host(expectations.expect_almost_eq))
         return interface.create()
-
-
-def _parameter_kinds(function: rt.VmFunction) -> str:
-    """Python gets the calling convention only in the text: `<VmFunction add(0rr_r), ...>`."""
-    convention = repr(function).partition(f"{function.name}(0")[2]
-    return convention.partition("_")[0].replace("v", "")
 
 
 def _index(source: str | Mapping[str, np.ndarray]) -> rt.ParameterIndex:

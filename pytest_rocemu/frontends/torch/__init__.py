@@ -2,7 +2,7 @@
 
 `TorchDevice` is the way in. Its exported modules (`exporting`), its `torch.compile` regions
 (`regions`) and its eager operators (`eager`) all become functional graphs (`tracing`), which are
-compiled and called in one way (`graphs`).
+compiled and called in one way (`graphs`, `operators`).
 """
 
 from pytest_rocemu.frontends.torch.device import TorchDevice

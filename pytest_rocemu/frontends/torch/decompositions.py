@@ -6,8 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._decomp import core_aten_decompositions, get_decompositions
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from pytest_rocemu.frontends.torch.internals import (
+    core_aten_decompositions,
+    get_decompositions,
+    reference_index_copy,
+    without_mkldnn,
+)
 
 aten = torch.ops.aten
 
@@ -41,15 +47,12 @@ _MAX_INDEX_COMPARISONS = 1 << 24
 def without_cpu_kernels() -> Iterator[None]:
     """Stop PyTorch from choosing fused operators that exist for CPUs only."""
     fast_path = torch.backends.mha.get_fastpath_enabled()
-    mkldnn = torch._C._get_mkldnn_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
-    torch._C._set_mkldnn_enabled(False)
     try:
-        with sdpa_kernel(SDPBackend.MATH):
+        with without_mkldnn(), sdpa_kernel(SDPBackend.MATH):
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_path)
-        torch._C._set_mkldnn_enabled(mkldnn)
 
 
 @functools.cache
@@ -111,7 +114,7 @@ def _widening(operator: Callable[..., torch.Tensor]) -> Callable[..., torch.Tens
 def _index_copy(x: torch.Tensor, dim: int, index: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
     """As a gather, since IREE fails to compile the scatter of one row into a KV cache."""
     if not x.ndim or not 0 < x.shape[dim] * index.numel() <= _MAX_INDEX_COMPARISONS:
-        return torch._refs.index_copy(x, dim, index, rows)
+        return reference_index_copy(x, dim, index, rows)
     hits = torch.arange(x.shape[dim])[:, None] == index.view(-1)
     sources = torch.where(hits, torch.arange(index.numel()), -1).amax(1)
     replaced = (sources >= 0).view(-1, *[1] * (x.ndim - 1 - dim % x.ndim))

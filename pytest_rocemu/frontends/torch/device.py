@@ -1,30 +1,21 @@
 """An emulated GPU as PyTorch code sees it."""
 
 import contextlib
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import torch
 from torch.export import ExportedProgram
 
-from pytest_rocemu.frontends.iree import IreeDevice
-from pytest_rocemu.frontends.iree.inputs import files_named_by
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
-from pytest_rocemu.frontends.torch.graphs import CompiledGraph, Specializations
-from pytest_rocemu.frontends.torch.journaling import note_operator
-from pytest_rocemu.frontends.torch.ranges import CallStack, OperatorRange
-from pytest_rocemu.frontends.torch.regions import inside_compiled_function
-from pytest_rocemu.frontends.torch.tracing import Unsupported, trace
-from pytest_rocemu.runtime.records import KEPT_DISPATCHES
-from pytest_rocemu.targets import Target
-from pytest_rocemu.toolchain.file_states import state_of
-from pytest_rocemu.toolchain.flags import split_flags
+from pytest_rocemu.frontends.torch.internals import innermost_compile_backend
+from pytest_rocemu.frontends.torch.operators import OperatorDevice
+from pytest_rocemu.frontends.torch.ranges import callers
 
 
-class TorchDevice(IreeDevice):
+class TorchDevice(OperatorDevice):
     """Tensors stay CPU tensors. Their values go to the GPU for each call, and results come back.
 
     `allow_fallback` is True, or the names of the operators that may run on the CPU when they
@@ -34,28 +25,6 @@ class TorchDevice(IreeDevice):
 
     active: ClassVar[list["TorchDevice"]] = []
     """`torch.compile(backend="rocemu")` runs on the last of these."""
-
-    def __init__(
-        self,
-        target: str | os.PathLike[str] | Target,
-        *,
-        allow_fallback: bool | str | Iterable[str] = False,
-        on_operator: Callable[[OperatorRange], object] | None = None,
-        flags: str | Iterable[str] = (),
-        **options: Any,
-    ) -> None:
-        self.allow_fallback = allow_fallback
-        self.on_operator = on_operator
-        self.flags = split_flags(flags)
-        self.operators: list[OperatorRange] = []
-        """The latest ranges, oldest first."""
-        self.fallbacks: dict[str, str] = {}
-        """Why each operator that ran on the CPU had to."""
-        self._stack = CallStack()
-        self._graphs = Specializations()
-        self._flag_files: list[tuple[str, str]] = []
-        """Those that the graphs were compiled with."""
-        super().__init__(target, **options)
 
     def export(
         self,
@@ -73,7 +42,7 @@ class TorchDevice(IreeDevice):
     @contextlib.contextmanager
     def activate(self) -> Iterator[Self]:
         """Inside the block, `torch.compile(backend="rocemu")` functions run here, all through."""
-        with self._active(EagerMode(self, inside_compiled_function)):
+        with self._active(EagerMode(self, _inside_our_compiled_function)):
             yield self
 
     @contextlib.contextmanager
@@ -86,50 +55,6 @@ class TorchDevice(IreeDevice):
     def is_active(self) -> bool:
         return self in self.active
 
-    def run(
-        self, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], name: str
-    ) -> Any:
-        """Call `function` as one compiled graph. Its kernels' names start with `name`."""
-        __tracebackhide__ = True
-
-        def build(flat: Callable[..., Any], tensors: list[torch.Tensor]) -> CompiledGraph:
-            return CompiledGraph(self, trace(flat, tensors), name, self.flags)
-
-        flag_files = [(path, state_of(path)) for path in files_named_by(self.flags)]
-        if flag_files != self._flag_files:
-            self._graphs, self._flag_files = Specializations(), flag_files
-        return self._graphs.call(function, args, kwargs, build)
-
-    def fall_back(self, name: str, reason: str) -> None:
-        """List `name` as running on the CPU, or raise if it may not."""
-        __tracebackhide__ = True
-        allowed = self.allow_fallback
-        if not isinstance(allowed, bool):
-            names = [allowed] if isinstance(allowed, str) else allowed
-            allowed = name in names or name.partition("::")[2] in names
-        if not allowed:
-            raise Unsupported(
-                f"{reason.rstrip('.')}.\nTo let it run on the CPU: allow_fallback=[{name!r}]."
-            ) from None
-        self.fallbacks.setdefault(name, reason)
-
-    @contextlib.contextmanager
-    def operator_range(self, name: str) -> Iterator[None]:
-        """Attribute the block's kernels to `name`."""
-        operator, before = self._stack.open_range(name), self._launches
-        yield
-        if count := self._launches - before:
-            operator.dispatches = self.dispatches[-count:]
-        note_operator(operator)
-        self.operators.append(operator)
-        del self.operators[:-KEPT_DISPATCHES]
-        if self.on_operator:
-            self.on_operator(operator)
-
-    def close(self) -> None:
-        self._graphs, self._stack = Specializations(), CallStack()
-        super().close()
-
     @contextlib.contextmanager
     def _active(self, mode: EagerMode) -> Iterator[None]:
         self.active.append(self)
@@ -138,3 +63,8 @@ class TorchDevice(IreeDevice):
                 yield
         finally:
             self.active.pop()
+
+
+def _inside_our_compiled_function() -> bool:
+    backend = innermost_compile_backend(callers())
+    return getattr(backend, "__module__", "").startswith("pytest_rocemu.")

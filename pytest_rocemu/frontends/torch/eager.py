@@ -1,21 +1,21 @@
 """The mode in which each operator is compiled and dispatched by itself."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
-from torch._ops import OpOverload
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
+from pytest_rocemu.frontends.torch.internals import (
+    OpOverload,
+    TorchDispatchMode,
+    pytree,
+    schema_of,
+    without_dispatch_modes,
+)
+from pytest_rocemu.frontends.torch.operators import OperatorDevice
 from pytest_rocemu.frontends.torch.tensors import describe
 from pytest_rocemu.frontends.torch.tracing import Unsupported
-
-if TYPE_CHECKING:
-    from pytest_rocemu.frontends.torch.device import TorchDevice
 
 aten = torch.ops.aten
 
@@ -44,7 +44,7 @@ _NO_ARITHMETIC = {
 class EagerMode(TorchDispatchMode):
     """Sends operators to `device`, at the times when `applies` says so."""
 
-    def __init__(self, device: TorchDevice, applies: Callable[[], bool] = lambda: True) -> None:
+    def __init__(self, device: OperatorDevice, applies: Callable[[], bool] = lambda: True) -> None:
         super().__init__()
         self._device = device
         self._applies = applies
@@ -69,14 +69,14 @@ class EagerMode(TorchDispatchMode):
                 return args[0].shape == args[1].shape and (args[0] == args[1]).all().item()
         if _computes_nothing(func, args, kwargs):
             return func(*args, **kwargs)
-        name = func._schema.name
+        name = schema_of(func).name
         with self._device.operator_range(name):
             try:
                 return _run(self._device, func, args, kwargs)
             except Unsupported as error:
                 call = f"{name}({', '.join(map(describe, pytree.tree_leaves(args)))})"
                 self._device.fall_back(name, f"{call} cannot run on the GPU: {error}")
-            with _disable_current_modes():
+            with without_dispatch_modes():
                 return func(*args, **kwargs)
 
 
@@ -93,11 +93,13 @@ def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, A
     )
 
 
-def _run(device: TorchDevice, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _run(
+    device: OperatorDevice, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
     __tracebackhide__ = True
     _size_empty_outputs(func, args, kwargs)
     result = device.run(func, args, kwargs, name=func.overloadpacket.__name__)
-    schema = func._schema
+    schema = schema_of(func)
     given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
     written = [given[argument.name] for argument in schema.arguments if argument.is_write]
     # `add_` and `add(out=...)` return the very tensors that they write.
@@ -108,7 +110,7 @@ def _run(device: TorchDevice, func: OpOverload, args: Sequence[Any], kwargs: dic
 
 def _size_empty_outputs(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     """An `out=` tensor with no elements takes the result's shape."""
-    outputs = [argument.name for argument in func._schema.arguments if argument.is_out]
+    outputs = [argument.name for argument in schema_of(func).arguments if argument.is_out]
     empty = [name for name in outputs if torch.is_tensor(kwargs[name]) and not kwargs[name].numel()]
     if empty:
         shapes, named = pytree.tree_map_only(torch.Tensor, lambda t: t.to("meta"), (args, kwargs))

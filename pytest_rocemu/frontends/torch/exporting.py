@@ -1,25 +1,21 @@
 """A whole module as one compiled function, with its weights resident on the device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.utils import _pytree as pytree
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.iree import IreeArray, IreeModule
 from pytest_rocemu.frontends.torch.graphs import CompiledGraph
+from pytest_rocemu.frontends.torch.internals import pytree
+from pytest_rocemu.frontends.torch.operators import OperatorDevice
 from pytest_rocemu.frontends.torch.tensors import describe, to_array
 from pytest_rocemu.frontends.torch.tracing import Unsupported, trace, undisturbed
 from pytest_rocemu.progress import step
-
-if TYPE_CHECKING:
-    from pytest_rocemu.frontends.torch.device import TorchDevice
 
 
 class ExportedModule:
@@ -30,7 +26,7 @@ class ExportedModule:
 
     def __init__(
         self,
-        device: TorchDevice,
+        device: OperatorDevice,
         module: torch.nn.Module | ExportedProgram,
         args: Sequence[Any],
         kwargs: dict[str, Any],

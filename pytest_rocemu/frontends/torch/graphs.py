@@ -7,12 +7,11 @@ import torch
 from iree.compiler import ir
 from iree.compiler.extras.fx_importer import FxImporter
 from torch import fx
-from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import _disable_current_modes
 
 from pytest_rocemu.errors import CompileError
 from pytest_rocemu.frontends.iree import IreeArray, IreeDevice, IreeFunction
 from pytest_rocemu.frontends.iree.compiler import WORKAROUNDS, compile_named
+from pytest_rocemu.frontends.torch.internals import pytree, without_dispatch_modes
 from pytest_rocemu.frontends.torch.tensors import blank, to_array, to_tensor
 from pytest_rocemu.frontends.torch.tracing import Trace, Unsupported, undisturbed
 
@@ -37,7 +36,7 @@ class CompiledGraph:
         """`IreeArray`s may stand for the tensors that the graph neither changes nor returns."""
         __tracebackhide__ = True
         trace = self.trace
-        with _disable_current_modes(), torch.no_grad():
+        with without_dispatch_modes(), torch.no_grad():
             arrays = self.function(*self.inputs(tensors)) if self.function else ()
             arrays = arrays if isinstance(arrays, tuple) else (arrays,)
             values = {

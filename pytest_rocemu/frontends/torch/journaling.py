@@ -8,7 +8,8 @@ from types import FrameType, ModuleType
 
 import torch
 
-from pytest_rocemu.frontends.torch.ranges import OperatorRange, callers, is_the_users, scope_name
+from pytest_rocemu.frontends.torch.internals import scope_name
+from pytest_rocemu.frontends.torch.ranges import OperatorRange, callers, is_the_users
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.journal import Scope
 

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 
-import torch
-
+from pytest_rocemu.frontends.torch.internals import scope_name
 from pytest_rocemu.runtime.journal import Scope
 from pytest_rocemu.runtime.records import Dispatch
 
-_MODULE_CALL = torch.nn.Module._call_impl.__code__
 _LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends")
 
 
@@ -60,19 +58,3 @@ def is_the_users(frame: FrameType) -> bool:
     module = f"{frame.f_globals.get('__name__')}."
     generated = frame.f_code.co_filename.startswith("<") and module != "__main__."
     return not generated and not module.startswith(tuple(f"{name}." for name in _LIBRARIES))
-
-
-def scope_name(frame: FrameType) -> str | None:
-    module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
-    if frame.f_code is _MODULE_CALL:
-        return f"nn.Module.{type(frame.f_locals['self']).__name__}.forward"
-    if module == "torch.nn.functional" and not function.startswith(("_", "<")):
-        return f"{module}.{function}"
-    if (module, function) == ("torch._dynamo.eval_frame", "compile_wrapper"):
-        compiled = frame.f_locals.get("fn")
-        return f"torch.compile.{getattr(compiled, '__name__', type(compiled).__name__)}"
-    if (module, function) == ("torch._tensor", "backward"):
-        return "torch.Tensor.backward"
-    if function == "step" and str(module).startswith("torch.optim."):
-        return f"optimizer.{type(frame.f_locals['self']).__name__}.step"
-    return None

@@ -1,23 +1,16 @@
 """The graphs that `torch.compile` finds, forward and backward."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from functorch.compile import make_boxed_func
 from torch import fx
-from torch._dynamo.backends.common import aot_autograd
-from torch._dynamo.eval_frame import OptimizeContext, innermost_backend
-from torch._guards import CompileContext
 
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
-from pytest_rocemu.frontends.torch.ranges import callers
+from pytest_rocemu.frontends.torch.device import TorchDevice
+from pytest_rocemu.frontends.torch.internals import CompileContext, aot_autograd
 from pytest_rocemu.frontends.torch.tracing import Unsupported
-
-if TYPE_CHECKING:
-    from pytest_rocemu.frontends.torch.device import TorchDevice
 
 
 def compile_region(
@@ -65,14 +58,3 @@ def _run(
         results = module(*args)
     warnings.warn(notice, stacklevel=1)
     return results
-
-
-def inside_compiled_function() -> bool:
-    """Whether the innermost running `torch.compile` function has our backend."""
-    for frame in callers():
-        if frame.f_code.co_name == "compile_wrapper":
-            context = frame.f_locals.get("self")
-            if isinstance(context, OptimizeContext):
-                backend = getattr(innermost_backend(context.callback), "compiler_fn", None)
-                return getattr(backend, "__module__", "").startswith("pytest_rocemu.")
-    return False

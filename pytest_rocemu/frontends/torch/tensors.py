@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 import torch
-from torch._prims_common import is_non_overlapping_and_dense_or_false
+
+from pytest_rocemu.frontends.torch.internals import is_non_overlapping_and_dense_or_false
 
 
 def to_array(tensor: torch.Tensor) -> np.ndarray:

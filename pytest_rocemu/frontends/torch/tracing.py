@@ -9,14 +9,17 @@ from typing import Any, TypeVar
 
 import torch
 from torch import fx
-from torch._dispatch.python import enable_python_dispatcher
-from torch._ops import OpOverload
-from torch._subclasses import fake_tensor
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils import _pytree as pytree
 
 from pytest_rocemu.errors import CompileError
 from pytest_rocemu.frontends.torch.decompositions import decompositions, without_cpu_kernels
+from pytest_rocemu.frontends.torch.internals import (
+    OpOverload,
+    enable_python_dispatcher,
+    fake_tensor,
+    pytree,
+    schema_of,
+)
 from pytest_rocemu.frontends.torch.tensors import describe
 
 aten = torch.ops.aten
@@ -103,7 +106,7 @@ def _writes_in_place(graph: fx.Graph) -> bool:
     """Apart from the last nodes, which hand an argument its new contents."""
     body = itertools.dropwhile(_is_update, list(graph.nodes)[-2::-1])
     return any(
-        isinstance(node.target, OpOverload) and node.target._schema.is_mutable for node in body
+        isinstance(node.target, OpOverload) and schema_of(node.target).is_mutable for node in body
     )
 
 
