@@ -11,7 +11,7 @@ from pytest_rocemu.checks.suppressions import Suppression, read_suppressions
 from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
 
 if TYPE_CHECKING:
-    from _pytest.nodes import Node
+    from pytest_rocemu.plugin.pytest_internals import Node
 
 _SANITIZE, _SUPPRESS = "rocemu_sanitize", "rocemu_suppress"
 _SUPPRESSIONS: pytest.StashKey[tuple[Suppression, ...]] = pytest.StashKey()

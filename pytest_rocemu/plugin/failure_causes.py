@@ -7,6 +7,7 @@ import traceback
 import pytest
 
 from pytest_rocemu.errors import CompileError, KernelFault
+from pytest_rocemu.plugin.pytest_internals import FIXTURE_SET_UP_FRAME, FRAME_PREFIX
 
 # How clang, lld, iree-compile and LLVM's option parser refuse their command line.
 _REFUSED_FLAG = re.compile(
@@ -50,13 +51,13 @@ def _cause_of(error: BaseException) -> Cause:
         return Cause.COMPILE_ERROR
     if any(re.fullmatch(r"triton\..*:parse_options", place) for place in places):
         return Cause.BAD_FLAG
-    if {"_pytest.fixtures:pytest_fixture_setup", "unittest.case:_callSetUp"} & set(places):
+    if {FIXTURE_SET_UP_FRAME, "unittest.case:_callSetUp"} & set(places):
         return Cause.SET_UP
     if any(isinstance(link, KernelFault) for link in chain):
         return Cause.FAULT
     if isinstance(error, pytest.fail.Exception):
         # The plugin's own verdicts, such as a baseline's, are not about the test's result.
-        callers = (place for place in reversed(places) if not place.startswith("_pytest."))
+        callers = (place for place in reversed(places) if not place.startswith(FRAME_PREFIX))
         is_ours = next(callers, "").startswith(f"{__package__}.")
         return Cause.OTHER if is_ours else Cause.WRONG_RESULT
     is_wrong = any(isinstance(link, AssertionError | ProgramFailed) for link in chain)

@@ -9,6 +9,7 @@ import pytest
 
 from pytest_rocemu.plugin.failure_causes import Cause, causes_of
 from pytest_rocemu.plugin.launches import usage_lines
+from pytest_rocemu.plugin.pytest_internals import is_from_dead_worker
 from pytest_rocemu.plugin.selection import selected_targets, target_of
 
 _UNCOMPILED = "failed to compile"
@@ -61,7 +62,7 @@ def pytest_terminal_summary(
 
 
 def target_name(config: pytest.Config, report: pytest.TestReport) -> str | None:
-    if getattr(report, "when", None) != "???":
+    if not is_from_dead_worker(report):
         return getattr(report, "rocemu_target", None)
     # xdist makes up this report when a worker dies, so only the id tells the target.
     return target_in_id(config, report.nodeid)

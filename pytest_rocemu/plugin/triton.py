@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from pytest_rocemu.plugin.options import option_group
+from pytest_rocemu.plugin.pytest_internals import runtestprotocol
 from pytest_rocemu.plugin.tools import require_module
 
 if TYPE_CHECKING:

@@ -3,6 +3,8 @@
 from pytest_rocemu.errors import RocemuError
 
 try:
+    import triton  # noqa: F401  # First, since the plugin may then import parts of this package.
+
     from pytest_rocemu.triton.activation import activate
     from pytest_rocemu.triton.autotuning import Sweep
 except ModuleNotFoundError as error:

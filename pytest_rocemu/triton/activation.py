@@ -6,19 +6,18 @@ import sys
 from collections.abc import Iterator
 
 from triton import knobs
-from triton.runtime import driver as drivers
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.device import Device
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.targets import Target
+from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.autotuning import Sweep, deterministic_autotuning
 from pytest_rocemu.triton.buffers import buffers_as_tensors
 from pytest_rocemu.triton.caching import our_cache
 from pytest_rocemu.triton.driver import Driver
 from pytest_rocemu.triton.launcher import Gpu
 from pytest_rocemu.triton.libraries import libraries_by_content
-from pytest_rocemu.triton.patching import replaced
 
 
 @contextlib.contextmanager
@@ -38,7 +37,7 @@ def activate(
         if not isinstance(device, Device):
             device = stack.enter_context(Device(_inherited_target() if device is None else device))
         gpu = Gpu(device)
-        stack.enter_context(replaced(drivers, _active=Driver(device.target, gpu)))
+        stack.enter_context(internals.active_driver(Driver(device.target, gpu)))
         stack.enter_context(buffers_as_tensors())
         stack.enter_context(deterministic_autotuning(sweep))
         stack.enter_context(our_cache())

@@ -8,9 +8,7 @@ from typing import Any
 from triton.runtime.autotuner import Autotuner, Config
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.triton.patching import replaced
-
-_run, _bench, _prune_configs = Autotuner.run, Autotuner._bench, Autotuner.prune_configs
+from pytest_rocemu.triton import internals
 
 
 class Sweep:
@@ -45,15 +43,15 @@ def deterministic_autotuning(sweep: Sweep | None) -> Iterator[None]:
     def run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
         if tuner not in adopted:
             adopted.add(tuner)
-            stack.enter_context(replaced(tuner, cache={}, cache_results=False))
+            stack.enter_context(internals.without_earlier_choices(tuner))
         decided.discard(tuner)
-        compiled = _run(tuner, *args, **kwargs)
+        compiled = internals.run_tuner(tuner, *args, **kwargs)
         if sweep:
             sweep.used[_describe(tuner, tuner.best_config)] = None
         return compiled
 
     def prune_configs(tuner: Autotuner, kwargs: dict[str, Any]) -> list[Config]:
-        configs = list(_prune_configs(tuner, kwargs))
+        configs = list(internals.prune_configs(tuner, kwargs))
         if not sweep:
             return configs
         sweep.turns = max(sweep.turns, len(configs))
@@ -64,7 +62,7 @@ def deterministic_autotuning(sweep: Sweep | None) -> Iterator[None]:
         if sweep and tuner in decided:  # The others have turns of their own.
             return [math.inf] * 3
         try:
-            times = _bench(tuner, *args, config=config, **kwargs)
+            times = internals.bench_config(tuner, *args, config=config, **kwargs)
         except RocemuError as error:
             error.add_note(f"While autotuning {_describe(tuner, config)}")
             raise
@@ -72,10 +70,10 @@ def deterministic_autotuning(sweep: Sweep | None) -> Iterator[None]:
             decided.add(tuner)
         return times
 
-    # A property outranks a benchmark that the user gave, or that a tuner has remembered.
-    do_bench = property(lambda _: run_once)
-    methods = {"run": run, "prune_configs": prune_configs, "_bench": bench, "do_bench": do_bench}
-    with stack, replaced(Autotuner, **methods):
+    with (
+        stack,
+        internals.autotuning_with(run=run, prune=prune_configs, bench=bench, timer=run_once),
+    ):
         yield
 
 

@@ -1,38 +1,25 @@
 """Making Triton choose the code for a buffer that it would choose for a tensor."""
 
-import contextlib
 import copy
-import importlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
-from triton.backends.amd.compiler import HIPBackend
-
 from pytest_rocemu.library.buffer import Buffer
-from pytest_rocemu.triton.patching import replaced
-
-_jit: Any = importlib.import_module("triton.runtime.jit")
-_specialize = _jit.native_specialize_impl
-_is_within_2gb = HIPBackend.is_within_2gb
+from pytest_rocemu.triton import internals
 
 
-@contextlib.contextmanager
-def buffers_as_tensors() -> Iterator[None]:
-    with (
-        replaced(HIPBackend, is_within_2gb=staticmethod(_fits_buffer_instructions)),
-        replaced(_jit, native_specialize_impl=_specialize_by_name),
-    ):
-        yield
+def buffers_as_tensors() -> AbstractContextManager[None]:
+    return internals.specializing_with(_specialize_by_name, _fits_buffer_instructions)
 
 
 def _fits_buffer_instructions(argument: Any) -> bool:
     if isinstance(argument, Buffer):  # Triton's own test would import torch, and then say no.
         return argument.storage.view().nbytes < 1 << 31
-    return _is_within_2gb(argument)
+    return internals.is_within_2gb(argument)
 
 
 def _specialize_by_name(backend: Any, argument: Any, *flags: bool) -> Any:
-    return _specialize(backend, _with_dtype_names(argument), *flags)
+    return internals.specialize(backend, _with_dtype_names(argument), *flags)
 
 
 def _with_dtype_names(argument: Any) -> Any:

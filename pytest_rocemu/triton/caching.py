@@ -12,10 +12,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from triton import knobs
 from triton.runtime.cache import FileCacheManager
 
 from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.triton import internals
 
 _SETTINGS = {"dir", "home_dir", "manager_class"}
 _VARIABLES = {"TRITON_CACHE_DIR", "TRITON_HOME", "TRITON_CACHE_MANAGER"}
@@ -25,8 +25,7 @@ _CHECKSUM_SUFFIX = ".checksum"
 @contextlib.contextmanager
 def our_cache() -> Iterator[None]:
     """Unless the user has chosen another."""
-    # Assigning to a knob would export it to child processes too.
-    chosen = vars(knobs.cache)
+    chosen = internals.cache_settings()
     if chosen.keys() & _SETTINGS or os.environ.keys() & _VARIABLES:
         yield
         return

@@ -7,11 +7,11 @@ from typing import Any
 from triton.backends.amd.driver import ty_to_cpp
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
-from triton.compiler import CompiledKernel
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.buffer import Buffer
 from pytest_rocemu.targets import Target
+from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.autotuning import run_once
 from pytest_rocemu.triton.launcher import Binary, Gpu, Launcher
 
@@ -134,14 +134,4 @@ class Driver(DriverBase):
         pass
 
 
-def _finalize(
-    kernel: CompiledKernel,
-    unload: Callable[..., None] = CompiledKernel.__del__,
-    ours: type = Binary,
-) -> None:
-    # Triton hands a dying kernel to whichever driver is active by then, if there is one.
-    if not isinstance(getattr(kernel, "module", None), ours):
-        unload(kernel)
-
-
-CompiledKernel.__del__ = _finalize
+internals.never_unload(Binary)

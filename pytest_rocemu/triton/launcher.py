@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from triton.backends.driver import decompose_descriptor, expand_signature
-from triton.runtime import _allocation
 from triton.runtime import driver as drivers
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.device import Device
 from pytest_rocemu.library.module import Kernel
 from pytest_rocemu.runtime import journal
+from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.descriptors import TensorCopy
 from pytest_rocemu.triton.mirrors import Mirrors
 
@@ -113,15 +113,12 @@ class Launcher:
 
     def _scratch(self, programs: int, stream: int) -> Iterator[Any]:
         metadata = self._metadata
-        for_profile = drivers.active.allocate_default_profile_scratch
-        if _allocation.has_profile_allocator():
-            for_profile = _allocation._profile_allocator
+        for_kernel = internals.scratch_allocator()
+        for_profile = (
+            internals.profile_allocator() or drivers.active.allocate_default_profile_scratch
+        )
         for allocate, size, alignment in (
-            (
-                _allocation._allocator.get(),
-                metadata.global_scratch_size,
-                metadata.global_scratch_align,
-            ),
+            (for_kernel, metadata.global_scratch_size, metadata.global_scratch_align),
             (for_profile, metadata.profile_scratch_size, metadata.profile_scratch_align),
         ):
             yield allocate(programs * size, alignment, stream) if size else None

@@ -3,28 +3,22 @@
 Triton reads each such file once in a process, and finds compiled kernels by the file's name.
 """
 
-import contextlib
 import os
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
-from triton.backends.amd import compiler
-from triton.runtime import jit
-
 from pytest_rocemu.toolchain.file_states import state_of
-from pytest_rocemu.triton.patching import replaced
+from pytest_rocemu.triton import internals
 
 
-@contextlib.contextmanager
-def libraries_by_content() -> Iterator[None]:
-    by_name = jit.compute_cache_key
+def libraries_by_content() -> AbstractContextManager[None]:
+    return internals.caching_with(_kernel_key, _state)
 
-    def by_content(known: Any, specialization: Any, options: dict[str, Any]) -> str:
-        libraries = dict(options.get("extern_libs") or ()).values()
-        return str(by_name(known, specialization, options)) + "".join(map(_state, libraries))
 
-    with replaced(compiler, file_hash=_state), replaced(jit, compute_cache_key=by_content):
-        yield
+def _kernel_key(known: Any, specialization: Any, options: dict[str, Any]) -> str:
+    by_name = internals.compute_cache_key(known, specialization, options)
+    libraries = dict(options.get("extern_libs") or ()).values()
+    return str(by_name) + "".join(map(_state, libraries))
 
 
 def _state(library: str | os.PathLike[str]) -> str:

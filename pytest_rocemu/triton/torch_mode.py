@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from pytest_rocemu.triton.patching import replaced
 
-_IS_CUDA = vars(torch._C.TensorBase)["is_cuda"].__get__
+_IS_CUDA = torch.Tensor.is_cuda.__get__
 _NOT_THE_USER = ("torch", "triton", "pytest_rocemu")
 
 

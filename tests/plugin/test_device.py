@@ -26,13 +26,11 @@ def test_too_many_threads_are_refused_before_any_test(run):
 def test_pytest_rewrites_the_suites_and_not_the_plugin(run, pytester):
     pytester.makepyfile(
         test_rewriting="""
-        import pytest
-        pytest.register_assert_rewrite("pytest_rocemu.runtime", "pytest_rocemu.suites")
-        from pytest_rocemu.runtime import client
-        from pytest_rocemu.suites.kernels import test_kernels
+        from pytest_rocemu.library import buffer
+        from pytest_rocemu.workloads import kernels
 
         def test_it():
-            assert ["@pytest_ar" in vars(each) for each in (client, test_kernels)] == [False, True]
+            assert ["@pytest_ar" in vars(each) for each in (buffer, kernels)] == [False, True]
         """
     )
     run("test_rewriting.py").assert_outcomes(passed=1)

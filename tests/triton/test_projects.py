@@ -60,7 +60,18 @@ def test_queries_at_import_and_every_configuration(pytester):
     result.stdout.fnmatch_lines(["*Triton configuration 2 of 3*", "store with VALUE: 2,*"])
 
 
-def test_other_projects_keep_tritons_own_error(pytester):
+@pytest.mark.parametrize(
+    "arguments", [[], ["project/deep/test_it.py::test_it"], ["--pyargs", "project.deep"], ["-n1"]]
+)
+def test_conftest_may_ask_for_the_gpu_when_only_a_test_names_the_fixture(pytester, arguments):
+    pytester.makeconftest(CONFTEST)
+    test = "def test_it(rocemu_triton): from conftest import LDS; assert LDS == 64 * 1024"
+    pytester.mkpydir("project")
+    (pytester.mkpydir("project/deep") / "test_it.py").write_text(test)
+    pytester.runpytest_subprocess("-k", "gfx908", *arguments).assert_outcomes(passed=1)
+
+
+def test_a_run_without_the_fixture_gets_tritons_own_error_back(pytester):
     pytester.makepyfile("""
         import pytest, triton
         triton.runtime.driver.active
@@ -69,7 +80,7 @@ def test_other_projects_keep_tritons_own_error(pytester):
             with pytest.raises(RuntimeError, match="0 active drivers"):
                 triton.runtime.driver.active
     """)
-    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    pytester.runpytest_subprocess("--rocemu-target=gfx950").assert_outcomes(passed=1)
 
 
 @pytest.mark.parametrize(

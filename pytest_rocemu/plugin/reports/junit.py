@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 import junit_xml
-from _pytest.junitxml import mangle_test_address
 
+from pytest_rocemu.plugin.pytest_internals import mangle_test_address
 from pytest_rocemu.plugin.reports.results import Result
 
 

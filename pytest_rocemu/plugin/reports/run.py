@@ -19,6 +19,7 @@ import pytest
 
 from pytest_rocemu.plugin.counters import BASELINE_ERROR
 from pytest_rocemu.plugin.options import user_path
+from pytest_rocemu.plugin.pytest_internals import terminate_workers
 from pytest_rocemu.plugin.reports.junit import junit_text
 from pytest_rocemu.plugin.reports.page import page_text
 from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, NO_TARGET, Result, Results
@@ -116,8 +117,7 @@ class Run:
             lines = "".join(f"\nrocemu: {line}" for line in (reason, *stuck, *self._messages))
             os.write(self._stderr, f"{lines}\n".encode(errors="replace"))
             faulthandler.dump_traceback(self._stderr)
-            if workers := self._config.pluginmanager.get_plugin("dsession"):
-                workers.nodemanager.group.terminate(timeout=1)
+            terminate_workers(self._config)
         finally:
             # No exception is sure to reach a stuck test. Emulators end with their parent.
             os._exit(pytest.ExitCode.INTERRUPTED)
