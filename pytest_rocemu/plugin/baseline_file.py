@@ -111,7 +111,7 @@ def read_baseline(path: Path) -> dict[str, Figures]:
     # An entry has a kernel's mangled name if the release that recorded it could not demangle that.
     return {
         test: {demangle(kernel): figures for kernel, figures in kernels.items()}
-        for test, kernels in document["tests"].items()
+        for test, kernels in tests.items()
     }
 
 

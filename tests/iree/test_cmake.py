@@ -85,6 +85,7 @@ def test_broken_cmake_is_refused(suites, folder, text, message):
     with pytest.raises(RocemuError, match=f"(?s){message}") as caught:
         suites(SUITE + text)
     assert str(caught.value).startswith(f"{folder / 'CMakeLists.txt'}: ")
+    assert "suite_calls" not in str(caught.value)
 
 
 def test_an_endless_loop_is_stopped(suites, monkeypatch):

@@ -154,7 +154,9 @@ def _cmake_program() -> Path:
 def _failure(result: subprocess.CompletedProcess[str]) -> str:
     if result.returncode < 0:
         return f"CMake crashed, or needed over {MAX_MEMORY_BYTES >> 30} GiB. Check its loops."
-    message = re.sub(rf"{re.escape(str(_SCRIPT))}:\d+:EVAL", FILE_NAME, result.stderr).strip()
+    message = re.sub(rf"{re.escape(str(_SCRIPT))}:\d+:EVAL", FILE_NAME, result.stderr)
+    # The rest is about our script, which ran the file.
+    message = message.partition("\nCall Stack")[0].strip()
     return (
         f"CMake cannot run it as a script. Correct it, or set the variables that it expects from "
         f"a build.\n{message:.2000}"
