@@ -63,6 +63,47 @@ def test_reports_per_target(pytester, workers):
     check_reports(pytester)
 
 
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_the_page_folds_failures_by_cause(pytester, workers):
+    pytester.makefile(".hip", k="__global__ void k(int* x, int i) {\n  x[i] = 1;\n}")
+    pytester.makepyfile(
+        test_many="""
+        import pytest
+
+        @pytest.mark.parametrize("size", [4, 40, 400])
+        def test_overruns(rocemu, size):
+            rocemu.compile("k.hip")["k"].launch(1, 1, (rocemu.zeros(size, "int32"), size))
+
+        @pytest.mark.parametrize("word", ["one", "two"])
+        def test_wrong(rocemu_target, word): assert word == "three"
+
+        def test_also_wrong(rocemu_target): assert rocemu_target.arch == "gfx942"
+
+        @pytest.mark.parametrize("name", ["oops", "whoops"])
+        def test_does_not_compile(rocemu, name): rocemu.compile(f"int x = {name};")
+
+        def test_plain(): raise OSError("<b>")
+        """
+    )
+    options = "--rocemu-target=gfx942,MI355X", "--rocemu-report-dir=reports", workers
+    pytester.runpytest_subprocess(*options).assert_outcomes(failed=16, passed=1)
+    (page,) = pytester.path.glob("reports/*/report.html")
+    causes = page.read_text().partition("<h2>Slowest")[0].split('<details class="cause"')[1:]
+    titles = [" ".join(re.sub("<.*?>", "", c.partition("</summary>")[0]).split()) for c in causes]
+    pytest.LineMatcher(sorted(titles, reverse=True)).fnmatch_lines(
+        [
+            "open> 6 tests on gfx942, MI355X: a fault at *k.hip:2 *kernel k*",
+            "> 4 tests on gfx942, MI355X: a wrong result at *test_many.py:8",
+            "> 2 tests on gfx942, MI355X: a compile error *;whoops&*",
+            "> 2 tests on gfx942, MI355X: a compile error *;oops&*",
+            "> 1 test on host: another error OSError: &lt;b&gt;",
+            "> 1 test on MI355X: a wrong result at *test_many.py:10",
+        ],
+        consecutive=True,
+    )
+    assert [cause.count("<pre>") for cause in causes] == [6, 4, 2, 2, 1, 1]
+
+
 def test_each_run_has_its_own_folder_and_no_test_is_an_error(pytester):
     pytester.makepyfile(PLAIN)
     options = "--rocemu-target=gfx950,gfx1100", "--rocemu-report-dir=reports"

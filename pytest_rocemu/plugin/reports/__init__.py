@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -53,3 +54,16 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     log = kernel_log_of(item)
     log.listeners.append(add)
     log.summaries["rocemu_kernels"] = lambda: kernels
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if call.excinfo and report.failed and item.config.getoption("rocemu_report_dir"):
+        from pytest_rocemu.plugin.reports.causes import reason_of
+
+        # The exception stays on an xdist worker, and the report's attributes travel.
+        vars(report)["rocemu_reason"] = list(reason_of(call.excinfo.value, report))
+    return report

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
+from pytest_rocemu.plugin.reports.causes import Reason
 from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, OUTCOMES, Result, Results
 
 _SLOWEST_KERNELS = 20
@@ -15,6 +16,7 @@ th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--line); text-align
 td { white-space: nowrap; font-variant-numeric: tabular-nums }
 tr > :first-child { text-align: left; white-space: normal; overflow-wrap: anywhere }
 summary { cursor: pointer; padding: .2rem 0; overflow-wrap: anywhere }
+.cause > details, samp { margin-left: 1.2rem } samp { display: block; font-size: 13px }
 pre { background: #8881; padding: .8rem; overflow-x: auto; font-size: 13px }
 .bad { color: var(--bad); font-weight: 600 } .good { color: var(--good) }
 """
@@ -38,12 +40,10 @@ def _lines(results: Results) -> Iterator[str]:
         for target, tally in results.tallies().items()
     )
     yield "<h2>Targets</h2>" + _table(["target", *OUTCOMES], tallies)
-    if failures := results.failures():
-        yield "<h2>Failures</h2>"
-    for index, (_, result) in enumerate(failures):
-        title = f"{_outcome_of(result)} {escape(result.test)}"
-        yield f"<details{'' if index else ' open'}><summary>{title}</summary>"
-        yield f"<pre>{escape(result.details or result.message)}</pre></details>"
+    if causes := results.failures_by_cause():
+        yield "<h2>Failures by cause</h2>"
+    for index, (reason, failures) in enumerate(causes):
+        yield from _cause_lines(reason, failures, is_open=index == 0)
     slowest = sorted(results.kernels.items(), key=lambda item: -item[1][1])[:_SLOWEST_KERNELS]
     kernels = (
         [escape(kernel), escape(target), f"{count:,.0f}", f"{seconds * 1e3:,.1f}"]
@@ -57,6 +57,22 @@ def _lines(results: Results) -> Iterator[str]:
         rows = ([escape(r.test), _outcome_of(r), f"{r.seconds:.2f}"] for r in tests)
         yield f"<details><summary>{escape(target)} ({len(tests)})</summary>"
         yield _table(["test", "outcome", "seconds"], rows) + "</details>"
+
+
+def _cause_lines(
+    reason: Reason, failures: Sequence[tuple[str, Result]], is_open: bool
+) -> Iterator[str]:
+    count = f"{len(failures)} test{'s' * (len(failures) > 1)}"
+    targets = ", ".join(dict.fromkeys(target for target, _ in failures))
+    place = f" at {reason.place}" if reason.place else ""
+    yield f'<details class="cause"{" open" * is_open}><summary>'
+    yield f'<span class="bad">{count}</span> on {escape(f"{targets}: {reason.kind}{place}")}'
+    yield f"<samp>{escape(reason.message)}</samp></summary>"
+    for index, (_, result) in enumerate(failures):
+        title = f"{_outcome_of(result)} {escape(result.test)}"
+        yield f"<details{'' if index else ' open'}><summary>{title}</summary>"
+        yield f"<pre>{escape(result.details or result.message)}</pre></details>"
+    yield "</details>"
 
 
 def _outcome_of(result: Result) -> str:

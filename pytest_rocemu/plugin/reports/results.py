@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from pytest_rocemu.plugin.reports.causes import Reason
+
 NO_TARGET = "host"  # of tests that use no emulator
 OUTCOMES = ("passed", "failed", "failed to compile", "error", "skipped")
 BAD_OUTCOMES = OUTCOMES[1:4]
@@ -15,6 +17,8 @@ class Result:
     seconds: float = 0.0
     message: str = ""
     details: str = ""
+    reason: Reason | None = None
+    """None for a failure with no exception, such as a worker's death."""
     failed_attempts: int = 0
     """Before this one, with pytest-rerunfailures."""
 
@@ -42,6 +46,15 @@ class Results:
     def failures(self) -> list[tuple[str, Result]]:
         everything = ((target, result) for target, tests in self.tests.items() for result in tests)
         return [(target, result) for target, result in everything if result.outcome in BAD_OUTCOMES]
+
+    def failures_by_cause(self) -> list[tuple[Reason, list[tuple[str, Result]]]]:
+        """The commonest cause first, each with the reason of its first failure."""
+        groups: dict[object, tuple[Reason, list[tuple[str, Result]]]] = {}
+        for target, result in self.failures():
+            reason = result.reason or Reason(result.outcome, message=result.message)
+            _, members = groups.setdefault(reason.likeness(target), (reason, []))
+            members.append((target, result))
+        return sorted(groups.values(), key=lambda group: -len(group[1]))
 
     @property
     def headline(self) -> str:

@@ -20,6 +20,7 @@ import pytest
 from pytest_rocemu.plugin.counters import BASELINE_ERROR
 from pytest_rocemu.plugin.options import user_path
 from pytest_rocemu.plugin.pytest_internals import terminate_workers
+from pytest_rocemu.plugin.reports.causes import Reason
 from pytest_rocemu.plugin.reports.junit import junit_text
 from pytest_rocemu.plugin.reports.page import page_text
 from pytest_rocemu.plugin.reports.results import BAD_OUTCOMES, NO_TARGET, Result, Results
@@ -183,6 +184,8 @@ def _describe_failure(result: Result, report: pytest.TestReport) -> None:
     result.outcome = "failed" if report.when == "call" else "error"
     if getattr(report, "rocemu_compile_error", False):
         result.outcome = "failed to compile"
+    if reason := getattr(report, "rocemu_reason", None):
+        result.reason = Reason(*reason)
     sections = (f"--- {title} ---\n{text}" for title, text in report.sections)
     details = _ESCAPE_SEQUENCE.sub("", "\n\n".join([report.longreprtext, *sections]))
     crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", details)
