@@ -1,12 +1,16 @@
 """Random C programs give the same bits on every target as on the host."""
 
-import functools
+import re
+import subprocess
 
 import numpy as np
 import pytest
 
 from pytest_rocemu import KernelFault
+from pytest_rocemu.frontends.clang import compile_source
+from pytest_rocemu.plugin import require_program
 from tests.support.random_c.host import host_results
+from tests.support.random_c.miscompiles import MISCOMPILED_SEEDS, MISCOMPILES
 from tests.support.random_c.programs import (
     BLOCK,
     GRID,
@@ -16,21 +20,15 @@ from tests.support.random_c.programs import (
     translation_unit,
 )
 
-# Other seeds stand in for these, whose machine code was read and is wrong. 455: for CDNA at -O2,
-# LLVM 22 copies an array's registers in one case of a switch, and reads the copy after all cases.
-MISCOMPILED = {455}
-# For GFX11 it uses half registers, and there loses half of a 64-bit byte swap (7, 15, 16), the
-# uniform sign of an f16 copysign (506), and the uniform element of an f16 pair (the rest). These
-# are checked without half registers.
-MISCOMPILED_WITH_TRUE16 = {7, 15, 16, 37, 71, 83, 506}
-WITHOUT_TRUE16 = ("-Xclang", "-target-feature", "-Xclang", "-real-true16")
-
 
 def batches(first, end, size, marks=()):
-    """Seeds that share a translation unit; the optimisation levels take turns."""
+    """Seeds that share a translation unit; the optimisation levels take turns.
+
+    The miscompiled seeds have a test of their own.
+    """
     return [
         pytest.param(
-            tuple(seed + 1000 * (seed in MISCOMPILED) for seed in range(start, start + size)),
+            tuple(seed for seed in range(start, start + size) if seed not in MISCOMPILED_SEEDS),
             str(turn % 4),
             id=f"seeds{start}to{start + size - 1}-O{turn % 4}",
             marks=marks,
@@ -61,38 +59,57 @@ def difference(device, kernel, seed, expected):
     batches(500, 512, 3) + batches(0, 100, 25, pytest.mark.postsubmit),
 )
 def test_programs_agree_with_the_host(rocemu, rocemu_wave_size, seeds, level, tmp_path):
-    avoided = MISCOMPILED_WITH_TRUE16 if rocemu.target.generation == 11 else set()
-    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path, without_true16=avoided)
+    compare(rocemu, seeds, tmp_path, optimize=level, wave_size=rocemu_wave_size)
 
 
 @pytest.mark.postsubmit
 @pytest.mark.parametrize(("seeds", "level"), batches(100, 500, 25))
 @pytest.mark.plat_cdna4_rocm
 def test_400_more_on_gfx950(rocemu, seeds, level, tmp_path):
-    compare(rocemu, 64, seeds, level, tmp_path)
+    compare(rocemu, seeds, tmp_path, optimize=level)
 
 
 @pytest.mark.postsubmit
 @pytest.mark.very_expensive
 @pytest.mark.parametrize(("seeds", "level"), batches(100, 500, 25))
 def test_400_more_everywhere(rocemu, rocemu_wave_size, seeds, level, tmp_path):
-    avoided = seeds if rocemu.target.generation == 11 else ()
-    compare(rocemu, rocemu_wave_size, seeds, level, tmp_path, without_true16=avoided)
+    compare(rocemu, seeds, tmp_path, optimize=level, wave_size=rocemu_wave_size)
 
 
-def compare(device, wave_size, seeds, level, tmp_path, without_true16=()):
-    @functools.cache
-    def module(flags):
-        chosen = [seed for seed in seeds if seed in without_true16] if flags else seeds
-        options = {"optimize": level, "wave_size": wave_size, "flags": flags}
-        return device.compile(translation_unit(chosen), language="c", **options)
+@pytest.mark.parametrize(
+    ("seed", "miscompile"),
+    [
+        pytest.param(seed, each, id=f"seed{seed}", marks=[pytest.mark.postsubmit] * (seed < 500))
+        for each in MISCOMPILES
+        for seed in each.levels
+    ],
+)
+def test_programs_that_llvm_miscompiles(
+    request, rocemu, rocemu_wave_size, seed, miscompile, tmp_path
+):
+    options = {"optimize": miscompile.levels[seed], "wave_size": rocemu_wave_size}
+    if rocemu.target.arch in miscompile.architectures:
+        # The evidence must hold, so it is checked before a failure is excused.
+        compare(rocemu, (seed,), tmp_path, **options | miscompile.workaround)
+        if miscompile.wrong_code:
+            assert re.search(miscompile.wrong_code, listing(seed, rocemu.target, options))
+        reason = f"LLVM 22 miscompiles it: {miscompile.evidence}"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    compare(rocemu, (seed,), tmp_path, **options)
 
-    references = host_results(seeds)
+
+def listing(seed, target, options):
+    code = compile_source(translation_unit([seed]), target, language="c", **options).data
+    command = [require_program("llvm-objdump-22"), "--disassemble", "--mattr=+real-true16", "-"]
+    return subprocess.run(command, input=code, capture_output=True, check=True).stdout.decode()
+
+
+def compare(device, seeds, tmp_path, **options):
+    module = device.compile(translation_unit(seeds), language="c", **options)
     problems = []
-    for seed, expected in zip(seeds, references, strict=True):
-        kernel = module(WITHOUT_TRUE16 if seed in without_true16 else ())[kernel_name(seed)]
-        if problem := difference(device, kernel, seed, expected):
+    for seed, expected in zip(seeds, host_results(seeds), strict=True):
+        if problem := difference(device, module[kernel_name(seed)], seed, expected):
             saved = tmp_path / f"seed{seed}.c"
             saved.write_text(translation_unit([seed]))
-            problems.append(f"seed {seed} at -O{level} ({saved}): {problem}")
+            problems.append(f"seed {seed} with {options} ({saved}): {problem}")
     assert not problems, "\n".join(problems)
