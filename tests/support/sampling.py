@@ -1,0 +1,42 @@
+"""A plugin that runs an even sample of the selected tests, as CI does of postsubmit."""
+
+import pytest
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("sampling")
+    group.addoption(
+        "--sample-one-in",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run every Nth selected test. A prime N avoids falling in step with the targets",
+    )
+    group.addoption(
+        "--sample-seed",
+        type=int,
+        default=0,
+        metavar="SEED",
+        help="which sample to run; N seeds in a row run every test once",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("sample_one_in") < 1:
+        raise pytest.UsageError("--sample-one-in must be 1 or more.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    yield  # Until -m and -k have had their say.
+    step = config.getoption("sample_one_in")
+    first = config.getoption("sample_seed") % step
+    if left_out := [item for place, item in enumerate(items) if place % step != first]:
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = items[first::step]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (step := config.getoption("sample_one_in")) > 1:
+        seed = config.getoption("sample_seed")
+        terminalreporter.line(f"This was a sample: --sample-one-in={step} --sample-seed={seed}")
