@@ -40,6 +40,7 @@ def git_url():
 def test_the_wheel_carries_the_data_under_one_name(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert all(name.startswith("pytest_rocemu") for name in names)
+    assert "pytest_rocemu/py.typed" in names
     for folder in ("configs", "suites", "workloads"):
         files = (path for path in (ROOT / folder).rglob("*") if path.is_file())
         expected = {
