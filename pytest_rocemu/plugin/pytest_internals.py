@@ -19,11 +19,12 @@ FIXTURE_SET_UP_FRAME = "_pytest.fixtures:pytest_fixture_setup"
 
 
 def narrow_assert_rewriting(package: str, *subpackages: str) -> None:
-    """If pytest means to rewrite all of `package`, have it rewrite only these parts."""
+    """Have pytest rewrite the assertions of only these parts of `package`."""
+    names = {f"{package}.{name}" for name in subpackages} - sys.modules.keys()
     for hook in sys.meta_path:
-        if isinstance(hook, AssertionRewritingHook) and package in hook._must_rewrite:
-            hook._must_rewrite.remove(package)
-            hook.mark_rewrite(*(f"{package}.{name}" for name in subpackages))
+        if isinstance(hook, AssertionRewritingHook):
+            hook._must_rewrite.discard(package)
+            hook.mark_rewrite(*names)
 
 
 def is_from_dead_worker(report: pytest.TestReport) -> bool:
