@@ -194,6 +194,8 @@ class InitObserver(Observer):
             any_found |= lanes
         with code.only_if(any_found != 0):
             is_padding = finds.has_stray == 0
+            if instruction.encoding in ("DS", "SCRATCH"):  # where compilers keep padding by itself
+                is_padding |= code.wave.mark_cause != 0
             for dword in dwords if register.kind is Kind.SGPR else ():
                 is_padding &= _is_scalar_padding(code.wave, address + 4 * dword) | (
                     found[dword] == 0

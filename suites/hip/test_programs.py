@@ -83,8 +83,9 @@ def test_a_failed_assertion_is_printed_and_is_an_error(rocemu_run, misbehaving):
     assert "misbehaving.hip:" in result.stderr
 
 
-def test_a_call_that_we_lack_says_so_once(rocemu_run, misbehaving):
-    result = rocemu_run(misbehaving, "texture")
+def test_a_call_that_we_lack_is_one_fault(rocemu_run, misbehaving):
+    result = rocemu_run(misbehaving, "texture", allow_faults=True)
+    assert result.faults == ["hipCreateTextureObject: not supported by the emulator"]
     assert result.stdout.split() == [*2 * ["hipErrorNotSupported"], "texture:", "hipSuccess"]
     assert result.stderr.count("hipCreateTextureObject") == 1
 

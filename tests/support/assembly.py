@@ -46,7 +46,7 @@ PARTIAL_EXEC = 0x7DB3_0F5A_B6E1_F09C  # the first and the last lane are off, and
 @functools.lru_cache(maxsize=2)
 def device(target: str):
     """The device that programs for `target` run on. Allocate their buffers from it."""
-    return pytest_rocemu.Device(target)
+    return pytest_rocemu.Device(target, sanitize="none")  # Snippets leave their waits out.
 
 
 def assemble(machine: Machine, snippets: Iterable[Snippet | str], owner=None) -> list["Program"]:

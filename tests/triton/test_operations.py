@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pytest_rocemu import KernelFault
 from pytest_rocemu.plugin import require_module
 from pytest_rocemu.workloads.triton.references import normal
 
@@ -45,6 +46,41 @@ def test_atomics_on_an_odd_number_of_halves(rocemu_triton, dtype):
     sums = rocemu_triton.zeros(33, dtype)
     add_to_each[(5,)](sums, 33)
     assert_array_equal(sums.numpy(), 5)
+
+
+@triton.jit
+def normalise(small):
+    few = tl.arange(0, 8)
+    values = tl.load(small + few)
+    tl.store(small + few, libdevice.tanh(values) + values / tl.sum(values))
+
+
+@triton.jit
+def count_and_use(step, large):
+    few, many = tl.arange(0, 8), tl.arange(0, COUNT)
+    old = tl.load(step + few)
+    tl.store(step + few, old + 1)
+    tl.store(large + many, many + tl.sum(old))
+
+
+@triton.jit
+def count_and_fill(step, large):
+    few, many = tl.arange(0, 8), tl.arange(0, COUNT)
+    tl.store(step + few, tl.load(step + few) + 1)
+    tl.store(large + many, many)
+
+
+def test_waves_that_load_a_small_tensor_in_vain_do_not_race(rocemu_triton):
+    step, large = rocemu_triton.zeros(8, "int32"), rocemu_triton.zeros(N, "int32")
+    count_and_fill[(1,)](step, large)
+    assert_array_equal(step.numpy(), 1)
+    assert_array_equal(large.numpy(), np.arange(N))
+    values = sample(0, "float32", 8)
+    small = rocemu_triton.to_device(values)
+    normalise[(1,)](small)
+    assert_allclose(small.numpy(), np.tanh(values) + values / values.sum(), rtol=1e-4)
+    with pytest.raises(KernelFault, match="race"):
+        count_and_use[(1,)](step, large)
 
 
 @triton.jit

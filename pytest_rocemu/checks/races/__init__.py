@@ -4,7 +4,7 @@ import ctypes
 from typing import TYPE_CHECKING
 
 from pytest_rocemu.checks.races.observer import RaceObserver
-from pytest_rocemu.checks.races.state import Event, Ids, Touch
+from pytest_rocemu.checks.races.state import IS_FED, Event, Ids, Touch
 from pytest_rocemu.checks.races.tables import Tables
 from pytest_rocemu.engine.observers import Scene, Watch
 from pytest_rocemu.engine.verdicts import Verdict
@@ -26,10 +26,15 @@ class Check(Watch):
         return ctypes.addressof(self._tables.races)
 
     def excuse(self, code: "KernelCode", pc: int, other: int, detail: int) -> Verdict | None:
-        from pytest_rocemu.checks.races.intentions import Side, verdict_on_pair
+        from pytest_rocemu.checks.races.intentions import Side, verdict_on_pair, verdict_on_use
 
+        if detail == IS_FED:
+            return verdict_on_use(code, pc, other)
         in_lds, mine, theirs = bool(detail >> 8), Touch(detail >> 4 & 15), Touch(detail & 15)
         return verdict_on_pair(Side(code, pc, mine, in_lds), Side(code, other, theirs, in_lds))
+
+    def culprit(self, scene: Scene) -> int:
+        return int(self._tables.races.used_read or scene.wave.pc)
 
     def finish(self) -> None:
         self.gave_up |= bool(self._tables.races.is_full or self._tables.races.has_gaps)
@@ -46,8 +51,13 @@ class Check(Watch):
                 "Use atomics; or a fence and then an atomic flag, which the other one reads "
                 "before a fence of its own."
             )
+        place = scene.place_of(runner.fault_address)
+        access = [f"race: {mine} of {runner.fault_bytes} bytes at {place}"]
+        if races.used_read:
+            read = scene.instruction_at(races.used_read)
+            access = [f"race: use of what was read at {place}", f"The read: {read}"]
         return [
-            f"race: {mine} of {runner.fault_bytes} bytes at {scene.place_of(runner.fault_address)}",
+            *access,
             f"conflicts with the {theirs} by workgroup {ids}, wave {event.wave}:",
             f"  {scene.instruction_at(event.pc)}",
             remedy,

@@ -11,6 +11,7 @@ from pytest_rocemu.checks.races.ordering import (
     new_event,
 )
 from pytest_rocemu.checks.races.state import SHADOW_SLOTS, Races, Shadow, Touch, Visit
+from pytest_rocemu.checks.races.unused_reads import check_uses, may_wait_for_use
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW, SHARED_APERTURE
 from pytest_rocemu.engine.memory.moves import Transfer, move
 from pytest_rocemu.engine.memory.places import is_private, is_shared
@@ -99,8 +100,9 @@ def _judge(
             lane = u32(trailing_zeros(alike))
             if not _changes_nothing(visit, lane, offsets[lane]):
                 address = visit.origin + u64(offsets[lane])
-                fail(visit.wave, visit.cause, lane, address, visit.width, visit.touch)
-                visit.races.other = conflict
+                if not may_wait_for_use(visit, conflict, address):
+                    fail(visit.wave, visit.cause, lane, address, visit.width, visit.touch)
+                    visit.races.other = conflict
                 break
             idle |= alike & -alike
             alike &= alike - 1
@@ -247,6 +249,8 @@ def is_race_free(
         visit.event = event_of_read(visit)
     elif visit.touch < Touch.ATOMIC:
         visit.event = new_event(visit, visit.touch, u32(0))
+    if visit.touch >= Touch.WRITE and visit.group.suspects:
+        check_uses(visit, mask)
     while mask and not visit.races.other:
         lane = trailing_zeros(mask)
         origin = base + (u64(high[lane]) << 32)

@@ -5,6 +5,8 @@ with none, and a volatile one has the bits of an atomic of system scope. This fo
 emits for each family, and what the code does with the value.
 """
 
+import functools
+
 from pytest_rocemu.checks.races.polling import Listing
 from pytest_rocemu.checks.races.state import Touch
 from pytest_rocemu.engine.program import KernelCode
@@ -78,6 +80,17 @@ class Side:
             if limit := limits_of(later.name, generation).get(stores):
                 is_awaited |= not later.operands or limit(int(later.operands[-1].value)) == 0  # type: ignore[arg-type]
         return is_awaited
+
+
+@functools.lru_cache(maxsize=256)
+def _writes_fed_by(code: KernelCode, read: int) -> frozenset[int] | None:
+    return Listing(code.translation.translator.decode).writes_fed_by(read)
+
+
+def verdict_on_use(code: KernelCode, write: int, read: int) -> Verdict | None:
+    """None if the write may depend on the read."""
+    fed = _writes_fed_by(code, read)
+    return None if fed is None or write in fed else Verdict.EXCUSED
 
 
 def verdict_on_pair(one: Side, other: Side) -> Verdict | None:

@@ -32,7 +32,7 @@ class RaceObserver(Observer):
 
     def on_group_start(self, code: Emitter, notes: Notes) -> None:
         runner, races, group = code.wave.runner, Races(notes.of_thread), GroupNotes(notes.of_group)
-        zero_bytes(group, GroupNotes.size())
+        zero_bytes(group, GroupNotes.offset_of("suspect_pcs"))
         group.start = runner.ticks = maximum(runner.ticks, races.first)
         group.number = races.groups = (races.groups + 1) % MOST_EVENTS
         for axis in range(3):

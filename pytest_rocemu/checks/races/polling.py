@@ -1,4 +1,4 @@
-"""Follows a loaded value through the nearby machine code, to tell flags from data."""
+"""Follows a loaded value through the machine code, to see whether and how it is used."""
 
 import contextlib
 import re
@@ -13,6 +13,9 @@ Registers = frozenset[tuple[Kind, int]]
 
 _SCC: Registers = frozenset({(Kind.SPECIAL, 0)})
 _REACH = 256  # instructions
+_WHOLE_REACH = 1 << 13
+_RENAMES_REGISTERS = re.compile(r"s_set_(vgpr_msb|gpr_idx)|[sv]_movrel")
+_KEEPS_ITS_RESULT = re.compile(r"mac|dot\d*a?c|writelane|d16|cmov|swap|pk|cvt|sdwa|[fbiu]16")
 _READS_SCC = re.compile(r"s_(cselect|cmov|addc|subb|cbranch_scc)\w*")
 _WRITES_SCC = re.compile(r"s_(cmp|bitcmp|and|or|xor|add|sub|ls?h|ashr|bfe|min|max|not|bcnt)\w*")
 
@@ -69,6 +72,42 @@ class Listing:
                     return True
         return False
 
+    def writes_fed_by(self, pc: int) -> frozenset[int] | None:
+        """The writes whose data or address may come from this read. None if any write may."""
+        access, fed = self.decode(pc), set[int]()
+        # At each place: the registers that may hold the value, and whether some lanes are off.
+        known: dict[int, tuple[Registers, bool]] = {}
+        paths = [(pc + access.size, _results(access), False)]
+        for _ in range(_WHOLE_REACH):
+            if not paths:
+                return frozenset(fed)
+            place, holders, is_partial = paths.pop()
+            before = known.get(place, (frozenset(), False))
+            holders, is_partial = known[place] = before[0] | holders, before[1] or is_partial
+            if not holders or known[place] == before:
+                continue
+            try:
+                instruction = self.decode(place)
+            except DecodeError:
+                return None
+            name, is_used = instruction.name, bool(holders & _sources(instruction))
+            if _escapes(instruction, is_used) or _RENAMES_REGISTERS.match(name):
+                return None
+            if is_used and touches_of(instruction) > Touches.READS:
+                fed.add(place)
+            results = _results(instruction)
+            if is_used:
+                holders |= results
+            elif not is_partial and not _keeps_its_result(instruction):
+                holders -= results
+            if (Kind.SGPR, EXEC) in results or "saveexec" in name or name.startswith("v_cmpx"):
+                is_partial = not re.fullmatch(r"s_or_b\d\d", name)
+            if (target := branch_target(instruction, place)) is not None:
+                paths.append((target, holders, is_partial))
+            if name not in ("s_branch", "s_endpgm"):
+                paths.append((place + instruction.size, holders, is_partial))
+        return None
+
     def _is_spilled(self, pc: int) -> bool:
         """Of a flat access, which is what unoptimised code makes."""
         access = self.decode(pc)
@@ -103,6 +142,13 @@ def _escapes(instruction: Instruction, is_used: bool) -> bool:
     sets_exec = name.startswith("v_cmpx") or "saveexec" in name
     sets_exec |= (Kind.SGPR, EXEC) in _results(instruction)
     return is_used and (sets_exec or name.startswith("s_cbranch") or _is_spill(instruction))
+
+
+def _keeps_its_result(instruction: Instruction) -> bool:
+    """Whether it may read its destination, or leave a part of it as it was."""
+    is_across_lanes = {"dpp_ctrl", "dpp8"} & set(instruction.modifiers)
+    partner = instruction.partner.name if instruction.partner else ""
+    return bool(is_across_lanes or _KEEPS_ITS_RESULT.search(f"{instruction.name} {partner}"))
 
 
 def _is_spill(instruction: Instruction) -> bool:

@@ -15,6 +15,8 @@ from pytest_rocemu.native import Address, Pointer, Record, array, u8, u32, u64
 MOST_EVENTS = 1 << 27  # of one launch, which starts below that many
 SHADOW_SLOTS = 1 << 16
 RECENT_EVENTS = 64
+MOST_SUSPECTS = 16
+IS_FED = 1 << 9  # as the detail of a verdict: whether a write depends on a read
 
 
 class Touch(IntEnum):
@@ -97,6 +99,7 @@ class Races(Record):
     cursor: u32
     reached: Reached  # by workgroup
     other: u32  # the event that a finding conflicts with
+    used_read: u32  # the pc of the read, if the finding is the use of its value
 
 
 class GroupNotes(Record):
@@ -106,6 +109,12 @@ class GroupNotes(Record):
     written_back: u32
     has_invalidated: u32
     meets_others: u32
+    # Reads that have raced with a write, and are findings once their values are used.
+    suspects: u32
+    suspect_pcs: Pointer[u32] = array(MOST_SUSPECTS)
+    suspect_waves: Pointer[u32] = array(MOST_SUSPECTS)  # a bit for each
+    suspect_writes: Pointer[u32] = array(MOST_SUSPECTS)  # events
+    suspect_addresses: Pointer[u64] = array(MOST_SUSPECTS)
 
 
 class WaveNotes(Record):

@@ -1,5 +1,21 @@
 #include "planted.h"
 
+KERNEL(scale_replaced_while_in_use) {
+  int *scale = out + 512 + blockIdx.x, old = *scale;  // scale_replaced_while_in_use: race
+  BARRIER_UNLESS_BUG;
+  if (T == 0) *scale = old + 1;  // scale_replaced_while_in_use: race
+  KEEP_ORDER;
+  out[ITEM] = in[ITEM] * old;
+}
+
+KERNEL(value_decides_a_later_write) {
+  int *turn = out + 512 + blockIdx.x, old = *turn;  // value_decides_a_later_write: race
+  BARRIER_UNLESS_BUG;
+  if (T == 0) *turn = old + 1;  // value_decides_a_later_write: race
+  KEEP_ORDER;
+  if (old % 2 == 0) out[ITEM] = 5;
+}
+
 KERNEL(reverse) {
   __shared__ int tile[256];
   tile[T] = in[ITEM];  // reverse: race

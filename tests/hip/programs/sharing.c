@@ -37,6 +37,7 @@ CASE(ipc_memory_and_events) {
     atomic_int gate = 0;
     hipEvent_t event;
     handles shared;
+    OK(hipMemset(memory, 0, sizeof(int)));
     share(memory, &event, &shared);
     FAILS(hipErrorInvalidContext, hipIpcOpenMemHandle((void **)&own, shared.memory, 1));
     block(0, &gate);
@@ -69,7 +70,8 @@ CASE(ipc_memory_outlives_its_owner) {
     handles shared;
     TRUE(!pipe(down) && !pipe(up));
     if (!fork()) {
-        append(0, memory = device_ints(1), 7);
+        OK(hipMemset(memory = device_ints(1), 0, sizeof(int)));
+        append(0, memory, 7);
         share(memory, &event, &shared);
         write(up[1], &shared, sizeof shared);
         read(down[0], &(char){0}, 1);
@@ -92,6 +94,7 @@ CASE(a_graph_frees_what_it_allocates) {
     int *result = device_ints(1), *temporary, *kept;
     hipGraph_t graph;
     hipGraphExec_t executable;
+    OK(hipMemset(result, 0, sizeof(int)));
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     OK(hipMallocAsync((void **)&temporary, sizeof(int), stream));
     OK(hipMallocAsync((void **)&kept, sizeof(int), stream));
