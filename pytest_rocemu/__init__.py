@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from pytest_rocemu.errors import CompileError, KernelFault, OutOfMemory, RocemuError
 
 if TYPE_CHECKING:
+    from pytest_rocemu.device.records import Dispatch
     from pytest_rocemu.library.buffer import Buffer
     from pytest_rocemu.library.device import Device
     from pytest_rocemu.library.module import Kernel, Module
     from pytest_rocemu.library.node import Node
-    from pytest_rocemu.runtime.records import Dispatch
     from pytest_rocemu.targets import Target
 
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
 _HOMES = {
     "Buffer": "library.buffer",
     "Device": "library.device",
-    "Dispatch": "runtime.records",
+    "Dispatch": "device.records",
     "Kernel": "library.module",
     "Module": "library.module",
     "Node": "library.node",

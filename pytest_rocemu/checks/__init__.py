@@ -1,18 +1,12 @@
 """The checks, as observers of the engine. See `docs/checks.md`."""
 
-import importlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 
-if TYPE_CHECKING:
-    from pytest_rocemu.engine.observers import Watch
-
 CHECKS = ("race", "wait", "init", "leak")
 DEFAULT_CHECKS = ("race", "wait")
-# Each module has a `Check`. A value that has not arrived explains what the others would find.
-_MODULES = {"wait": "waits", "race": "races", "init": "uninitialised"}
 
 Names = str | Iterable[str] | None
 
@@ -41,15 +35,6 @@ class Checks(NamedTuple):
     @property
     def running(self) -> tuple[str, ...]:
         return tuple(check for check in CHECKS if check in self.complete + self.bounded)
-
-    def watches(self) -> list["Watch"]:
-        """New ones, for one launch."""
-        watches = []
-        for check in filter(self.running.__contains__, _MODULES):
-            watch = importlib.import_module(f"{__name__}.{_MODULES[check]}").Check()
-            watch.is_bounded = check in self.bounded
-            watches.append(watch)
-        return watches
 
 
 def _words(names: Names) -> set[str]:

@@ -4,8 +4,10 @@ import contextlib
 import ctypes
 from dataclasses import dataclass
 
-from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.images import CodeImage
+from pytest_rocemu.engine.launch import Launch
+from pytest_rocemu.engine.monitors import Monitor, Results
 from pytest_rocemu.engine.observers import Notes, Observer, Watch
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.native import Pointer, u8
@@ -24,9 +26,9 @@ class CoverageObserver(Observer):
 class Coverage(Watch):
     observer = CoverageObserver()
 
-    def __init__(self, code_object: CodeObject) -> None:
-        self._code_object = code_object
-        self._reached = (ctypes.c_char * (code_object.image_size // 4 + 1))()  # by dword
+    def __init__(self, image: CodeImage) -> None:
+        self._code_object = image.code_object
+        self._reached = (ctypes.c_char * (image.end // 4 + 1))()  # by dword
 
     def thread_notes(self) -> int:
         return ctypes.addressof(self._reached)
@@ -35,9 +37,15 @@ class Coverage(Watch):
         """For each source file of the code object: the lines that ran, and all that have code."""
         files: dict[str, tuple[set[int], set[int]]] = {}
         reached = self._reached.raw
-        for start, end, source in self._code_object.line_table.ranges:
+        for start, end, source in self._code_object.line_table.ranges if self._code_object else ():
             executed, known = files.setdefault(source.file, (set(), set()))
             known.add(source.line)
             if 1 in reached[start // 4 : end // 4]:
                 executed.add(source.line)
         return {name: (sorted(ran), sorted(known)) for name, (ran, known) in files.items()}
+
+
+class CoverageMonitor(Monitor):
+    def on_launch(self, launch: Launch) -> Results:
+        launch.watches.append(coverage := Coverage(launch.program.image))
+        return lambda outcome: {"lines": coverage.lines()}

@@ -12,7 +12,8 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_text
 
 if TYPE_CHECKING:
-    from pytest_rocemu.codeobject import CodeObject, Kernel
+    from pytest_rocemu.codeobject import Kernel
+    from pytest_rocemu.engine.images import CodeImage
     from pytest_rocemu.engine.launch import Finding
 
 SILENCEABLE = ("race", "wait", "init", "bounds")
@@ -35,7 +36,7 @@ class Suppression(NamedTuple):
         return f"{self.check} {self.kernel}{place}"
 
     @classmethod
-    def of(cls, finding: "Finding", code: "CodeObject", kernel: "Kernel") -> "Suppression":
+    def of(cls, finding: "Finding", code: "CodeImage", kernel: "Kernel") -> "Suppression":
         """The narrowest one that silences it."""
         name = re.sub(r"[\s#]", "?", glob.escape(_names_of(kernel)[0]))
         source = code.source_line(finding.pcs[0])
@@ -44,7 +45,7 @@ class Suppression(NamedTuple):
         file = re.sub(r"#|^\s", "?", glob.escape(PurePosixPath(source.file).name))
         return cls(finding.check, name, file, source.line)
 
-    def silences(self, finding: "Finding", code: "CodeObject", kernel: "Kernel") -> bool:
+    def silences(self, finding: "Finding", code: "CodeImage", kernel: "Kernel") -> bool:
         if self.check != finding.check:
             return False
         if not any(fnmatch.fnmatchcase(name, self.kernel) for name in _names_of(kernel)):

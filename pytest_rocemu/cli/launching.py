@@ -15,20 +15,23 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
-from pytest_rocemu.checks import CHECKS, Checks
+from pytest_rocemu.checks import Checks
 from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machine
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip import ProgramSession
-from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import CannotStart, start_program
-from pytest_rocemu.runtime.records import Dispatch
+from pytest_rocemu.runtime.options import flags
+from pytest_rocemu.runtime.trace import Trace
 
 PLUGINS = ("logging", "race")
 
+# The commands that can show counters or a trace turn them on by themselves.
+_FLAGS = [flag for flag in flags() if not flag.is_switch]
+_OTHER_SPELLINGS = {"threads": ["--cpu-thread-budget"]}
 _FORWARDED = {
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
     *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM),
@@ -47,11 +50,8 @@ def launch_parser(program: str, description: str) -> argparse.ArgumentParser:
     add("--clear-env-vars", action="store_true", help="give CMD only PATH, HOME and the like")
     add("--workdir", metavar="DIR", help="run CMD in this folder")
     add("--plugin", **_repeatable("NAME", "'logging' prints every kernel dispatch on stderr"))
-    add("--threads", "--cpu-thread-budget", type=int, metavar="N", help="host threads for kernels")
-    add("--timeout", type=float, metavar="SECONDS", help="limit on each kernel's execution")
-    add("--sanitize", **_repeatable("CHECKS", f"add any of {', '.join(CHECKS)}; all; or none"))
-    add("--suppress", **_repeatable("FILE", "silence the findings that this lists"), type=Path)
-    add("--schedule-seed", type=int, metavar="N", help="vary the order of waves and workgroups")
+    for flag in _FLAGS:
+        add(f"--{flag.spelling}", *_OTHER_SPELLINGS.get(flag.name, ()), **flag.arguments)
     add("--allow-faults", action="store_true", help="let CMD exit with 0 after a fault")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -106,18 +106,17 @@ class Launch:
             for name, value in os.environ.items()
             if name in _ESSENTIAL_VARIABLES or not options.clear_env_vars
         }
-        limits = {"threads": options.threads or None, "timeout": options.timeout}
-        # rocjitsu has its race detector as a plugin.
-        limits["sanitize"] = Checks.chosen([*options.sanitize, *plugins & {"race"}]).names
-        limits["suppress"] = options.suppress
-        limits["schedule_seed"] = options.schedule_seed
+        given = {flag.name: getattr(options, flag.name) for flag in _FLAGS}
+        # As in rocjitsu, 0 threads are all the cores, and the race detector is a plugin.
+        given["threads"] = given["threads"] or None
+        given["sanitize"] = Checks.chosen([*(given["sanitize"] or ()), *plugins & {"race"}]).names
         return cls(
             command,
             machine,
             inherited | dict(options.env),
             options.workdir,
             options.allow_faults,
-            {name: limit for name, limit in limits.items() if limit is not None},
+            {name: value for name, value in given.items() if value is not None},
             [_log] if "logging" in plugins else [],
         )
 

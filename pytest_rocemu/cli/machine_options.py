@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_rocemu.cli.rocjitsu_config import STANDARD_FILES, RocjitsuConfig, read_rocjitsu_config
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.machine import Machine
-from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.runtime.settings import checked_gpus
 from pytest_rocemu.targets import find_target
 from pytest_rocemu.targets.config import read_text
 
@@ -45,9 +45,7 @@ def chosen_machine(options: argparse.Namespace, default: Machine | None = None) 
     elif options.config:
         machine = Machine(find_target(options.config), machine.gpus)
     gpus = machine.gpus if options.gpus is None else options.gpus
-    return RocjitsuConfig(
-        Machine(machine.target, Settings.checked(machine.target, gpus).gpus), plugins
-    )
+    return RocjitsuConfig(Machine(machine.target, checked_gpus(gpus)), plugins)
 
 
 def _is_json(path: Path) -> bool:

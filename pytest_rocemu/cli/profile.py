@@ -2,9 +2,7 @@
 
 import argparse
 import dataclasses
-import functools
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,7 +19,7 @@ from pytest_rocemu.profiling.compute.destination import (
 )
 from pytest_rocemu.profiling.compute.filters import listed
 from pytest_rocemu.profiling.compute.operator_traces import BACKENDS
-from pytest_rocemu.runtime import journal
+from pytest_rocemu.runtime.journal import Writer, temporary_journal
 from pytest_rocemu.targets import Target
 
 
@@ -49,14 +47,13 @@ def profile(
     folder_for(machine.target)
     if request.device >= machine.gpus:
         raise RocemuError(f"There is no device {request.device}. Add --gpus {request.device + 1}.")
-    with tempfile.NamedTemporaryFile(prefix="rocemu-journal-") as file:
-        launch.variables[journal.VARIABLE] = file.name
-        launch.variables[journal.OPERATORS_VARIABLE] = ",".join(request.operators)
+    with temporary_journal("counters", *request.operators) as journal:
+        launch.variables |= journal.variables
         launch.session_options["counters"] = True
-        note = functools.partial(journal.note_dispatch, machine.target, path=file.name)
-        launch.observers.append(note)
+        own = Writer(journal.path, machine.target, machine.gpus)  # So that all are in one order.
+        launch.observers.append(lambda dispatch: own.append([dispatch]))
         status = run(launch)
-        entries = journal.read_journal(file.name)
+        entries = journal.dispatches()
     if status and not entries:
         warn(f"{launch.command[0]} failed before it ran a kernel, so nothing is written.")
         return status

@@ -11,8 +11,10 @@ from pytest_rocemu.cli.launching import Launch, exit_like, launch_parser
 from pytest_rocemu.cli.machine_options import chosen_machine
 from pytest_rocemu.counters.derived import counter_names
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.profiling.tracing.merging import merge
 from pytest_rocemu.profiling.tracing.outputs import DEFAULT_NAME, FORMATS, expand, write_outputs
 from pytest_rocemu.profiling.tracing.recording import DOMAIN_NAMES, Request
+from pytest_rocemu.runtime.journal import temporary_journal
 from pytest_rocemu.targets import Target
 
 _EVERYTHING = tuple(DOMAIN_NAMES)
@@ -47,22 +49,28 @@ def main(arguments: list[str], program: str = "rocemu trace") -> int:
     pattern = os.path.join(options.output_directory, options.output_file)
     _check_writable(pattern)
     launch.session_options |= {"trace": True, "counters": bool(request.counters)}
-    status = launch.run()
-    if launch.trace is None:
-        return status
-    facts = {
-        "target": launch.machine.target,
-        "gpus": launch.machine.gpus,
-        "command": launch.command,
-    }
+    with temporary_journal("trace", *["counters"] * bool(request.counters)) as journal:
+        launch.variables |= journal.variables
+        status = launch.run()
+        if launch.trace is None:
+            return status
+        merged = merge(launch.trace, launch.machine.target, launch.machine.gpus, journal.events())
+    for report in merged.cut_off:
+        print(f"rocemu: {report}", file=sys.stderr)
+        status = status or 1
+    if merged.left_out:
+        print(
+            f"rocemu: the trace is of {merged.target.product}, and leaves out the work on "
+            f"{', '.join(sorted(merged.left_out))}. Choose another with --target.",
+            file=sys.stderr,
+        )
+    facts = {"target": merged.target, "gpus": merged.gpus, "command": launch.command}
     formats = [name for names in options.output_format or [["rocpd"]] for name in names]
-    written = list(write_outputs(launch.trace, request, pattern, formats, options.stats, **facts))
+    written = list(write_outputs(merged.trace, request, pattern, formats, options.stats, **facts))
     for path in written:
         print(f"rocemu: wrote {path}", file=sys.stderr)
     if not written:
-        print(
-            f"rocemu: {launch.command[0]} made no HIP call, so there is no trace", file=sys.stderr
-        )
+        print(f"rocemu: {launch.command[0]} used no GPU, so there is no trace", file=sys.stderr)
     return exit_like(status)
 
 

@@ -5,7 +5,6 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_rocemu.cache import digest
 from pytest_rocemu.codeobject.descriptor import DESCRIPTOR_BYTES, decode_descriptor
 from pytest_rocemu.codeobject.elf import (
     SHN_ABS,
@@ -72,10 +71,6 @@ class CodeObject:
             text for record in metadata for text in record.items("amdhsa.printf", str)
         )
 
-    @functools.cached_property
-    def digest(self) -> str:
-        return digest(self.data)
-
     def image(self, base: int) -> bytes:
         """The memory image, relocated for loading at address `base`."""
         image = bytearray(self.image_size)
@@ -88,6 +83,9 @@ class CodeObject:
     def find_kernel(self, name: str) -> Kernel:
         """By its mangled name, or by its plain or qualified C++ name if that is unambiguous."""
         return self.kernels[find_symbol(name, self.kernels, "kernel")]
+
+    def kernel_described_at(self, offset: int) -> Kernel | None:
+        return next((k for k in self.kernels.values() if k.descriptor_offset == offset), None)
 
     def find_variable(self, name: str) -> Variable:
         return self.variables[find_symbol(name, self.variables, "variable")]

@@ -11,6 +11,8 @@ from pytest_rocemu.counters.memory_model import add
 from pytest_rocemu.counters.names import TALLIED
 from pytest_rocemu.counters.state import Caches, Placement, Tally
 from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.launch import Launch
+from pytest_rocemu.engine.monitors import Monitor, Results
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use, Watch
 from pytest_rocemu.engine.pages import Pages
 from pytest_rocemu.isa.instruction import Instruction
@@ -93,3 +95,9 @@ class Counting(Watch):
         """`resident_per_cu` is how many of the launch's workgroups fit on one CU."""
         tallied = dict(zip(TALLIED, self._tally.counts, strict=False))
         return all_counters(tallied, self._target, resident_per_cu)
+
+
+class CountingMonitor(Monitor):
+    def on_launch(self, launch: Launch) -> Results:
+        launch.watches.append(counting := Counting(launch.program.target))
+        return lambda outcome: {"counters": counting.counters(launch.workgroups_per_cu)}

@@ -1,5 +1,6 @@
 """Executes kernels: translates their machine code to the host's, and schedules their waves."""
 
+from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.launch import Launch, Outcome
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.engine.memory.address_space import AddressSpace, Region
@@ -10,6 +11,7 @@ __all__ = [
     "PRIVATE_APERTURE",
     "SHARED_APERTURE",
     "AddressSpace",
+    "CodeImage",
     "Launch",
     "Outcome",
     "Program",

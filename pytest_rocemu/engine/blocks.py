@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from pytest_rocemu.codeobject import CodeObject, Kernel
 from pytest_rocemu.engine.execution import bucket_of
+from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe, RecipeBook
 from pytest_rocemu.engine.shapes import RegisterFile
@@ -45,11 +45,9 @@ class _Entry:
 
 
 class Blocks:
-    def __init__(
-        self, code_object: CodeObject, kernel: Kernel, flavour: Flavour, file: RegisterFile
-    ) -> None:
-        self._subject = code_object, flavour, file
-        self._book = RecipeBook(flavour, code_object.digest, kernel.name, str(file))
+    def __init__(self, image: CodeImage, entry: int, flavour: Flavour, file: RegisterFile) -> None:
+        self._subject = image, flavour, file
+        self._book = RecipeBook(flavour, image.digest, str(entry), str(file))
         self._entries: dict[tuple[int, int], _Entry] = {}
         self._modes: Counter[int] = Counter()
         self._policy = _fusing_policy()

@@ -24,12 +24,11 @@ _CLOCK_GETTIME = ctypes.cast(ctypes.CDLL(None).clock_gettime, ctypes.c_void_p).v
 
 def describe_grid(launch: Launch, code: KernelCode) -> tuple[Any, int]:
     """The launch's `Grid`, and the bytes that one cluster of it takes."""
-    descriptor, target = launch.kernel.descriptor, launch.program.target
-    scratch = descriptor.scratch_bytes + launch.stack_bytes * descriptor.uses_dynamic_stack
+    target, scratch = launch.program.target, launch.scratch_bytes
     shape = launch.grid, launch.block, launch.cluster
     template, cluster_bytes = _template(code, *shape, launch.lds_bytes, _round_up(scratch, 4))
     grid = Grid.layout().from_buffer_copy(template)
-    grid.code_base = launch.program.base
+    grid.code_base = launch.program.image.base
     grid.kernarg, grid.kernarg_bytes = launch.kernarg_address, launch.kernel.kernarg_size
     grid.batch = min(
         1 + grid.cluster_total // (_BATCHES_PER_THREAD * launch.threads), _LARGEST_BATCH

@@ -1,7 +1,7 @@
 """What the engine is asked to run, and what it answers."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,7 @@ class Launch:
     grid: Triple  # in work-items
     block: Triple
     lds_bytes: int  # static and dynamic
+    scratch_bytes: int  # for each lane
     kernarg_address: int
     packet_address: int
     queue_address: int
@@ -39,10 +40,9 @@ class Launch:
     timeout: float | None  # seconds of execution
     threads: int
     cluster: Triple = (1, 1, 1)  # in workgroups
-    stack_bytes: int = 16 * 1024  # per lane, if the kernel cannot say how much it needs
     on_interrupt: Callable[[], object] | None = None
     schedule_seed: int | None = None  # varies the order of waves, on one thread
-    watches: Sequence[Watch] = ()  # those that are bounded come last
+    watches: list[Watch] = field(default_factory=list)  # those that are bounded come last
     silences: Callable[[Finding], bool] = lambda finding: False
     cancelled: bool = field(default=False, init=False)
 

@@ -1,4 +1,4 @@
-"""A loaded code object, and how each of its kernels is started."""
+"""A code image on one target, and how each of its kernels is started."""
 
 import ctypes
 import functools
@@ -6,8 +6,9 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from pytest_rocemu.codeobject import CodeObject, Kernel
+from pytest_rocemu.codeobject import Kernel
 from pytest_rocemu.engine.blocks import Blocks
+from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.observers import Observer
 from pytest_rocemu.engine.recipes import Flavour
@@ -22,12 +23,12 @@ _lock = threading.Lock()
 
 
 class KernelCode:
-    """What all launches of one kernel share, wherever its code object is loaded."""
+    """What all launches of one kernel share, wherever its code is loaded."""
 
     def __init__(
         self,
         target: Target,
-        code_object: CodeObject,
+        image: CodeImage,
         kernel: Kernel,
         observers: tuple[Observer, ...],
     ) -> None:
@@ -39,7 +40,7 @@ class KernelCode:
         if target.arch == "gfx908":
             self.file = RegisterFile(_GFX908_ACCUM_OFFSET + descriptor.vgprs, _GFX908_ACCUM_OFFSET)
         flavour = Flavour(self.machine, observers)
-        self.translation = Blocks(code_object, kernel, flavour, self.file)
+        self.translation = Blocks(image, kernel.entry, flavour, self.file)
         self.observers = observers
         self.kernel = kernel
 
@@ -61,11 +62,11 @@ class KernelCode:
 
 
 class Program:
-    """A code object whose image lies at the device address `base`."""
+    """Images with the same code share their translations."""
 
-    def __init__(self, target: Target, code_object: CodeObject, base: int) -> None:
-        self.target, self.code_object, self.base = target, code_object, base
-        key = target.arch, target.sramecc, code_object.digest
+    def __init__(self, target: Target, image: CodeImage) -> None:
+        self.target, self.image = target, image
+        key = target.arch, target.sramecc, image.digest
         with _lock:
             self._kernels = _recent.setdefault(key, {})
             _recent.move_to_end(key)
@@ -73,8 +74,8 @@ class Program:
                 _recent.popitem(last=False)
 
     def code_of(self, kernel: Kernel, observers: tuple[Observer, ...]) -> KernelCode:
-        key = kernel.name, observers
+        key = kernel.entry, kernel.descriptor, observers
         with _lock:
             if key not in self._kernels:
-                self._kernels[key] = KernelCode(self.target, self.code_object, kernel, observers)
+                self._kernels[key] = KernelCode(self.target, self.image, kernel, observers)
             return self._kernels[key]

@@ -21,10 +21,10 @@ class WaveScene:
         self.launch, self.code, self.runner, self.wave = launch, code, runner, wave
         self.generation = code.machine.generation
         self.workgroup = tuple(Group.at(wave.group).ids)
-        self._code_object = launch.program.code_object
+        self._image = launch.program.image
 
     def report(self, headline: str, details: Sequence[str], pc: int, lane: int = NO_LANE) -> str:
-        launch, source = self.launch, self._code_object.source_line(pc)
+        launch, source = self.launch, self._image.source_line(pc)
         return "\n  ".join([
             f"kernel {launch.kernel.display_name} on {launch.program.target.name}: {headline}",
             f"instruction: {self._text(pc)}  at {self._function_and_offset(pc)}",
@@ -35,7 +35,7 @@ class WaveScene:
         ])  # fmt: skip
 
     def instruction_at(self, pc: int) -> str:
-        place = self._code_object.source_line(pc) or self._function_and_offset(pc)
+        place = self._image.source_line(pc) or self._function_and_offset(pc)
         return f"{self._text(pc)}  at {place}"
 
     def place_of(self, address: int) -> str:
@@ -52,7 +52,7 @@ class WaveScene:
         return address & 0xFFFFFFFF if address >> 58 == PRIVATE_APERTURE >> 58 else None
 
     def _function_and_offset(self, pc: int) -> str:
-        symbol = self._code_object.symbol_at(pc)
+        symbol = self._image.symbol_at(pc)
         return f"{symbol}+{pc - symbol.offset:#x}" if symbol else f"offset {pc:#x}"
 
     def _text(self, pc: int) -> str:
@@ -65,14 +65,14 @@ class WaveScene:
             return "(undecodable)"
 
     def _surroundings(self, pc: int) -> Iterator[str]:
-        symbol = self._code_object.symbol_at(pc)
+        symbol = self._image.symbol_at(pc)
         if symbol is None or pc - symbol.offset > _LONGEST_SEARCH:
             return
         # Instructions differ in length, so only a walk from the function's start finds them.
         places: deque[int] = deque(maxlen=_LINES_BEFORE + 1 + _LINES_AFTER)
         place, after = symbol.offset, 0
         try:
-            while after < _LINES_AFTER and self._code_object.symbol_at(place) == symbol:
+            while after < _LINES_AFTER and self._image.symbol_at(place) == symbol:
                 size = self.code.translation.translator.decode(place).size
                 places.append(place)
                 place, after = place + size, after + (place > pc)

@@ -1,6 +1,5 @@
 """Finds where a block of machine code ends, and writes its recipe."""
 
-from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.engine import flow
 from pytest_rocemu.engine.codegen import (
     Placed,
@@ -10,6 +9,7 @@ from pytest_rocemu.engine.codegen import (
     handler_step,
 )
 from pytest_rocemu.engine.execution import SHORTEST_TURN
+from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
 from pytest_rocemu.engine.shapes import RegisterFile, split
@@ -22,16 +22,15 @@ _LONGEST_BLOCK = 512
 
 
 class Translator:
-    def __init__(self, code_object: CodeObject, flavour: Flavour, file: RegisterFile) -> None:
+    def __init__(self, image: CodeImage, flavour: Flavour, file: RegisterFile) -> None:
         self._flavour, self._machine, self._file = flavour, flavour.machine, file
-        self._segments = [segment for segment in code_object.segments if segment.executable]
+        self._image = image
         self._decoder = Decoder(self._machine.arch, self._machine.wave_size)
 
     def decode(self, pc: int) -> Instruction:
-        for segment in self._segments:
-            if segment.holds(pc, 4) and pc % 4 == 0:
-                return self._decoder.decode(segment.contents, pc - segment.offset)
-        raise DecodeError("the program counter has left the code")
+        if not self._image.holds_instruction(pc):
+            raise DecodeError("the program counter has left the code")
+        return self._decoder.decode(self._image.code, pc - self._image.offset)
 
     def with_handlers(self, pc: int, mode: Mode) -> Recipe:
         """A block ends before an instruction that is refused, which faults once it is reached.

@@ -10,58 +10,37 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pytest_rocemu.checks.suppressions import Sources
+from pytest_rocemu.device.events import Event, FailedCalls, Finding, Flushed, decode
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
-from pytest_rocemu.hip.trace import Trace
-from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Conversation
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
-from pytest_rocemu.runtime.records import Dispatch
-from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
+from pytest_rocemu.runtime.recorder import OnDispatch
+from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.runtime.surroundings import prepare
+from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target, find_target
 
 
-class ProgramSession:
+class Session:
     """While it is open, every process that has its `environment` gets emulated GPUs of its own.
 
-    `dispatches` and `faults` gather from all of them, and are complete once it is closed.
-    `on_dispatch` is called as each record arrives, on a thread of the session's.
+    `on_events` is called as their events arrive, on a thread of the session's.
     """
 
-    def __init__(
-        self,
-        target: str | os.PathLike[str] | Target,
-        gpus: int = 1,
-        *,
-        threads: int | None = None,
-        timeout: float | None = DEFAULT_TIMEOUT,
-        memory_limit: int | None = None,
-        counters: bool = False,
-        sanitize: str | Sequence[str] = (),
-        suppress: Sources = (),
-        schedule_seed: int | None = None,
-        coverage: bool = False,
-        trace: bool = False,
-        on_dispatch: Callable[[Dispatch], object] | None = None,
-    ) -> None:
-        self.target = find_target(target)
-        self.dispatches: list[Dispatch] = []
+    def __init__(self, settings: Settings, on_events: Callable[[Sequence[Event]], None]) -> None:
+        self.target = settings.target
         self.faults: list[str] = []
         """Reports of faulted kernels, unsupported calls, unnoticed refusals and a lost emulator."""
         self.failed_calls: Counter[str] = Counter()
         """How often each call returned each error, in the programs that have ended."""
-        self._is_traced = trace
-        self._trace_messages: list[tuple[Any, ...]] = []
-        self._on_dispatch = on_dispatch
+        self._is_traced = settings.options.trace
+        self._on_events = on_events
         self._callback_error: Exception | None = None
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
         self._listening = True
-        limits = gpus, threads, timeout, memory_limit
-        settings = Settings.checked(
-            self.target, *limits, counters, sanitize, suppress, schedule_seed, coverage, trace
-        )
         self._conversation = Conversation("session", settings)
         try:
             self._libraries = library_folder()
@@ -101,11 +80,6 @@ class ProgramSession:
     def emulator_pid(self) -> int:
         return self._conversation.emulator.pid
 
-    @property
-    def trace(self) -> Trace | None:
-        """The records so far, if the session was opened with `trace`."""
-        return Trace(self._trace_messages, self.dispatches) if self._is_traced else None
-
     def flush(self) -> None:
         """Wait until the records of all the kernels that have finished are here."""
         with contextlib.suppress(OSError, Disconnected):
@@ -136,31 +110,48 @@ class ProgramSession:
 
     def _listen(self) -> None:
         try:
-            while news := self._conversation.channel.receive():
-                for item in news:
-                    if item is True:
-                        self._flushed.release()
-                    elif isinstance(item, str):
-                        self.faults.append(item)
-                    elif isinstance(item, dict):
-                        self.failed_calls.update(item)
-                    elif isinstance(item[0], int):
-                        self._trace_messages.append(item)
-                    else:
-                        self._record(Dispatch.from_message(item))
+            while batch := self._conversation.channel.receive():
+                self._take(list(map(decode, batch)))
         except Disconnected:
-            self.faults.append(str(self._conversation.emulator.obituary()))
+            self._take([Finding("runtime", str(self._conversation.emulator.obituary()))])
         finally:
             self._listening = False
             self._flushed.release()
 
-    def _record(self, dispatch: Dispatch) -> None:
-        self.dispatches.append(dispatch)
-        if dispatch.fault:
-            self.faults.append(dispatch.fault)
+    def _take(self, events: Sequence[Event]) -> None:
         try:
-            journal.note_dispatch(self.target, dispatch)
-            if self._on_dispatch:
-                self._on_dispatch(dispatch)
+            self._on_events(events)
         except Exception as error:
             self._callback_error = self._callback_error or error
+        for event in events:
+            if isinstance(event, Finding):
+                self.faults.append(event.report)
+            elif isinstance(event, FailedCalls):
+                self.failed_calls.update(event.counts)
+            elif isinstance(event, Flushed):
+                self._flushed.release()
+
+
+class ProgramSession(Session):
+    """A session that takes a `Device`'s options, and keeps its programs' records.
+
+    They are complete once it is closed. `on_dispatch` is called on a thread of the session's.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | Target,
+        gpus: int = 1,
+        *,
+        on_dispatch: OnDispatch | None = None,
+        **options: Any,
+    ) -> None:
+        settings, self._recorder = prepare(find_target(target), gpus, options, on_dispatch)
+        self.dispatches: list[Dispatch] = []
+        self._recorder.keep = self.dispatches.append
+        super().__init__(settings, self._recorder.take)
+
+    @property
+    def trace(self) -> Trace | None:
+        """The records so far, if the session was opened with `trace`."""
+        return self._recorder.trace

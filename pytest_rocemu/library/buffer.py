@@ -3,6 +3,7 @@
 import contextlib
 import math
 import operator
+import time
 from collections.abc import Sequence
 from numbers import Number
 from typing import Any
@@ -51,16 +52,18 @@ class Buffer:
 
     def numpy(self) -> np.ndarray:
         """A copy on the host."""
-        return self._in_place().copy()
+        return self.__array__()
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("A device buffer cannot become a NumPy array without a copy.")
-        return np.array(self._in_place(), dtype)
+        start, values = time.monotonic_ns(), np.array(self._in_place(), dtype)
+        self._note_copy(self, None, self.nbytes, start)
+        return values
 
     def copy_from(self, source: npt.ArrayLike) -> "Buffer":
         """Overwrite the contents with an array or a buffer of this shape, or with a scalar."""
-        destination = self._in_place()
+        start, destination = time.monotonic_ns(), self._in_place()
         values = source._in_place() if isinstance(source, Buffer) else source
         try:
             if isinstance(values, list | tuple):
@@ -68,6 +71,7 @@ class Buffer:
             np.copyto(destination, values, casting="same_kind")
         except (TypeError, ValueError, OverflowError) as error:
             raise RocemuError(f"Cannot copy that into {self!r}: {error}") from None
+        self._note_copy(source, self, self.nbytes, start)
         return self
 
     def free(self) -> None:
@@ -99,13 +103,15 @@ class Buffer:
         return self._alias(part, part.ctypes.data - whole.ctypes.data if part.size else 0)
 
     def __setitem__(self, index: Any, values: npt.ArrayLike) -> None:
-        whole = self._layout()
+        start, whole = time.monotonic_ns(), self._layout()
         with contextlib.suppress(RocemuError):  # what is scattered keeps zeros around it
             self[index]._in_place()
         try:
             whole[index] = values._in_place() if isinstance(values, Buffer) else values
         except (TypeError, ValueError, OverflowError) as error:
             raise RocemuError(f"Cannot copy that into {self!r}: {error}") from None
+        if self.storage.allocator.client.is_traced:
+            self._note_copy(values, self, whole[index].nbytes, start)
 
     # By identity, `assert out[0] != 0` would hold whatever the kernel had written.
 
@@ -149,6 +155,13 @@ class Buffer:
 
     def __repr__(self) -> str:
         return f"Buffer(shape={self.shape}, dtype={self.dtype})"
+
+    def _note_copy(self, source: object, to: object, size: int, start: int) -> None:
+        if (client := self.storage.allocator.client).is_traced:
+            sides = (
+                s.storage.allocator.gpu if isinstance(s, Buffer) else None for s in (source, to)
+            )
+            client.request("note_copy", *sides, size, start)
 
     def _alias(self, part: np.ndarray, offset: int = 0) -> "Buffer":
         return Buffer(self.storage, part.shape, part.dtype, self._offset + offset)

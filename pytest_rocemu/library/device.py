@@ -1,27 +1,27 @@
 """An emulated GPU."""
 
 import copy
+import functools
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
 
-from pytest_rocemu.checks.suppressions import Sources
+from pytest_rocemu.device.records import KEPT_DISPATCHES, Dispatch
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.files import read_bytes
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
 from pytest_rocemu.library.module import Module
 from pytest_rocemu.library.storage import Allocator
-from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Client
-from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
-from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT, Settings
-from pytest_rocemu.runtime.surroundings import adopted
+from pytest_rocemu.runtime.recorder import OnDispatch
+from pytest_rocemu.runtime.surroundings import prepare
+from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target, find_target
 
 MAX_FILE_BYTES = 1 << 30
@@ -30,7 +30,7 @@ MAX_FILE_BYTES = 1 << 30
 class Device:
     """One GPU. Its memory is released when it is closed, or at the end of a `with` block.
 
-    `timeout` is in seconds of execution for each launch, and `memory_limit` in bytes.
+    `options` are the fields of `runtime.options.Options`.
     `on_dispatch` is called with the record of every launch, whether or not it faulted.
     """
 
@@ -38,42 +38,29 @@ class Device:
         self,
         target: str | os.PathLike[str] | Target,
         *,
-        threads: int | None = None,
-        timeout: float | None = DEFAULT_TIMEOUT,
-        sanitize: str | Sequence[str] = (),
-        suppress: Sources = (),
-        counters: bool = False,
-        schedule_seed: int | None = None,
-        coverage: bool = False,
-        memory_limit: int | None = None,
-        on_dispatch: Callable[[Dispatch], object] | None = None,
+        on_dispatch: OnDispatch | None = None,
         _gpus: int = 1,
+        **options: Any,
     ) -> None:
         self.target = find_target(target)
-        given = {
-            "threads": threads,
-            "timeout": timeout,
-            "sanitize": sanitize,
-            "suppress": suppress,
-            "counters": counters,
-            "schedule_seed": schedule_seed,
-            "coverage": coverage,
-            "memory_limit": memory_limit,
-            "on_dispatch": on_dispatch,
-        }
-        options = adopted(self.target, given)
-        self._on_dispatch = options.pop("on_dispatch")
-        settings = Settings.checked(self.target, _gpus, **options)
-        self.checks = settings.checks.running
-        self.threads = settings.threads
-        self.timeout = settings.timeout
-        self.dispatches: list[Dispatch] = []
+        settings, recorder = prepare(self.target, _gpus, options, on_dispatch)
+        self.checks = settings.options.checks.running
+        self.threads = settings.options.threads
+        self.timeout = settings.options.timeout
+        self._dispatches_by_gpu: list[list[Dispatch]] = [[] for _ in range(settings.gpus)]
+        recorder.keep = functools.partial(_keep, self._dispatches_by_gpu)
+        self.dispatches = self._dispatches_by_gpu[0]
         """The latest launches, oldest first."""
         self.folder: Path | None = None
         """Where `compile` and `load` look for a relative path, before the working directory."""
         self.index = 0
-        self.client = Client(settings)
+        self.client = Client(settings, recorder)
         self.allocator = Allocator(self.client, self.index)
+
+    @property
+    def trace(self) -> Trace | None:
+        """Its kernels, copies and allocations so far, if it was opened with `trace`."""
+        return self.client.recorder.whole_trace
 
     def compile(self, source: str | os.PathLike[str], **options: Any) -> Module:
         """Compile a file or source text for this device; see `docs/compiling.md`."""
@@ -120,18 +107,9 @@ class Device:
     def sibling(self, index: int) -> Self:
         """Another GPU of the same `Node`. They close together."""
         other = copy.copy(self)
-        other.index, other.dispatches, other.allocator = index, [], self.allocator.sibling(index)
+        other.index, other.allocator = index, self.allocator.sibling(index)
+        other.dispatches = self._dispatches_by_gpu[index]
         return other
-
-    def record(self, dispatch: Dispatch) -> None:
-        """Take note of a finished launch, and pass on what it printed."""
-        self.dispatches.append(dispatch)
-        del self.dispatches[:-KEPT_DISPATCHES]
-        journal.note_dispatch(self.target, dispatch)
-        if dispatch.output:
-            sys.stdout.write(dispatch.output)
-        if self._on_dispatch:
-            self._on_dispatch(dispatch)
 
     def close(self) -> None:
         self.client.close()
@@ -144,6 +122,15 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<Device {self.target.name}{', closed' if self.client.closed else ''}>"
+
+
+def _keep(dispatches_by_gpu: Sequence[list[Dispatch]], dispatch: Dispatch) -> None:
+    """Also pass on what it printed."""
+    kept = dispatches_by_gpu[dispatch.gpu]
+    kept.append(dispatch)
+    del kept[:-KEPT_DISPATCHES]
+    if dispatch.output:
+        sys.stdout.write(dispatch.output)
 
 
 def _read_file(path: str | os.PathLike[str]) -> bytes:

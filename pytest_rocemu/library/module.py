@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
+from pytest_rocemu.device.records import Dim3, Dispatch, Resources
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.library.arguments import Parameter, infer_parameters, pack
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
 from pytest_rocemu.library.storage import Storage
-from pytest_rocemu.runtime.records import Dim3, Dispatch, Resources
 
 if TYPE_CHECKING:
     from pytest_rocemu.library.device import Device
@@ -100,7 +100,7 @@ class Kernel:
         parameters, client = self.parameters, self.device.client
         if parameters is None:
             parameters = infer_parameters(self.name, args, self._kernarg_size)
-        reply = client.request(
+        dispatch, *_ = client.events_of(
             "launch",
             self._handle,
             _extents("grid", grid),
@@ -109,8 +109,7 @@ class Kernel:
             _extents("cluster", cluster),
             pack(self.name, parameters, args, client),
         )
-        dispatch = Dispatch.from_message(reply)
-        self.device.record(dispatch)
+        assert isinstance(dispatch, Dispatch)
         if dispatch.fault:
             raise KernelFault(dispatch.fault)
         return dispatch

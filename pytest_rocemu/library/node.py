@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Self, overload
 
+from pytest_rocemu.device.events import Finding
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.library.buffer import Buffer
 from pytest_rocemu.library.device import Device
-from pytest_rocemu.runtime.records import Dispatch
+from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target
 
 Buffers = Sequence[Buffer]
@@ -69,6 +71,11 @@ class Node(Sequence[Device]):
     def dispatches(self) -> list[Dispatch]:
         """The latest launches of all the GPUs, oldest first."""
         return sorted((d for device in self for d in device.dispatches), key=lambda d: d.id)
+
+    @property
+    def trace(self) -> Trace | None:
+        """Of all the GPUs, if they were opened with `trace`."""
+        return self.devices[0].trace
 
     def enable_peer_access(
         self, gpu: int | Device | None = None, peer: int | Device | None = None
@@ -165,11 +172,9 @@ class Node(Sequence[Device]):
     def _run(self, calls: list[_Call], gpus: Sequence[int] = ()) -> None:
         _check_reduction(calls[0])
         messages = [call.to_message(len(calls)) for call in calls]
-        replies = self._client.request("communicate", gpus or list(range(len(self))), messages)
-        for dispatch in map(Dispatch.from_message, replies):
-            self[dispatch.gpu].record(dispatch)
-            if dispatch.fault:
-                raise KernelFault(dispatch.fault)
+        for event in self._client.events_of("communicate", gpus or [*range(len(self))], messages):
+            if isinstance(event, Finding) and event.kernel:
+                raise KernelFault(event.report)
 
     def _set_peer_access(
         self, gpu: int | Device | None, peer: int | Device | None, enabled: bool

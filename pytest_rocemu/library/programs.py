@@ -13,13 +13,12 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import IO, Any
 
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.hip import ProgramSession
-from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.library import machine
-from pytest_rocemu.runtime.records import Dispatch
-from pytest_rocemu.runtime.surroundings import adopted
-from pytest_rocemu.targets import Target, find_target
+from pytest_rocemu.runtime.trace import Trace
+from pytest_rocemu.targets import Target
 
 Word = str | bytes | os.PathLike[str] | int | float
 
@@ -98,13 +97,13 @@ def run_program(
         raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
     changed = {**os.environ, **(env or {})}
     variables = {name: str(value) for name, value in changed.items() if value is not None}
-    options = adopted(find_target(target), dict(device_options or {}))
+    options = {**(device_options or {}), **({"trace": True} if trace else {})}
     # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
     with contextlib.ExitStack() as files:
         stdin, stdout, stderr = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         stdin.write(input.encode() if isinstance(input, str) else input or b"")
         stdin.seek(0)
-        with ProgramSession(target, gpus, trace=trace, **options) as session:
+        with ProgramSession(target, gpus, **options) as session:
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             child = start_program(
                 args, session, gpus, variables, cwd, start_new_session=True, **streams

@@ -14,6 +14,7 @@ from pytest_rocemu.plugin import (
     coverage,
     device,
     expected_failures,
+    hooks,
     iree,
     iree_checks,
     kernel_log,
@@ -80,5 +81,6 @@ _PARTS = (
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hooks)
     for part in _PARTS:
         pluginmanager.register(part)

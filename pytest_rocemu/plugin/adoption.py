@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,7 +18,8 @@ from pytest_rocemu.runtime import surroundings
 from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
-    from pytest_rocemu.runtime.records import Dispatch
+    from pytest_rocemu.device.events import Emit, Event
+    from pytest_rocemu.runtime.recorder import OnDispatch
 
 
 class _Adopter:
@@ -58,34 +59,38 @@ class _Adopter:
         shared = [self._usage_by_fixture[each.fixturename] for each in self._shared_fixtures]
         return [*shared, usage_of(self._item)] if self._item else shared
 
-    def _adopt(self, target: Target, own: dict[str, Any]) -> dict[str, Any]:
+    def _adopt(
+        self, target: Target, own: dict[str, Any], on_dispatch: OnDispatch | None
+    ) -> tuple[dict[str, Any], Emit]:
         """The device's own arguments come first, except that checks and suppressions add up."""
-        from pytest_rocemu.runtime.settings import DEFAULT_TIMEOUT
-
         # A device that several tests share must not have the markers of the first.
         node = self._shared_fixtures[-1].node if self._shared_fixtures else self._item
         chosen = chosen_options(node)
-        defaults = {"timeout": DEFAULT_TIMEOUT, "counters": False, "coverage": False}
-        unset = {name for name in chosen if name not in own or own[name] == defaults.get(name)}
         for usage in self._usages():
             usage.taken.add(target.name)
-        return own | {
-            **{name: chosen[name] for name in unset},
+        options = {
+            **chosen,
+            # None means "no limit" for a timeout, and "not given" for the others.
+            **{name: own[name] for name in own if own[name] is not None or name == "timeout"},
             "sanitize": Checks.chosen(chosen.get("sanitize"), own.get("sanitize")).names,
             "suppress": chosen.get("suppress", ()) + read_suppressions(own.get("suppress")),
-            "on_dispatch": functools.partial(self._record, target, own.get("on_dispatch")),
         }
+        return options, functools.partial(self._follow, target, on_dispatch)
 
-    def _record(
-        self, target: Target, listener: Callable[[Dispatch], object] | None, dispatch: Dispatch
-    ) -> None:
-        for usage in self._usages():
-            usage.add(target.name, dispatch)
+    def _follow(self, target: Target, on_dispatch: OnDispatch | None, event: Event) -> None:
+        from pytest_rocemu.device.events import Finding
+        from pytest_rocemu.device.records import Dispatch
+
         item = self._item
-        if item and listener != kernel_log_of(item).record:
-            kernel_log_of(item).record(dispatch)
-        if listener:
-            listener(dispatch)
+        if isinstance(event, Dispatch):
+            for usage in self._usages():
+                usage.add(target.name, event)
+        if item and isinstance(event, Dispatch):
+            if on_dispatch != kernel_log_of(item).record:
+                kernel_log_of(item).record(event)
+            item.ihook.pytest_rocemu_dispatch(item=item, dispatch=event)
+        elif item and isinstance(event, Finding):
+            item.ihook.pytest_rocemu_finding(item=item, finding=event)
 
 
 def pytest_configure(config: pytest.Config) -> None:

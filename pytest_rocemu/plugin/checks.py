@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_rocemu.checks import CHECKS, Checks
+from pytest_rocemu.checks import Checks
 from pytest_rocemu.checks.suppressions import Suppression, read_suppressions
-from pytest_rocemu.plugin.options import option_group, usage_errors, user_path
+from pytest_rocemu.plugin.options import usage_errors, user_path
 
 if TYPE_CHECKING:
     from pytest_rocemu.plugin.pytest_internals import Node
@@ -28,25 +28,12 @@ def check_options(node: Node) -> dict[str, Any]:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = option_group(parser)
-    group.addoption(
-        "--rocemu-sanitize",
-        action="append",
-        default=[],
-        metavar="CHECKS",
-        help=f"check whole launches for any of {', '.join(CHECKS)}; all; or none. "
-        "By default, race and wait check the start of each launch",
-    )
-    summary = "files that list the findings to silence"
-    group.addoption("--rocemu-suppress", action="append", default=[], metavar="FILE", help=summary)
-    parser.addini(_SUPPRESS, summary, type="paths")
+    parser.addini(_SUPPRESS, "files that list the findings to silence", type="paths")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{_SANITIZE}(*checks): add these checks; all; or none")
     config.addinivalue_line("markers", f"{_SUPPRESS}(*lines_or_files): silence these findings")
-    with usage_errors("--rocemu-sanitize"):
-        Checks.chosen(config.getoption(_SANITIZE))
-    files = [user_path(config, name) for name in config.getoption(_SUPPRESS)]
+    files = [user_path(config, name) for name in config.getoption(_SUPPRESS) or ()]
     with usage_errors("--rocemu-suppress"):
         config.stash[_SUPPRESSIONS] = read_suppressions([*config.getini(_SUPPRESS), *files])

@@ -27,7 +27,7 @@ _MEASURED: pytest.StashKey[Figures] = pytest.StashKey()
 
 def wants_counters(item: pytest.Item) -> bool:
     config, function = item.config, getattr(item, "function", None)
-    if config.getoption("rocemu_counters") or config.getoption("rocemu_baseline"):
+    if config.getoption("rocemu_baseline"):
         return True
     code = getattr(function, "__code__", None)
     return bool(item.get_closest_marker("rocemu_counters") or (code and _reads_counters(code)))
@@ -49,7 +49,6 @@ def _percentage(text: str) -> float:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = option_group(parser).addoption
-    add("--rocemu-counters", action="store_true", help="fill dispatch.counters in every test")
     add(
         "--rocemu-baseline",
         metavar="FILE",

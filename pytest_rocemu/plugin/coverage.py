@@ -22,7 +22,6 @@ _NOT_THE_USERS += ("/triton/language/", "/triton/backends/")
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = option_group(parser).addoption
-    add("--rocemu-cov", action="store_true", help="report which lines of device code have run")
     add(
         "--rocemu-cov-file",
         metavar="FILE",
@@ -39,7 +38,7 @@ def _merge(lines: Lines, more: Mapping[str, Sequence[Any]]) -> None:
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
-    if config.getoption("rocemu_cov") and not hasattr(config, "workerinput"):
+    if config.getoption("rocemu_coverage") and not hasattr(config, "workerinput"):
         folder = config.getoption("rocemu_report_dir") or ""
         name = config.getoption("rocemu_cov_file") or os.path.join(folder, "rocemu.lcov")
         config.pluginmanager.register(_Reporter(user_path(config, name)))
@@ -47,7 +46,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if item.config.getoption("rocemu_cov"):
+    if item.config.getoption("rocemu_coverage"):
         lines: Lines = {}
         log = kernel_log_of(item)
         log.listeners.append(lambda dispatch: _merge(lines, dispatch.lines))

@@ -10,12 +10,8 @@ import pytest
 from pytest_rocemu.plugin.checks import check_options
 from pytest_rocemu.plugin.counters import wants_counters
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
-from pytest_rocemu.plugin.options import (
-    option_group,
-    positive_count,
-    positive_seconds,
-    usage_errors,
-)
+from pytest_rocemu.plugin.options import option_group, usage_errors
+from pytest_rocemu.runtime.options import Flag, Options, flags
 from pytest_rocemu.targets import Target
 
 if TYPE_CHECKING:
@@ -29,45 +25,30 @@ def device_options(item: pytest.Item) -> dict[str, Any]:
 
 def chosen_options(node: Any) -> dict[str, Any]:
     """What the command line, and the markers of a test, a class or a module, ask for."""
-    options = {
-        "threads": node.config.getoption("rocemu_threads"),
-        "timeout": node.config.getoption("rocemu_timeout"),
-        "schedule_seed": node.config.getoption("rocemu_schedule_seed"),
-        "coverage": node.config.getoption("rocemu_cov") or None,
-        "counters": wants_counters(node) or None,
-        **check_options(node),
-    }
+    options = {flag.name: node.config.getoption(f"rocemu_{flag.name}") for flag in flags()}
+    options["counters"] = options["counters"] or wants_counters(node) or None
+    options["trace"] = options["trace"] or (node.get_closest_marker("rocemu_trace") and True)
+    options |= check_options(node)
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    if threads := config.getoption("rocemu_threads"):
-        from pytest_rocemu.runtime.settings import checked_threads
-
-        with usage_errors("--rocemu-threads"):
-            checked_threads(threads)
+def _spelling(flag: Flag) -> str:
+    return "--rocemu-cov" if flag.name == "coverage" else f"--rocemu-{flag.spelling}"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = option_group(parser)
-    group.addoption(
-        "--rocemu-threads",
-        type=positive_count,
-        metavar="N",
-        help="host threads per emulator (default: the cores divided by the xdist workers)",
-    )
-    group.addoption(
-        "--rocemu-timeout",
-        type=positive_seconds,
-        metavar="SECONDS",
-        help="fail a kernel launch that executes for longer than this",
-    )
-    group.addoption(
-        "--rocemu-schedule-seed",
-        type=int,
-        metavar="N",
-        help="vary the order of waves and workgroups, the same way for the same seed",
-    )
+    add = option_group(parser).addoption
+    for flag in flags():
+        add(_spelling(flag), dest=f"rocemu_{flag.name}", **flag.arguments)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "rocemu_trace: keep a trace of this test's devices")
+    for flag in flags():
+        value = config.getoption(f"rocemu_{flag.name}")
+        if value is not None and flag.name != "suppress":  # `checks.py` reads those files, once.
+            with usage_errors(_spelling(flag)):
+                Options(**{flag.name: value})
 
 
 @pytest.fixture

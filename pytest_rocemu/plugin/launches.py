@@ -12,7 +12,7 @@ from pytest_rocemu.plugin.options import option_group
 from pytest_rocemu.plugin.selection import target_of
 
 if TYPE_CHECKING:
-    from pytest_rocemu.runtime.records import Dispatch
+    from pytest_rocemu.device.records import Dispatch
 
 _USAGE: pytest.StashKey[Usage] = pytest.StashKey()
 # These open a device only when they are called.

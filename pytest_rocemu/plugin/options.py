@@ -30,13 +30,6 @@ def usage_errors(origin: str) -> Iterator[None]:
         raise pytest.UsageError(f"{origin}: {error}") from None
 
 
-def positive_count(text: str) -> int:
-    with contextlib.suppress(ValueError):
-        if (count := int(text)) > 0:
-            return count
-    raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-
-
 def positive_seconds(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < (seconds := float(text)) < math.inf:

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.plugin.device import device_options
 from pytest_rocemu.plugin.options import option_group
 from pytest_rocemu.targets import Target
 
@@ -59,18 +58,14 @@ def _folder(text: str) -> Path:
 
 @pytest.fixture
 def rocemu_profile(
-    request: pytest.FixtureRequest, rocemu_target: Target, tmp_path_factory: pytest.TempPathFactory
+    rocemu_target: Target, tmp_path_factory: pytest.TempPathFactory
 ) -> Callable[..., Path]:
     """`rocemu_profile(command, *options)` is `rocemu profile`, and returns the workload folder."""
     from pytest_rocemu.cli.profile import profile
     from pytest_rocemu.library.machine import Machine
     from pytest_rocemu.library.programs import run_program
 
-    settings = device_options(request.node)
-    log = settings.pop("on_dispatch", None)
-
     def run(launch: Launch) -> int:
-        launch.observers += filter(None, [log])
         result = run_program(
             launch.command,
             launch.machine.target,
@@ -79,7 +74,7 @@ def rocemu_profile(
             cwd=launch.workdir,
             timeout=TIMEOUT_SECONDS,
             allow_faults=launch.allow_faults,
-            device_options=settings | launch.session_options | {"on_dispatch": launch.notify},
+            device_options=launch.session_options | {"on_dispatch": launch.notify},
         )
         result.check_returncode()
         return 0

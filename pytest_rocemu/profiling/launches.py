@@ -1,6 +1,6 @@
 """A dispatch's launch parameters, as AMD's profilers count them."""
 
-from pytest_rocemu.runtime.records import Dim3, Dispatch
+from pytest_rocemu.device.records import Dim3, Dispatch
 from pytest_rocemu.targets import Target
 
 _ONE_REGISTER_FILE = ("cdna2", "cdna3", "cdna4")

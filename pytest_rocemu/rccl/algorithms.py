@@ -8,8 +8,8 @@ from pytest_rocemu.rccl.communicator import Part, Task
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.kernels import Kernels, Piece, Place
 from pytest_rocemu.rccl.operation import Pattern
-from pytest_rocemu.runtime.server.memory import Kind
-from pytest_rocemu.runtime.server.plan import Plan
+from pytest_rocemu.runtime.memory import Kind
+from pytest_rocemu.runtime.plan import Plan
 
 _SLICE_ALIGNMENT = 16  # Elements; it keeps the copies of slices on their widest path.
 
@@ -44,7 +44,7 @@ def _input_offered(part: Part, kernels: Kernels) -> Iterator[None]:
     rank.communicator.check()
     operation.check(rank.number, ranks, memory, rank.gpu)  # A graph may outlive its buffers.
     if isinstance(weight, int):
-        weight = memory.arena.read(weight, operation.element_size)
+        weight = memory.read(weight, operation.element_size)
     part.weight = weight
     with contextlib.ExitStack() as cleanup:
         if operation.needs_staging(rank.number, ranks):

@@ -4,19 +4,19 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.communicator import Communicator, Rank, run_together
 from pytest_rocemu.rccl.errors import RcclError
 from pytest_rocemu.rccl.operation import Element, Operation, Pattern, Reduction
-from pytest_rocemu.runtime.records import Dispatch
-from pytest_rocemu.runtime.server.node import Node
-from pytest_rocemu.runtime.server.plan import Plan
+from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.plan import Plan
 
 
 def communicate(
     node: Node, abandoned: threading.Event, gpus: Sequence[int], calls: Sequence[Sequence[Any]]
-) -> list[list[Any]]:
-    """The records of the kernels. Rank n is on `gpus[n]`, and makes `calls[n]`."""
+) -> None:
+    """Rank n is on `gpus[n]`, and makes `calls[n]`."""
     communicator = Communicator(len(gpus))
     records: list[Dispatch] = []
 
@@ -35,7 +35,6 @@ def communicate(
     except RcclError:
         if not (records and records[-1].fault):  # The client raises that one, from its record.
             raise
-    return [record.to_message() for record in records]
 
 
 def _operation(

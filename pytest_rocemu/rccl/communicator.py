@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
-from pytest_rocemu.runtime.server.node import Node
+from pytest_rocemu.runtime.node import Node
 
 DEFAULT_PATIENCE = 30.0
 PATIENCE_VARIABLE = "ROCEMU_RANK_TIMEOUT"
@@ -183,7 +183,7 @@ class Wait:
         for number in absent:
             if number in present and (reason := present[number].departure):
                 raise communicator.fail(f"rank {number} {reason}; {waiting}.", Result.REMOTE_ERROR)
-        if absent != self._last_absent or any(r.node.launcher.busy for r in present.values()):
+        if absent != self._last_absent or any(r.node.dispatcher.busy for r in present.values()):
             self._last_absent, self._since = absent, time.monotonic()
         elif time.monotonic() - self._since > rank.patience:
             raise communicator.fail(

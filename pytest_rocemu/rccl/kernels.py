@@ -13,10 +13,10 @@ from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.rccl.communicator import Rank
 from pytest_rocemu.rccl.errors import RcclError
 from pytest_rocemu.rccl.operation import Operation
+from pytest_rocemu.runtime.modules import LoadedModule, parse
+from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.plan import Geometry, Plan
 from pytest_rocemu.runtime.protocol import Disconnected
-from pytest_rocemu.runtime.server.modules import LoadedModule, parse
-from pytest_rocemu.runtime.server.node import Node
-from pytest_rocemu.runtime.server.plan import Geometry, Plan
 from pytest_rocemu.targets import Target
 
 _SOURCE = Path(__file__).with_name("kernels.c")

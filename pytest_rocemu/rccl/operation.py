@@ -4,7 +4,7 @@ import enum
 from typing import NamedTuple
 
 from pytest_rocemu.rccl.errors import RcclError
-from pytest_rocemu.runtime.server.memory import Kind, Memory
+from pytest_rocemu.runtime.memory import Kind, Memory
 
 
 class Pattern(enum.StrEnum):

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from pytest_rocemu.device.events import Event, decode
+from pytest_rocemu.device.file_mapping import Mapping
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime import process
-from pytest_rocemu.runtime.mapping import Mapping
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, result_of
+from pytest_rocemu.runtime.recorder import Recorder
 from pytest_rocemu.runtime.settings import Settings
 
 
@@ -64,8 +66,9 @@ class Conversation:
 class Client(Conversation):
     """GPUs and their memory. Any number of threads may make requests at once."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, recorder: Recorder) -> None:
         super().__init__("client", settings)
+        self.recorder, self.is_traced = recorder, settings.options.trace
         self.closed = False
         self._lock = threading.Lock()
         self._idle: list[Channel] = []
@@ -74,7 +77,18 @@ class Client(Conversation):
 
     def request(self, *request: Any) -> Any:
         """Call a method of `server.commands.Commands`."""
+        return result_of(self._perform(request)[0])
+
+    def events_of(self, *request: Any) -> list[Event]:
+        """The same, for the events that it causes. The recorder has had them."""
+        reply, events = self._perform(request)
+        result_of(reply)
+        return events
+
+    def _perform(self, request: tuple[Any, ...]) -> tuple[Any, list[Event]]:
         self._check_usable()
+        if self.is_traced:
+            request = "traced", self._owner, threading.get_native_id(), request
         try:
             channel = self._idle.pop()
         except IndexError:
@@ -89,7 +103,9 @@ class Client(Conversation):
         if self.closed:  # By another thread, meanwhile.
             self.close()
             self._check_usable()
-        return result_of(reply)
+        if events := list(map(decode, reply[2:])):
+            self.recorder.take(events)
+        return reply, events
 
     def view(self, address: int, size: int) -> memoryview:
         """Device memory, in place."""

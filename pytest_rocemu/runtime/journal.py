@@ -1,24 +1,25 @@
-"""How a profiler learns of the kernels on GPUs that a profiled process opens by itself.
+"""How a profiler or a tracer gets the events of GPUs that its program opens by itself.
 
-Such a process has its own emulator. While `VARIABLE` names a file, all its GPUs count, and it
-appends to that file each dispatch, and each operator that launched some.
+Such a process has an emulator of its own. So the tool names a file in the environment, and every
+client that inherits it appends its events there.
 """
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import msgpack
 
+from pytest_rocemu.device.events import Event, decode, encode
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target
 
-VARIABLE = "ROCEMU_JOURNAL"
-OPERATORS_VARIABLE = "ROCEMU_JOURNAL_OPERATORS"
-FORMAT_VERSION = 1
+_PATH, _WANTS = "ROCEMU_JOURNAL", "ROCEMU_JOURNAL_WANTS"
+FORMAT_VERSION = 2
 
 
 class Scope(NamedTuple):
@@ -40,63 +41,92 @@ class Operator(NamedTuple):
     """Counts the operators of all processes."""
 
 
-@dataclass
-class Entry:
+@dataclasses.dataclass(eq=False)
+class Source:
+    """One client: a device, a node or a session."""
+
+    target: Target
+    gpus: int
+    pid: int
+    operators: dict[int, Operator] = dataclasses.field(default_factory=dict)
+    """By the ids of their dispatches."""
+
+
+class Entry(NamedTuple):
     target: Target
     dispatch: Dispatch
     pid: int
     operator: Operator | None = None
 
 
-def is_open() -> bool:
-    return bool(os.environ.get(VARIABLE))
+def wants(what: str) -> bool:
+    """`what` is "counters", "trace", or a framework whose operators may be recorded."""
+    return what in os.environ.get(_WANTS, "").split(",")
 
 
-def traces(backend: str) -> bool:
-    return is_open() and backend in os.environ.get(OPERATORS_VARIABLE, "").split(",")
+class Writer:
+    def __init__(self, path: str, target: Target, gpus: int) -> None:
+        self._path, self._source = path, os.urandom(8)
+        self._write("source", target.to_dict(), gpus, os.getpid())
+
+    @classmethod
+    def inherited(cls, target: Target, gpus: int) -> Self | None:
+        path = os.environ.get(_PATH)
+        return cls(path, target, gpus) if path else None
+
+    def append(self, events: Iterable[Event]) -> None:
+        self._write("events", *map(encode, events))
+
+    def append_operator(self, backend: str, scopes: Sequence[Scope], ids: Sequence[int]) -> None:
+        self._write("operator", backend, scopes, ids)
+
+    def _write(self, *record: object) -> None:
+        # One write, so that the records of several processes never mix.
+        data = msgpack.packb((FORMAT_VERSION, self._source, *record), unicode_errors="replace")
+        with contextlib.suppress(FileNotFoundError):  # We have outlived the tool.
+            descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)
+            try:
+                os.write(descriptor, data)
+            finally:
+                os.close(descriptor)
 
 
-def note_dispatch(target: Target, dispatch: Dispatch, path: str | None = None) -> None:
-    """`path` is for the profiler, which notes its own session's dispatches in the same order."""
-    if path := path or os.environ.get(VARIABLE):
-        _append(path, "dispatch", id(dispatch), target.to_dict(), dispatch.to_message())
+class Journal:
+    """The tool's side."""
+
+    def __init__(self, path: str, wanted: Iterable[str]) -> None:
+        self.path = path
+        self.variables = {_PATH: path, _WANTS: ",".join(wanted)}
+
+    def events(self) -> Iterator[tuple[Source, Event]]:
+        """In the order of their arrival. A source has all its operators once these are read."""
+        sources: dict[bytes, Source] = {}
+        with open(self.path, "rb") as file:
+            records: Iterable[Any] = msgpack.Unpacker(file, use_list=False, max_buffer_size=0)
+            for number, (version, key, kind, *rest) in enumerate(records):
+                if version != FORMAT_VERSION:
+                    raise RocemuError(
+                        "The program uses another version of pytest-rocemu than this."
+                    )
+                if kind == "source":
+                    sources[key] = Source(Target.from_dict(rest[0]), *rest[1:])
+                elif kind == "events":
+                    yield from ((sources[key], decode(message)) for message in rest)
+                else:
+                    backend, scopes, ids = rest
+                    operator = Operator(backend, tuple(Scope(*scope) for scope in scopes), number)
+                    for each in ids:  # An inner operator ends first.
+                        sources[key].operators.setdefault(each, operator)
+
+    def dispatches(self) -> list[Entry]:
+        return [
+            Entry(source.target, event, event.pid or source.pid, source.operators.get(event.id))
+            for source, event in list(self.events())
+            if isinstance(event, Dispatch)
+        ]
 
 
-def note_operator(backend: str, scopes: Sequence[Scope], dispatches: Iterable[Dispatch]) -> None:
-    """The dispatches are the very objects that were noted."""
-    _append(os.environ[VARIABLE], "operator", backend, scopes, list(map(id, dispatches)))
-
-
-def _append(path: str, *record: object) -> None:
-    # One write, so that the records of several processes never mix.
-    data = msgpack.packb((FORMAT_VERSION, os.getpid(), *record), unicode_errors="replace")
-    with contextlib.suppress(FileNotFoundError):  # We have outlived the profiler.
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-        try:
-            os.write(descriptor, data)
-        finally:
-            os.close(descriptor)
-
-
-def read_journal(path: str) -> list[Entry]:
-    entries: list[Entry] = []
-    by_identity: dict[tuple[int, int], Entry] = {}
-    targets: dict[Any, Target] = {}
-    with open(path, "rb") as file:
-        records = msgpack.Unpacker(file, use_list=False, strict_map_key=False)
-        for number, (version, pid, kind, *rest) in enumerate(records):
-            if version != FORMAT_VERSION:
-                raise RocemuError("The program uses another version of pytest-rocemu than this.")
-            if kind == "dispatch":
-                identity, facts, message = rest
-                if (key := tuple(facts.values())) not in targets:
-                    targets[key] = Target.from_dict(facts)
-                dispatch = Dispatch.from_message(message)
-                by_identity[pid, identity] = Entry(targets[key], dispatch, dispatch.pid or pid)
-                entries.append(by_identity[pid, identity])
-            else:
-                backend, scopes, identities = rest
-                operator = Operator(backend, tuple(Scope(*scope) for scope in scopes), number)
-                for entry in (by_identity[pid, identity] for identity in identities):
-                    entry.operator = entry.operator or operator  # An inner one ends first.
-    return entries
+@contextlib.contextmanager
+def temporary_journal(*wanted: str) -> Iterator[Journal]:
+    with tempfile.NamedTemporaryFile(prefix="rocemu-journal-") as file:
+        yield Journal(file.name, wanted)

@@ -13,8 +13,8 @@ import threading
 from pathlib import Path
 
 from pytest_rocemu.cache import cache_folder
+from pytest_rocemu.device.memory_files import memory_file
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.runtime.memory_files import memory_file
 from pytest_rocemu.runtime.protocol import Channel
 from pytest_rocemu.targets import Target
 
@@ -37,7 +37,7 @@ class EmulatorProcess:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(self.socket_path)
             listener.listen(socket.SOMAXCONN)
-            command = ["-P", "-m", "pytest_rocemu.runtime.server", str(listener.fileno())]
+            command = ["-P", "-m", "pytest_rocemu.server", str(listener.fileno())]
             self._child = subprocess.Popen(
                 [sys.executable, *command],
                 stdin=watched,

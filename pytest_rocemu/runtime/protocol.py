@@ -11,6 +11,7 @@ import select
 import socket
 import struct
 import time
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
@@ -121,13 +122,23 @@ def _unpack(body: bytes) -> Any:
         raise Disconnected from error
 
 
+def explained(error: Exception) -> errors.RocemuError:
+    """`error` as a user should see it."""
+    if isinstance(error, errors.RocemuError):
+        return error
+    details = "".join(traceback.format_exception(error))
+    return errors.RocemuError(f"The emulator failed; this is a bug in pytest-rocemu.\n{details}")
+
+
 def failure(error: Exception) -> tuple[int, tuple[str, str]]:
     """The reply that makes `result_of` raise `error` in the client."""
+    error = explained(error)
     return FAILED, (type(error).__name__, str(error))
 
 
 def result_of(reply: Sequence[Any]) -> Any:
-    status, value = reply
+    """A reply is a status, a value, and any events that the request caused."""
+    status, value = reply[:2]
     if status == OK:
         return value
     name, message = value

@@ -91,9 +91,9 @@ class Launcher:
         with gpu.mirrors.on_device(pointers) as addresses:
             encoded = list(map(_encoded, kinds, values, addresses))
             dispatch = kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
-        if journal.traces("triton"):
+        if journal.wants("triton"):
             scope = journal.Scope(f"triton.JITFunction.{binary.name}", *_call_site(), 0)
-            journal.note_operator("triton", [scope], [dispatch])
+            kernel.device.client.recorder.note_operator("triton", [scope], [dispatch])
 
     def _flattened(self, arguments: Sequence[Any]) -> Iterator[Any]:
         if len(arguments) != len(self._signature):

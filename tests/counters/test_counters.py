@@ -153,5 +153,5 @@ def test_counters_do_not_depend_on_threads_or_fusing(monkeypatch):
 def test_a_missing_counter_says_what_to_do():
     with pytest.raises(RocemuError, match="Similar ones: TCC_ATOMIC"):
         count("gfx942", "tally", np.zeros(3, "i4"))["TCC_ATOMIC_sum"]
-    with Device("gfx942") as device, pytest.raises(KeyError, match="counters=True"):
+    with Device("gfx942", counters=False) as device, pytest.raises(KeyError, match="counters=True"):
         device.compile(SOURCE)["tally"].launch(1, 64, (device.zeros(3, "i4"),)).counters["SQ_WAVES"]

@@ -8,12 +8,13 @@ import pytest
 
 from pytest_rocemu import Device, KernelFault, RocemuError
 from pytest_rocemu.codeobject import MAX_FILE_BYTES
-from pytest_rocemu.engine import translation
+from pytest_rocemu.engine import CodeImage, translation
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.errors import OutOfMemory
+from pytest_rocemu.runtime.launcher import MAX_OUTPUT_BYTES
+from pytest_rocemu.runtime.modules import parse
+from pytest_rocemu.runtime.options import Options
 from pytest_rocemu.runtime.protocol import VERSION, result_of
-from pytest_rocemu.runtime.server.launcher import MAX_OUTPUT_BYTES
-from pytest_rocemu.runtime.server.modules import parse
 from pytest_rocemu.runtime.settings import Settings
 from tests.support.object_files import assembled, bare_kernel, compressed
 
@@ -131,7 +132,7 @@ def test_code_that_would_outgrow_the_engine_faults(device, body, message):
 def test_a_bug_in_translation_is_a_refusal_of_that_instruction(device, monkeypatch):
     (code,) = parse(assembled("gfx950", bare_kernel(REGISTERS)), device.target)
     monkeypatch.setattr(translation, "handler_step", lambda *_: {}["missing"])
-    prepared = KernelCode(device.target, code, code.kernels["k"], ())
+    prepared = KernelCode(device.target, CodeImage(0, code.image(0)), code.kernels["k"], ())
     prepared.translation.translate(prepared.entry)
     (refusal,) = prepared.translation.refusals.values()
     assert "bug in pytest-rocemu" in refusal and "missing" in refusal
@@ -139,7 +140,7 @@ def test_a_bug_in_translation_is_a_refusal_of_that_instruction(device, monkeypat
 
 def test_a_client_cannot_join_its_neighbour_or_invent_a_gpu(device):
     device.zeros(1)
-    facts, *rest = Settings.checked(device.target).to_message()
+    facts, *rest = Settings(device.target, 1, Options()).to_message()
     giant = (facts | {"max_workgroup_size": 4096}, *rest)
     for opening, message in ((("commands", 1), "another device"), (("client", giant), "1024")):
         with contextlib.closing(device.client.emulator.connect()) as channel:

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_rocemu.frontends.clang import compile_source
 from pytest_rocemu.hip import ProgramSession, build
-from pytest_rocemu.hip.server import service  # noqa: F401  # It fills ENTRIES.
+from pytest_rocemu.hip.server import calls  # noqa: F401  # It fills ENTRIES.
 from pytest_rocemu.hip.server.api import ENTRIES
 from tests.support.hip_programs import PROGRAMS, build_cases, cases_in, cc, run, run_in
 

@@ -3,11 +3,11 @@
 import os
 import select
 import signal
+import sys
 
 import pytest
 
-from pytest_rocemu import RocemuError
-from pytest_rocemu.library import programs
+from pytest_rocemu import KernelFault, RocemuError
 from pytest_rocemu.library.programs import ProgramFailed
 from tests.support.commands import DESCRIBE_GPUS
 
@@ -76,14 +76,11 @@ def test_a_program_that_fails_while_a_fixture_ends_is_an_error(pytester):
     result.assert_outcomes(passed=1, errors=1)
 
 
-@pytest.mark.rocemu_sanitize("race")
-def test_a_profiled_program_gets_the_tests_checks(rocemu_target, request, monkeypatch):
-    def refuse(*arguments, device_options, **options):
-        raise ProgramFailed(device_options["sanitize"])
-
-    monkeypatch.setattr(programs, "run_program", refuse)
-    with pytest.raises(ProgramFailed, match="race"):
-        request.getfixturevalue("rocemu_profile")("true")
+@pytest.mark.rocemu_sanitize("leak")
+def test_a_profiled_program_gets_the_tests_checks(rocemu_profile):
+    leak = "from ctypes import *; CDLL('libamdhip64.so').hipMalloc(byref(c_void_p()), 8)"
+    with pytest.raises(KernelFault, match="ended with 8 bytes allocated"):
+        rocemu_profile([sys.executable, "-c", leak])
 
 
 @pytest.mark.usefixtures("needs_clang")

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from pytest_rocemu.runtime.server.printf import Arguments, format_buffer, format_text
+from pytest_rocemu.runtime.printf import Arguments, format_buffer, format_text
 
 INTEGERS = [0, 1, -1, 255, -129, 1 << 31, (1 << 63) - 1]
 FLOATS = [0.0, -0.0, 1.5, -123456.789, 1e-7, 1e20, math.inf, math.nan]

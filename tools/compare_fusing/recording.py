@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_rocemu.runtime.server.launcher import Finished, Launcher
-from pytest_rocemu.runtime.server.memory import Memory
-from pytest_rocemu.runtime.server.plan import Plan
+from pytest_rocemu.runtime.launcher import Launcher, Submission
+from pytest_rocemu.runtime.memory import Memory
+from pytest_rocemu.runtime.plan import Plan
 
 LOG_VARIABLE = "ROCEMU_LAUNCH_LOG"
 
@@ -17,7 +17,7 @@ LOG_VARIABLE = "ROCEMU_LAUNCH_LOG"
 def record_launches() -> None:
     run = Launcher.run
 
-    def run_and_record(launcher: Launcher, plan: Plan, *arguments: Any) -> Finished:
+    def run_and_record(launcher: Launcher, plan: Plan, *arguments: Any) -> Submission:
         finished = run(launcher, plan, *arguments)
         record = finished.record
         outcome = record.instructions, finished.fault_kind, dict(record.counters)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_rocemu import Device, RocemuError
+from pytest_rocemu.runtime.options import Options
 from pytest_rocemu.runtime.protocol import VERSION, Disconnected
-from pytest_rocemu.runtime.server.listener import SERVICES
 from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.server.wiring import SERVICES
 from tests.support.object_files import damage
 from tools.fuzz import Step
 from tools.fuzz.bystander import (
@@ -43,7 +44,7 @@ def _mutated(value: Any, generator: random.Random) -> Any:
 
 
 def _open_badly(watcher: Bystander, generator: random.Random) -> None:
-    settings = Settings.checked(watcher.device.target).to_message()
+    settings = Settings(watcher.device.target, 1, Options()).to_message()
     service = generator.choice(sorted(SERVICES))
     opening = (VERSION, service, settings if service in ("client", "session") else 1)
     with contextlib.closing(watcher.device.client.emulator.connect()) as channel:

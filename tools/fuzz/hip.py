@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from pytest_rocemu.hip import ProgramSession
-from pytest_rocemu.hip.server import service  # noqa: F401  # It fills ENTRIES.
+from pytest_rocemu.hip.server import calls  # noqa: F401  # It fills ENTRIES.
 from pytest_rocemu.hip.server.api import ENTRIES
 from pytest_rocemu.hip.server.remote import ORDER, Operation
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected

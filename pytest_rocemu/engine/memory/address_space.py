@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
+from pytest_rocemu.errors import RocemuError
+
 _SPAN = struct.Struct("<5Q")  # a `state.Span`
 _REMEMBERED_FREES = 1024
 _NEAR = 1 << 32
@@ -59,6 +61,9 @@ class AddressSpace:
         fresh = region.fresh.address if region.fresh else 0
         with self._lock:
             index = self._index_at(region.start) + 1
+            for other in self._regions[max(index - 1, 0) : index + 1]:
+                if region.start - other.size < other.start < region.start + region.size:
+                    raise RocemuError(f"Cannot map {region}, since it overlaps {other}.")
             self._regions.insert(index, region)
             place = index * _SPAN.size
             self._spans[place:place] = _SPAN.pack(

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.frontends.iree import CompiledModule, IreeModule, elements, find_tool
 from pytest_rocemu.frontends.iree.compiler import read_module
 from pytest_rocemu.library.programs import ProgramFailed, run_program
-from pytest_rocemu.runtime.records import Dispatch
 from pytest_rocemu.targets import Target, find_target
 from pytest_rocemu.toolchain.flags import split_flags
 

@@ -1,9 +1,10 @@
 """An emulated GPU as IREE's runtime sees it, with its modules, functions and arrays."""
 
+import dataclasses
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,13 +12,15 @@ import numpy as np
 import numpy.typing as npt
 
 from pytest_rocemu.checks.suppressions import read_suppressions
+from pytest_rocemu.device.events import Event
+from pytest_rocemu.device.records import KEPT_DISPATCHES, Dispatch
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_mlir, read_module
 from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
 from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_runner
-from pytest_rocemu.runtime.records import KEPT_DISPATCHES, Dispatch
-from pytest_rocemu.runtime.surroundings import adopted
+from pytest_rocemu.runtime.surroundings import prepare
+from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target, find_target
 from pytest_rocemu.toolchain.flags import split_flags
 
@@ -53,12 +56,15 @@ class IreeDevice:
         self.target = find_target(target)
         self.dispatches: list[Dispatch] = []
         """The latest launches, oldest first. A call's are all here when it returns."""
-        options = adopted(self.target, {**options, "on_dispatch": on_dispatch})
-        self._on_dispatch = options.pop("on_dispatch")
-        # Runners are kept by their options, so those must hold what the files say now.
-        entries = read_suppressions(options.get("suppress")) + read_suppressions(_KNOWN_RACES)
-        options["suppress"] = [*entries, *["race *"] * lockstep]
-        self._settings = self.target, tuple(split_flags(runtime_flags)), options
+        settings, self.recorder = prepare(self.target, 1, options, on_dispatch)
+        known_races = read_suppressions([_KNOWN_RACES, *["race *"] * lockstep])
+        adapted = dataclasses.replace(
+            settings.options,
+            # Like a Device's buffers, IREE's are freed for the user.
+            sanitize=tuple(name for name in settings.options.sanitize if name != "leak"),
+            suppress=settings.options.suppress + known_races,
+        )
+        self._settings = settings._replace(options=adapted), tuple(split_flags(runtime_flags))
         self._folder = folder
         self._launches = 0
         self._lock = threading.RLock()
@@ -87,6 +93,11 @@ class IreeDevice:
         with self._lock:
             runner = self._current()
             return IreeArray(self, runner, self._request(runner, "upload", host_array(array)))
+
+    @property
+    def trace(self) -> Trace | None:
+        """The calls, kernels and copies of IREE's runtime so far, if it was opened with `trace`."""
+        return self.recorder.whole_trace
 
     @property
     def emulator_pid(self) -> int:
@@ -127,12 +138,13 @@ class IreeDevice:
         __tracebackhide__ = True
         return runner.request(self._record, *request)
 
-    def _record(self, dispatch: Dispatch) -> None:
-        dispatch.id = self._launches = self._launches + 1  # The runner may have had earlier users.
-        self.dispatches.append(dispatch)
+    def _record(self, events: Sequence[Event]) -> None:
+        for dispatch in (event for event in events if isinstance(event, Dispatch)):
+            self._launches += 1
+            dispatch.id = self._launches  # The runner may have had earlier users.
+            self.dispatches.append(dispatch)
         del self.dispatches[:-KEPT_DISPATCHES]
-        if self._on_dispatch:
-            self._on_dispatch(dispatch)
+        self.recorder.take(events)
 
 
 class IreeArray:

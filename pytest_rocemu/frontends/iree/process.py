@@ -11,19 +11,18 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_rocemu.checks import Checks
+from pytest_rocemu.device.events import Event, Finding
+from pytest_rocemu.device.memory_files import memory_file
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.frontends.iree.compiler import find_tool
 from pytest_rocemu.frontends.iree.messages import send
-from pytest_rocemu.hip import ProgramSession
-from pytest_rocemu.runtime.memory_files import memory_file
+from pytest_rocemu.hip.session import Session
 from pytest_rocemu.runtime.process import child_environment
-from pytest_rocemu.runtime.records import Dispatch
-from pytest_rocemu.targets import Target
+from pytest_rocemu.runtime.settings import Settings
 
 MAX_IDLE_RUNNERS = 3
 STUCK_SECONDS = 60
@@ -34,15 +33,14 @@ _QUOTED_CHARACTERS = 4000
 class RunnerProcess:
     """One child with IREE's runtime on one emulated GPU. A fault ends it, as it ends a context."""
 
-    def __init__(self, target: Target, flags: tuple[str, ...], options: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Settings, flags: tuple[str, ...]) -> None:
         find_tool("iree-run-module")
-        self.key = _key(target, flags, options)
+        self.key = _key(settings, flags)
         self.released: list[int] = []
         """Handles to drop with the next request."""
         self._owner = os.getpid()
-        # Like a Device's buffers, IREE's are freed for the user.
-        checks = [name for name in Checks.chosen(options.get("sanitize")).names if name != "leak"]
-        self._session = ProgramSession(target, **{**options, "sanitize": checks})
+        self._events: list[Event] = []
+        self._session = Session(settings, self._events.extend)
         self._log = memory_file("rocemu-iree-log")
         self._log_read = 0
         self._socket, theirs = socket.socketpair()
@@ -71,8 +69,8 @@ class RunnerProcess:
     def healthy(self) -> bool:
         return self.alive and not self._session.faults
 
-    def request(self, on_dispatch: Callable[[Dispatch], object], *request: Any) -> Any:
-        """Call a method of `runner.Runner`, and pass on the records of the kernels that it ran."""
+    def request(self, on_events: Callable[[Sequence[Event]], None], *request: Any) -> Any:
+        """Call a method of `runner.Runner`, and pass on the events that it caused."""
         __tracebackhide__ = True
         released, self.released = self.released, []
         try:
@@ -81,15 +79,15 @@ class RunnerProcess:
         except BaseException:
             self.stop()
             raise
-        dispatches, self._session.dispatches = self._session.dispatches, []
+        events = self._events.copy()
+        del self._events[: len(events)]
         output = self._new_output()
         if not self.healthy:
-            reply = self._cause_of_death(dispatches, output)
+            reply = self._cause_of_death(events, output)
             self.stop()
         elif output:
             sys.stderr.write(output)
-        for dispatch in dispatches:
-            on_dispatch(dispatch)
+        on_events(events)
         if isinstance(reply, RocemuError):
             raise reply
         return reply
@@ -132,9 +130,9 @@ class RunnerProcess:
         self._log_read += len(data)
         return data.decode(errors="replace")
 
-    def _cause_of_death(self, dispatches: list[Dispatch], output: str) -> RocemuError:
+    def _cause_of_death(self, events: list[Event], output: str) -> RocemuError:
         if faults := self._session.faults:
-            in_a_kernel = any(dispatch.fault for dispatch in dispatches)
+            in_a_kernel = any(isinstance(event, Finding) and event.kernel for event in events)
             return (KernelFault if in_a_kernel else RocemuError)("\n".join(faults))
         status = self._child.returncode
         ending = f"was killed ({signal.strsignal(-status)})" if status < 0 else "exited"
@@ -154,23 +152,21 @@ _idle: list[RunnerProcess] = []
 _lock = threading.Lock()
 
 
-def take_runner(
-    target: Target, flags: tuple[str, ...], options: Mapping[str, Any]
-) -> RunnerProcess:
+def take_runner(settings: Settings, flags: tuple[str, ...]) -> RunnerProcess:
     """A runner with nothing loaded, which is the caller's until `give_back`."""
-    key = _key(target, flags, options)
+    key = _key(settings, flags)
     with _lock:
         for runner in _idle:
             if runner.key == key and runner.healthy:
                 _idle.remove(runner)
                 return runner
-    return RunnerProcess(target, flags, options)
+    return RunnerProcess(settings, flags)
 
 
 def give_back(runner: RunnerProcess) -> None:
     with contextlib.suppress(RocemuError):
         if runner.alive:
-            runner.request(lambda dispatch: None, "reset")
+            runner.request(lambda events: None, "reset")
     if not runner.healthy:
         return runner.stop()
     with _lock:
@@ -186,7 +182,7 @@ def stop_idle_runners() -> None:
             _idle.pop().stop()
 
 
-def _key(target: Target, flags: tuple[str, ...], options: Mapping[str, Any]) -> tuple[Any, ...]:
+def _key(settings: Settings, flags: tuple[str, ...]) -> tuple[Any, ...]:
     prefixes = ("ROCEMU_", "IREE_", "HIP_", "ROCR_")
     variables = {name: os.environ[name] for name in os.environ if name.startswith(prefixes)}
-    return target, flags, dict(options), variables
+    return settings, flags, variables

@@ -12,18 +12,19 @@ from pytest_rocemu.frontends.torch.internals import scope_name
 from pytest_rocemu.frontends.torch.ranges import OperatorRange, callers, is_the_users
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.journal import Scope
+from pytest_rocemu.runtime.recorder import Recorder
 
 
-def note_operator(operator: OperatorRange) -> None:
+def note_operator(recorder: Recorder, operator: OperatorRange) -> None:
     """Call this while the operator's callers are still on the stack."""
-    if not operator.dispatches or not journal.traces("torch"):
+    if not operator.dispatches or not journal.wants("torch"):
         return
     names = [operator.name]
     frame = next((frame for frame in callers() if is_the_users(frame) or scope_name(frame)), None)
     if frame and is_the_users(frame) and (builtin := _builtin_called_by(frame)):
         names.insert(0, builtin)
     own = (Scope(name, operator.file, operator.line, 0) for name in names)
-    journal.note_operator("torch", [*operator.scopes, *own], operator.dispatches)
+    recorder.note_operator("torch", [*operator.scopes, *own], operator.dispatches)
 
 
 def _builtin_called_by(frame: FrameType) -> str | None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
+from pytest_rocemu.device.records import KEPT_DISPATCHES
 from pytest_rocemu.frontends.iree import IreeDevice
 from pytest_rocemu.frontends.iree.inputs import files_named_by
 from pytest_rocemu.frontends.torch.graphs import CompiledGraph, Specializations
 from pytest_rocemu.frontends.torch.journaling import note_operator
 from pytest_rocemu.frontends.torch.ranges import CallStack, OperatorRange
 from pytest_rocemu.frontends.torch.tracing import Unsupported, trace
-from pytest_rocemu.runtime.records import KEPT_DISPATCHES
 from pytest_rocemu.targets import Target
 from pytest_rocemu.toolchain.file_states import state_of
 from pytest_rocemu.toolchain.flags import split_flags
@@ -78,7 +78,7 @@ class OperatorDevice(IreeDevice):
         yield
         if count := self._launches - before:
             operator.dispatches = self.dispatches[-count:]
-        note_operator(operator)
+        note_operator(self.recorder, operator)
         self.operators.append(operator)
         del self.operators[:-KEPT_DISPATCHES]
         if self.on_operator:

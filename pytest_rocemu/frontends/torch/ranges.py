@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.frontends.torch.internals import scope_name
 from pytest_rocemu.runtime.journal import Scope
-from pytest_rocemu.runtime.records import Dispatch
 
 _LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends")
 

@@ -1,22 +1,29 @@
 """How a Python function becomes a HIP entry point: its annotations decode the raw arguments.
 
-A plain `int` is a 64-bit pointer or size. Other types say how to decode themselves with a
-`from_word` class method, or are the annotated aliases below.
+A plain `int` is a 64-bit pointer or size. HIP's objects are looked up by the calling thread.
+Other types are the annotated aliases below, or decode themselves with a `from_word` class method.
 """
 
 import struct
 import typing
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
+from pytest_rocemu.device.records import Dim3
+from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.status import require
-from pytest_rocemu.runtime.records import Dim3
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.thread import Thread
 
 _Function = TypeVar("_Function", bound=Callable[..., int | None])
 _FIRST_STACK_WORD = 6
+_LOOKUPS: dict[type, Callable[[Thread, int], Any]] = {
+    Stream: Thread.stream,
+    Gpu: Thread.gpu_numbered,
+    Function: Thread.function,
+}
 
 
 class Decoder(NamedTuple):
@@ -27,12 +34,12 @@ class Decoder(NamedTuple):
     """Structs of over 16 bytes never travel in registers."""
 
 
-def _pointer(thread: "Thread", word: int) -> int:
+def _pointer(thread: Thread, word: int) -> int:
     require(word)
     return word
 
 
-def _dim3(thread: "Thread", xy: int, z: int) -> Dim3:
+def _dim3(thread: Thread, xy: int, z: int) -> Dim3:
     return xy & 0xFFFFFFFF, xy >> 32, z & 0xFFFFFFFF
 
 
@@ -68,7 +75,7 @@ class Entry:
             self._decoders.append((decode, slice(next_word[on_stack], next_word[on_stack] + count)))
             next_word[on_stack] += count
 
-    def __call__(self, thread: "Thread", words: Sequence[int]) -> int | None:
+    def __call__(self, thread: Thread, words: Sequence[int]) -> int | None:
         arguments = [decode(thread, *words[part]) for decode, part in self._decoders]
         return self._function(thread, *arguments)
 
@@ -78,6 +85,10 @@ def _decoder(annotation: Any) -> Decoder:
         return Decoder(lambda _, word: word)
     if typing.get_origin(annotation) is Annotated:
         return annotation.__metadata__[0]
+    if annotation in _LOOKUPS:
+        return Decoder(_LOOKUPS[annotation])
+    if issubclass(annotation, Handle) and not hasattr(annotation, "from_word"):
+        return Decoder(lambda thread, word: thread.find(annotation, word))
     return Decoder(annotation.from_word)
 
 

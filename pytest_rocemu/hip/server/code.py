@@ -2,19 +2,15 @@
 
 import struct
 import threading
-from typing import TYPE_CHECKING
 
 from pytest_rocemu.codeobject import MAX_FILE_BYTES, CodeObject, WrongTargetError
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.handles import Handle
-from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status
-from pytest_rocemu.runtime.server.modules import LoadedKernel, LoadedModule, parse
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.gpu import Gpu
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.runtime.modules import LoadedKernel, LoadedModule, parse
 
 _WRAPPER_MAGIC = b"FPIH"
 _ELF_TABLES = struct.Struct("<32xQQ6xHHHH")  # where each table is; entry size and count of each
@@ -26,58 +22,58 @@ _MAX_BUNDLE_ENTRIES = 4096
 class Module(Handle):
     """It is loaded on each GPU when first used there."""
 
-    def __init__(self, program: Program, data: bytes = b"") -> None:
-        self._code = _parse(program, data) if data else None
-        super().__init__(program)
+    def __init__(self, process: Process, data: bytes = b"") -> None:
+        self._code = _parse(process, data) if data else None
+        super().__init__(process)
         self.functions: dict[str, Function] = {}
-        self._loaded: dict[int, LoadedModule] = {}
+        self._loaded: dict[Gpu, LoadedModule] = {}
         self._lock = threading.RLock()
 
-    def code(self, thread: "Thread") -> CodeObject:
+    def code(self, remote: Remote) -> CodeObject:
         assert self._code
         return self._code
 
-    def on(self, thread: "Thread", gpu: "Gpu") -> LoadedModule:
+    def on(self, remote: Remote, gpu: Gpu) -> LoadedModule:
         with self._lock:
-            if gpu.index not in self._loaded:
-                self._loaded[gpu.index] = self._load(thread, gpu)
-            return self._loaded[gpu.index]
+            if gpu not in self._loaded:
+                self._loaded[gpu] = self._load(remote, gpu)
+            return self._loaded[gpu]
 
-    def unload(self, gpu: "Gpu") -> None:
-        if loaded := self._loaded.pop(gpu.index, None):
+    def unload(self, gpu: Gpu) -> None:
+        if loaded := self._loaded.pop(gpu, None):
             gpu.wait()
-            self.program.memory.free(loaded.allocation)
+            self.process.memory.free(loaded.allocation)
 
     def destroy(self) -> None:
         super().destroy()
         for function in self.functions.values():
             function.destroy()
-        for gpu in self.program.gpus:
+        for gpu in list(self._loaded):
             self.unload(gpu)
 
-    def _load(self, thread: "Thread", gpu: "Gpu") -> LoadedModule:
-        return self.program.node.load(self.code(thread), gpu.index)
+    def _load(self, remote: Remote, gpu: Gpu) -> LoadedModule:
+        return self.process.node.load(self.code(remote), gpu.index)
 
 
 class FatBinary(Module):
     """Code inside the program, which is not even read until it is used."""
 
-    def __init__(self, program: Program, wrapper: int) -> None:
-        super().__init__(program)
+    def __init__(self, process: Process, wrapper: int) -> None:
+        super().__init__(process)
         self._wrapper = wrapper
         self.managed: dict[str, int] = {}
         """Where each `__managed__` variable lives."""
 
-    def code(self, thread: "Thread") -> CodeObject:
-        self._code = self._code or _parse(self.program, read_image(thread.remote, self._wrapper))
+    def code(self, remote: Remote) -> CodeObject:
+        self._code = self._code or _parse(self.process, read_image(remote, self._wrapper))
         return self._code
 
-    def _load(self, thread: "Thread", gpu: "Gpu") -> LoadedModule:
-        loaded = super()._load(thread, gpu)
+    def _load(self, remote: Remote, gpu: Gpu) -> LoadedModule:
+        loaded = super()._load(remote, gpu)
         for name, address in self.managed.items():
             if name in loaded.code.variables:
                 pointer, _ = loaded.variable(name)
-                self.program.memory.arena.write(pointer, address.to_bytes(8, "little"))
+                self.process.memory.write(pointer, address.to_bytes(8, "little"))
         return loaded
 
 
@@ -87,28 +83,21 @@ class Function(Handle):
     def __init__(
         self, module: Module, name: str = "", name_address: int = 0, stub: int = 0
     ) -> None:
-        super().__init__(module.program)
+        super().__init__(module.process)
         self.module = module
         self.stub = stub
         self._name = name
         self._name_address = name_address
         self._kernels: dict[int, LoadedKernel] = {}
 
-    @classmethod
-    def from_word(cls, thread: "Thread", word: int) -> "Function":
-        found = thread.program.functions.get(word) or thread.program.handles.get(word)
-        if not isinstance(found, Function):
-            raise HipError(Status.INVALID_DEVICE_FUNCTION)
-        return found
-
-    def name(self, thread: "Thread") -> str:
-        self._name = self._name or thread.remote.read_string(self._name_address)
+    def name(self, remote: Remote) -> str:
+        self._name = self._name or remote.read_string(self._name_address)
         return self._name
 
-    def on(self, thread: "Thread", gpu: "Gpu") -> LoadedKernel:
-        module, kernel = self.module.on(thread, gpu), self._kernels.get(gpu.index)
+    def on(self, remote: Remote, gpu: Gpu) -> LoadedKernel:
+        module, kernel = self.module.on(remote, gpu), self._kernels.get(gpu.index)
         if not kernel or kernel.module is not module:
-            if (name := self.name(thread)) not in module.code.kernels:
+            if (name := self.name(remote)) not in module.code.kernels:
                 raise HipError(Status.INVALID_DEVICE_FUNCTION, f"the device code has no {name}")
             kernel = self._kernels[gpu.index] = module.kernel(name)
         return kernel
@@ -122,18 +111,18 @@ class Variable:
         self._name_address = name_address
         self._name = ""
 
-    def on(self, thread: "Thread", gpu: "Gpu") -> tuple[int, int]:
+    def on(self, remote: Remote, gpu: Gpu) -> tuple[int, int]:
         """Its address and size."""
-        self._name = self._name or thread.remote.read_string(self._name_address)
-        module = self.module.on(thread, gpu)
+        self._name = self._name or remote.read_string(self._name_address)
+        module = self.module.on(remote, gpu)
         if self._name not in module.code.variables:
             raise HipError(Status.INVALID_SYMBOL)
         return module.variable(self._name)
 
 
-def _parse(program: Program, data: bytes) -> CodeObject:
+def _parse(process: Process, data: bytes) -> CodeObject:
     try:
-        return parse(data, program.target)[0]
+        return parse(data, process.target)[0]
     except WrongTargetError as error:
         raise HipError(Status.NO_BINARY_FOR_GPU, error) from None
     except RocemuError as error:

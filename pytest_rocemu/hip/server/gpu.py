@@ -1,20 +1,17 @@
 """A GPU as one program sees it, with its context and memory pools."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pytest_rocemu.hip.server.handles import Handle
-from pytest_rocemu.hip.server.program import Program
-from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.process import Process
+from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.visibility import uuid
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.runtime.streams import Stream
 
 
 class Gpu:
-    def __init__(self, program: Program, ordinal: int, index: int) -> None:
-        self.program = program
+    def __init__(self, process: Process, ordinal: int, index: int) -> None:
+        self.process = process
         self.ordinal = ordinal
         """The program's number for it."""
         self.index = index
@@ -25,18 +22,13 @@ class Gpu:
         self.failed_collective = ""
         """Why one in a stream failed, until the program has waited for this GPU."""
         self.context = Context(self)
-        self.streams: list[Stream] = []
-        self.null_stream = Stream(self, number=0)
+        self.queues: list[Stream] = []
+        """Of its streams, and of destroyed ones that still have work."""
         self.default_pool = self.pool = Pool(self)
-
-    @classmethod
-    def from_word(cls, thread: "Thread", word: int) -> "Gpu":
-        require(word & 0xFFFFFFFF < len(thread.program.gpus), Status.INVALID_DEVICE)
-        return thread.program.gpus[word & 0xFFFFFFFF]
 
     @property
     def uuid(self) -> str:
-        return uuid(self.program.target, self.index)
+        return uuid(self.process.target, self.index)
 
     @property
     def pci_bus(self) -> int:
@@ -44,14 +36,14 @@ class Gpu:
 
     def check_after_waiting(self) -> None:
         """Unlike a fault, a failed collective is told once: a new communicator may succeed."""
-        self.program.check_fault(waited=True)
+        self.process.check_fault(waited=True)
         message, self.failed_collective = self.failed_collective, ""
         if message:
-            self.program.tell_collective_error(message)
+            self.process.tell_collective_error(message)
             raise HipError(Status.LAUNCH_FAILURE)
 
     def wait(self) -> None:
-        for marker in [stream.queue.tail() for stream in self.streams.copy()]:
+        for marker in [queue.tail() for queue in self.queues.copy()]:
             marker.wait()
 
 
@@ -61,7 +53,7 @@ class Context(Handle):
     INVALID = Status.INVALID_CONTEXT
 
     def __init__(self, gpu: Gpu) -> None:
-        super().__init__(gpu.program)
+        super().__init__(gpu.process)
         self.gpu = gpu
 
 
@@ -71,7 +63,7 @@ class Pool(Handle):
     INVALID = Status.INVALID_VALUE
 
     def __init__(self, gpu: Gpu, max_size: int = 0) -> None:
-        super().__init__(gpu.program)
+        super().__init__(gpu.process)
         self.gpu = gpu
         self.max_size = max_size
         self.used = 0
@@ -82,7 +74,7 @@ class Pool(Handle):
         """Of reserved and of used memory, which are reset separately."""
 
     def account(self, change: int) -> Self:
-        with self.program.node.lock:
+        with self.process.node.lock:
             self.used += change
             self.peaks = [max(peak, self.used) for peak in self.peaks]
         return self

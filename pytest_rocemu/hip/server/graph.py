@@ -1,20 +1,13 @@
-"""Graphs of work, their executable copies, and their capture from streams."""
+"""Graphs of work, and their executable copies."""
 
 import graphlib
-import itertools
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from pytest_rocemu.hip.server.handles import Handle
-from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.process import Process
+from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Stream
-from pytest_rocemu.hip.server.work import NodeType, Work
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.thread import Thread
-
-_capture_ids = itertools.count(1)
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker
 
 
 class GraphNode(Handle):
@@ -24,7 +17,7 @@ class GraphNode(Handle):
         self.dependencies = list(dependencies)
         require(all(node.graph is graph for node in self.dependencies))
         require(len(set(self.dependencies)) == len(self.dependencies))
-        super().__init__(graph.program)
+        super().__init__(graph.process)
         self.graph: Graph = graph
         self.work = work
         graph.nodes.append(self)
@@ -36,14 +29,14 @@ class GraphNode(Handle):
 class Graph(Handle):
     INVALID = Status.INVALID_VALUE
 
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
         self.nodes: list[GraphNode] = []
         self.clones: dict[GraphNode, GraphNode] = {}
         """In a clone, its counterpart of each original node."""
 
     def clone(self) -> "Graph":
-        copy = Graph(self.program)
+        copy = Graph(self.process)
         for node in self.nodes:
             work = node.work
             own_work = ChildGraph(work.graph.clone()) if isinstance(work, ChildGraph) else work
@@ -75,9 +68,9 @@ class Sequence(Work):
     def __init__(self, works: Iterable[Work]) -> None:
         self._works = list(works)
 
-    def submit(self, thread: "Thread", stream: Stream) -> None:
+    def submit(self, remote: Remote, stream: Worker) -> None:
         for work in self._works:
-            work.submit(thread, stream)
+            work.submit(remote, stream)
 
 
 class ChildGraph(Work):
@@ -102,7 +95,7 @@ class Executable(Handle):
 
     def __init__(self, graph: Graph, flags: int) -> None:
         self.works = {node: frozen(node.work) for node in graph.in_order()}
-        super().__init__(graph.program)
+        super().__init__(graph.process)
         self.flags = flags
         self.nodes = graph.nodes.copy()
         self.shape = shape_of(graph)
@@ -115,53 +108,3 @@ class Executable(Handle):
 def shape_of(graph: Graph) -> list[set[int]]:
     positions = {node: position for position, node in enumerate(graph.nodes)}
     return [{positions[other] for other in node.dependencies} for node in graph.nodes]
-
-
-class Capture:
-    def __init__(self, thread: "Thread", origin: Stream, graph: Graph, mode: int) -> None:
-        self.thread = thread
-        self.origin = origin
-        self.graph = graph
-        self.mode = mode
-        self.id = next(_capture_ids)
-        self.invalidated = False
-        self.streams: list[Stream] = []
-        self.join(origin, [])
-        graph.program.captures.add(self)
-
-    @property
-    def active(self) -> bool:
-        return self in self.graph.program.captures
-
-    def add(self, work: Work, dependencies: list[GraphNode]) -> GraphNode:
-        require(not self.invalidated, Status.STREAM_CAPTURE_INVALIDATED)
-        return GraphNode(self.graph, work, dependencies)
-
-    def join(self, stream: Stream, dependencies: list[GraphNode]) -> None:
-        """Make the stream's next work depend on these nodes too."""
-        if not stream.capture:
-            stream.capture, stream.capture_tail = self, []
-            self.streams.append(stream)
-        stream.capture_tail = list(dict.fromkeys(stream.capture_tail + dependencies))
-
-    def invalidate(self, status: Status) -> HipError:
-        self.invalidated = True
-        return HipError(status)
-
-    def abandon(self, destroyed: Stream) -> None:
-        if destroyed is self.origin:
-            self.end()
-
-    def is_joined(self) -> bool:
-        """Whether the origin has waited for all the work of the streams that forked from it."""
-        awaited, frontier = set(), self.origin.capture_tail.copy()
-        while frontier:
-            if (node := frontier.pop()) not in awaited:
-                awaited.add(node)
-                frontier += node.dependencies
-        return all(awaited.issuperset(stream.capture_tail) for stream in self.streams)
-
-    def end(self) -> None:
-        self.graph.program.captures.discard(self)
-        for stream in self.streams:
-            stream.capture, stream.capture_tail = None, []

@@ -1,13 +1,10 @@
 """The opaque pointers that programs hold. None is ever reused, so a stale one is an error."""
 
 import itertools
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar
 
-from pytest_rocemu.hip.server.status import HipError, Status
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.program import Program
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.process import Process
+from pytest_rocemu.hip.server.status import Status
 
 _numbers = itertools.count(0x6E00_0000_0000, 64)
 
@@ -15,17 +12,10 @@ _numbers = itertools.count(0x6E00_0000_0000, 64)
 class Handle:
     INVALID: ClassVar[Status] = Status.INVALID_HANDLE
 
-    def __init__(self, program: "Program") -> None:
-        self.program = program
+    def __init__(self, process: Process) -> None:
+        self.process = process
         self.handle = next(_numbers)
-        program.handles[self.handle] = self
-
-    @classmethod
-    def from_word(cls, thread: "Thread", word: int) -> Self:
-        found = thread.program.handles.get(word)
-        if not isinstance(found, cls):
-            raise HipError(cls.INVALID)
-        return found
+        process.handles[self.handle] = self
 
     def destroy(self) -> None:
-        self.program.handles.pop(self.handle, None)
+        self.process.handles.pop(self.handle, None)

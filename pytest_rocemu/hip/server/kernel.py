@@ -4,23 +4,19 @@ import itertools
 import math
 import operator
 import struct
-import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from pytest_rocemu.device.geometry import BadGeometry
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status
-from pytest_rocemu.hip.server.stream import Stream
-from pytest_rocemu.hip.server.tracer import cause
-from pytest_rocemu.hip.server.work import NodeType, Work
-from pytest_rocemu.runtime.server.launcher import Finished
-from pytest_rocemu.runtime.server.modules import LoadedKernel
-from pytest_rocemu.runtime.server.plan import BadGeometry, BlockRefused, Geometry, Plan
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.gpu import Gpu
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker
+from pytest_rocemu.runtime.launcher import Submission
+from pytest_rocemu.runtime.modules import LoadedKernel
+from pytest_rocemu.runtime.plan import BlockRefused, Geometry, Plan
 
 _EXTRA_POINTER, _EXTRA_SIZE = 1, 2
 _MAX_EXTRA_BYTES = 1 << 20
@@ -35,14 +31,14 @@ class Kernel(Work):
         self._function = function
         self._arguments = arguments
         try:
-            self.plan = Plan(kernel, function.program.target, geometry, arguments)
+            self.plan = Plan(kernel, function.process.target, geometry, arguments)
         except BadGeometry as error:
             raise HipError(Status.INVALID_CONFIGURATION, error) from None
         except BlockRefused as error:
             raise HipError(Status.LAUNCH_FAILURE, error) from None
 
     def describe(self) -> bytes:
-        plan, program = self.plan, self._function.program
+        plan, program = self.plan, self._function.process
         values = program.constant(self._arguments)
         pointers = [values + argument.offset for argument in plan.loaded.kernel.explicit_arguments]
         return bytes(
@@ -55,17 +51,16 @@ class Kernel(Work):
             )
         )
 
-    def submit(self, thread: "Thread", stream: Stream) -> None:
-        registry = thread.program.registry
+    def submit(self, remote: Remote, stream: Worker) -> None:
+        registry = stream.process.registry
         if registry.dormant:
-            registry.wake_for(thread.remote, self._arguments)
+            registry.wake_for(remote, self._arguments)
         if registry.merged:
-            stream.hire_agent(thread)
+            stream.hire_agent(remote)
         stream.submit(self)
 
-    def run(self, stream: Stream) -> None:
-        program = stream.program
-        if program.fault:
+    def run(self, stream: Worker) -> None:
+        if stream.process.fault:
             return
         self._merge_registered(stream, running=True)
         try:
@@ -73,39 +68,34 @@ class Kernel(Work):
         finally:
             self._merge_registered(stream, running=False)
 
-    def _merge_registered(self, stream: Stream, running: bool) -> None:
-        if stream.agent and (stream.program.registry.merged or stream.agent.kernel_is_running):
+    def _merge_registered(self, stream: Worker, running: bool) -> None:
+        if stream.agent and (stream.process.registry.merged or stream.agent.kernel_is_running):
             with stream.host() as remote:
                 stream.agent.kernel_is_running = running
-                stream.program.registry.merge(remote)
+                stream.process.registry.merge(remote)
 
 
-def dispatch(stream: Stream, plan: Plan) -> Finished:
+def dispatch(stream: Worker, plan: Plan) -> Submission:
     """Run a kernel to its end, on the stream's thread."""
-    program = stream.program
-    start = time.monotonic_ns()
-    finished = program.node.launcher.run(plan, stream.number, program.node.closed)
-    if call := cause.get():
-        record = finished.record
-        record.thread, record.correlation = call.thread, call.correlation
-        record.start, record.end = start, time.monotonic_ns()
-    program.dispatched(finished)
+    node = stream.process.node
+    finished = node.launcher.run(plan, stream.number, node.closed)
+    stream.process.dispatched(finished)
     return finished
 
 
 def read_launch(
-    thread: "Thread",
+    thread: Thread,
     function: Function,
-    gpu: "Gpu",
+    gpu: Gpu,
     geometry: Geometry,
     pointers: int,
     extra: int = 0,
 ) -> Kernel:
-    loaded = function.on(thread, gpu)
+    loaded = function.on(thread.remote, gpu)
     return Kernel(function, loaded, geometry, _read_arguments(thread, loaded, pointers, extra))
 
 
-def _read_arguments(thread: "Thread", kernel: LoadedKernel, pointers: int, extra: int) -> bytes:
+def _read_arguments(thread: Thread, kernel: LoadedKernel, pointers: int, extra: int) -> bytes:
     """A launch's explicit arguments, from a pointer to each or from HIP's `extra` list."""
     remote, parameters = thread.remote, kernel.kernel.explicit_arguments
     if pointers and extra:
@@ -137,7 +127,7 @@ def geometry_of(grid: Sequence[int], block: Sequence[int], shared: int) -> Geome
     return Geometry((x, y, z), (block[0], block[1], block[2]), shared)
 
 
-def resident_workgroups(thread: "Thread", kernel: LoadedKernel, threads: int, shared: int) -> int:
+def resident_workgroups(thread: Thread, kernel: LoadedKernel, threads: int, shared: int) -> int:
     """On one of HIP's multiprocessors."""
     target, used = thread.program.target, kernel.resources
     per_cu = target.resident_workgroups_per_cu(
@@ -149,7 +139,7 @@ def resident_workgroups(thread: "Thread", kernel: LoadedKernel, threads: int, sh
     return per_cu * target.cus_per_wgp
 
 
-def check_cooperative(thread: "Thread", work: Kernel) -> Kernel:
+def check_cooperative(thread: Thread, work: Kernel) -> Kernel:
     plan = work.plan
     each = resident_workgroups(thread, plan.loaded, math.prod(plan.block), plan.shared)
     if math.prod(plan.grid) > each * thread.program.target.multiprocessors:

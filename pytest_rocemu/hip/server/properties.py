@@ -115,7 +115,7 @@ _ARCH_FLAGS = 0b0_1001_0111_1111_1111
 
 
 def properties(gpu: Gpu) -> dict[str, Any]:
-    target = gpu.program.target
+    target = gpu.process.target
     major, minor, stepping = target.isa_version
     waves = target.max_waves_per_cu * target.cus_per_wgp
     registers = target.vgprs_per_simd * target.wave_size * target.simds_per_cu * target.cus_per_wgp

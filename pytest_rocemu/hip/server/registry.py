@@ -5,13 +5,13 @@ import threading
 
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import Status, require
-from pytest_rocemu.runtime.server.memory import Allocation, Kind, Memory
+from pytest_rocemu.runtime.memory import Allocation, Kind, Memory
 
 # Merging costs time with every kernel, and programs register whole files just to copy from them.
 # A larger range therefore lies dormant until a kernel's arguments point into it.
 ALWAYS_MERGED_BYTES = 16 << 20
 
-DORMANT_NOTE = (
+_DORMANT_NOTE = (
     f"Registered memory of over {ALWAYS_MERGED_BYTES >> 20} MiB is reachable only once a pointer "
     "into it has been a kernel's argument. Pass one, or use hipHostMalloc."
 )
@@ -29,6 +29,7 @@ class Registry:
         with self._lock:
             require(not self._memory.find(address, size), Status.HOST_MEMORY_ALREADY_REGISTERED)
             stand_in = self._memory.reserve(size, Kind.REGISTERED, gpu, address)
+            stand_in.why_unreachable = _DORMANT_NOTE
             self.dormant.add(stand_in)
             if size <= ALWAYS_MERGED_BYTES:
                 self._wake(remote, stand_in)
@@ -52,13 +53,18 @@ class Registry:
         """Bring the host's memory and the stand-ins up to date with each other."""
         with self._lock:
             for stand_in, agreed in self.merged.items():
-                remote.merge(stand_in.address, stand_in.block.address, agreed.address, agreed.size)
+                remote.merge(
+                    stand_in.address, self._shared_address(stand_in), agreed.address, agreed.size
+                )
             remote.flush()
+
+    def _shared_address(self, stand_in: Allocation) -> int:
+        return self._memory.base + stand_in.block.offset
 
     def _wake(self, remote: Remote, stand_in: Allocation) -> None:
         agreed = self._memory.reserve(stand_in.size, Kind.RUNTIME, stand_in.gpu)
         remote.copy(agreed.address, stand_in.address, stand_in.size)
-        remote.copy(stand_in.block.address, agreed.address, stand_in.size)
+        remote.copy(self._shared_address(stand_in), agreed.address, stand_in.size)
         remote.flush()
         self._memory.expose(stand_in, 0, stand_in.size, writable=True, label=stand_in.kind.value)
         self.dormant.remove(stand_in)

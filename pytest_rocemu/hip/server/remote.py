@@ -3,6 +3,7 @@
 import ctypes
 import enum
 import struct
+import threading
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -135,3 +136,12 @@ class Remote:
     def _send(self, descriptors: Sequence[int]) -> None:
         orders, self._orders = self._orders, bytearray()
         self._channel.send_bytes(orders, descriptors)
+
+
+class Agent:
+    """A thread of the program that acts for one stream, started when first needed."""
+
+    def __init__(self) -> None:
+        self.remote: Remote | None = None
+        self.lock = threading.Lock()
+        self.kernel_is_running = False

@@ -4,7 +4,7 @@ import ctypes
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server import structs
@@ -12,12 +12,10 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
-from pytest_rocemu.hip.server.tracer import cause, record_copy
-from pytest_rocemu.hip.server.work import NodeType, Work
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker
+from pytest_rocemu.runtime.memory import Allocation, Kind
+from pytest_rocemu.runtime.tracer import cause, record_copy
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT_KIND = range(5)
 _WITHOUT_COMPUTE_UNITS = 1024
@@ -62,8 +60,8 @@ def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
     require(0 < place.address < _ADDRESS_LIMIT - place.span(box))
     require(box.height == 1 or place.pitch >= box.width, Status.INVALID_PITCH_VALUE)
     require(place.span(box) >= box.size, Status.INVALID_PITCH_VALUE)  # Slices may not overlap.
-    allocation, arena = program.memory.find(place.address), program.memory.arena
-    if allocation is None and arena.base <= place.address < arena.base + arena.size:
+    allocation, memory = program.memory.find(place.address), program.memory
+    if allocation is None and 0 <= place.address - memory.base < memory.store.size:
         raise HipError(Status.INVALID_VALUE, "the device pointer is freed, or out of bounds")
     if allocation and place.address + place.span(box) > allocation.address + allocation.size:
         if allocation.kind is Kind.REGISTERED:
@@ -80,7 +78,7 @@ def check_not_freed(*allocations: Allocation | None) -> None:
 
 
 def _reach(allocation: Allocation | None, place: Place, box: Box) -> None:
-    if allocation and allocation.lazy_poison:
+    if allocation and allocation.block.lazy_poison:
         for row in place.rows(box):
             allocation.reach(row, box.width)
 
@@ -93,12 +91,12 @@ class Transfer(Work, ABC):
     needs_host = False
     """Whether it touches memory that only the program can reach."""
 
-    def submit(self, thread: "Thread", stream: Stream) -> None:
+    def submit(self, remote: Remote, stream: Worker) -> None:
         if self.needs_host:
-            stream.hire_agent(thread)
+            stream.hire_agent(remote)
         stream.submit(self)
 
-    def run(self, stream: Stream) -> None:
+    def run(self, stream: Worker) -> None:
         start = time.monotonic_ns()
         self.reach()
         if self.needs_host:
@@ -109,7 +107,7 @@ class Transfer(Work, ABC):
             self.in_emulator()
         self.record(stream, start)
 
-    def run_now(self, thread: "Thread", stream: Stream) -> None:
+    def run_now(self, thread: Thread, stream: Stream) -> None:
         """For a blocking call: wait for the stream, and do it on this thread."""
         stream.synchronize()
         start = time.monotonic_ns()
@@ -122,7 +120,7 @@ class Transfer(Work, ABC):
             self.in_emulator()
         self.record(stream, start)
 
-    def record(self, stream: Stream, start: int) -> None:
+    def record(self, stream: Worker, start: int) -> None:
         """Tell the tracer, which has records for copies only."""
 
     @abstractmethod
@@ -152,16 +150,16 @@ class Copy(Transfer):
             require(self.to or self.origin or kind in (HOST_TO_HOST, DEFAULT_KIND))
             self.needs_host = not (_in_emulator(self.to) and _in_emulator(self.origin))
 
-    def other_null_stream(self, stream: Stream) -> Stream | None:
+    def other_null_stream(self, program: Program, stream: Stream) -> Stream | None:
         """ROCm hands a copy that touches just one GPU to that GPU's null stream, if need be."""
         sides = filter(None, (self.to, self.origin))
         gpus = {side.gpu for side in sides if side.kind is Kind.DEVICE}
         if len(gpus) != 1 or stream.gpu.index in gpus:
             return None
-        return stream.program.gpu_at(*gpus).null_stream
+        return program.streams[program.gpu_at(*gpus)].null
 
-    def run_now(self, thread: "Thread", stream: Stream) -> None:
-        if other := self.other_null_stream(stream):
+    def run_now(self, thread: Thread, stream: Stream) -> None:
+        if other := self.other_null_stream(thread.program, stream):
             other.synchronize()
         super().run_now(thread, stream)
 
@@ -190,8 +188,9 @@ class Copy(Transfer):
             to, origin = self.to.host_address(destination), self.origin.host_address(source)
             ctypes.memmove(to, origin, self.box.width)
 
-    def record(self, stream: Stream, start: int) -> None:
-        record_copy(self.origin, self.to, self.box.size, stream.number, start)
+    def record(self, stream: Worker, start: int) -> None:
+        source, to = (side.holder if side else None for side in (self.origin, self.to))
+        record_copy(source, to, self.box.size, stream.number, start)
 
     def _rows(self) -> Iterator[tuple[int, int]]:
         return zip(self.destination.rows(self.box), self.source.rows(self.box), strict=True)
@@ -243,12 +242,12 @@ class Fill(Transfer):
 class StagedCopy(Fill):
     """A copy of one row from ordinary host memory, whose bytes were read when it was queued."""
 
-    def __init__(self, thread: "Thread", copy: Copy) -> None:
+    def __init__(self, thread: Thread, copy: Copy) -> None:
         staged = thread.remote.read(copy.source.address, copy.box.size)
         super().__init__(thread.program, copy.destination, copy.box, staged)
         self._copy = copy
 
-    def record(self, stream: Stream, start: int) -> None:
+    def record(self, stream: Worker, start: int) -> None:
         self._copy.record(stream, start)
 
 

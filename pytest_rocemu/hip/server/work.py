@@ -1,16 +1,21 @@
-"""What streams run and graphs hold. Each piece is checked when it is made, and never changes."""
+"""What streams run and graphs hold, and the part of a stream that runs it.
+
+Each piece of work is checked when it is made, and never changes.
+"""
 
 import enum
+import functools
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar
 
 from pytest_rocemu.hip.server import structs
-from pytest_rocemu.hip.server.status import Status, require
-from pytest_rocemu.hip.server.stream import Event, Recording, Stream
-
-if TYPE_CHECKING:
-    from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.handles import Handle
+from pytest_rocemu.hip.server.remote import Agent, Remote
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.runtime import streams
 
 _POLL_SECONDS = 0.0005
 
@@ -29,6 +34,53 @@ class NodeType(enum.IntEnum):
     MEMORY_OPERATION = 14
 
 
+class Worker(Handle):
+    """A stream, without HIP's rules for ordering and capture."""
+
+    def __init__(self, gpu: Gpu, number: int) -> None:
+        super().__init__(gpu.process)
+        self.gpu, self.number = gpu, number
+        self.queue = streams.Stream(self.process.node, gpu.index, number, self.process.failed)
+        self.agent: Agent | None = None
+        gpu.queues.append(self.queue)
+
+    def submit(self, work: "Work") -> streams.Marker:
+        return self.queue.submit(functools.partial(work.run, self))
+
+    def hire_agent(self, remote: Remote) -> None:
+        with self.process.node.lock:
+            if self.agent:
+                return
+            self.agent = self.process.agents[self.handle] = Agent()
+        if not remote.start_agent(self.handle):
+            self.agent = None
+            raise HipError(Status.OPERATING_SYSTEM, "cannot start a thread")
+
+    @contextmanager
+    def host(self) -> Iterator[Remote]:
+        """The program's side, for work that this stream is running."""
+        agent = self.agent
+        assert agent
+        self.process.node.wait_until(lambda: agent.remote)
+        assert agent.remote
+        with agent.lock:
+            yield agent.remote
+
+    def destroy(self) -> None:
+        """Work that is already queued still runs."""
+        super().destroy()
+        if self.agent or not self.queue.tail().reached():
+            self.queue.submit(self._retire)
+        else:
+            self._retire()
+
+    def _retire(self) -> None:
+        self.gpu.queues.remove(self.queue)
+        if self.agent:
+            with self.host() as remote:
+                remote.finish(0)
+
+
 class Work:
     """On its own, it does nothing."""
 
@@ -38,11 +90,11 @@ class Work:
         """What a graph node's getter gives back, or nothing if it cannot say."""
         return b""
 
-    def submit(self, thread: "Thread", stream: Stream) -> None:
+    def submit(self, remote: Remote, stream: Worker) -> None:
         """Queue it, on the calling thread."""
         stream.submit(self)
 
-    def run(self, stream: Stream) -> None:
+    def run(self, stream: Worker) -> None:
         """Do it, on the stream's thread."""
 
 
@@ -59,42 +111,19 @@ class HostCall(Work):
     def describe(self) -> bytes:
         return bytes(structs.HostParameters(self._function, self._data))
 
-    def submit(self, thread: "Thread", stream: Stream) -> None:
-        stream.hire_agent(thread)
+    def submit(self, remote: Remote, stream: Worker) -> None:
+        stream.hire_agent(remote)
         stream.submit(self)
 
-    def run(self, stream: Stream) -> None:
+    def run(self, stream: Worker) -> None:
         with stream.host() as remote:
-            stream.program.deliver_output(remote)
+            stream.process.console.deliver(remote)
             if self._stream_handle is None:
                 remote.call(self._function, self._data)
             else:
-                status = stream.program.fault or Status.SUCCESS
+                status = stream.process.fault or Status.SUCCESS
                 remote.call(self._function, self._stream_handle, status, self._data)
             remote.flush()
-
-
-class EventWork(Work):
-    def __init__(self, event: Event) -> None:
-        self.event = event
-
-    def describe(self) -> bytes:
-        return self.event.handle.to_bytes(8, "little")
-
-
-class RecordEvent(EventWork):
-    TYPE = NodeType.RECORD_EVENT
-
-    def submit(self, thread: "Thread", stream: Stream) -> None:
-        self.event.recording, self.event.captured = Recording(stream), None
-
-
-class WaitEvent(EventWork):
-    TYPE = NodeType.WAIT_EVENT
-
-    def submit(self, thread: "Thread", stream: Stream) -> None:
-        if recording := self.event.recording:
-            stream.queue.wait_for(recording.marker)
 
 
 class WaitUntil(Work):
@@ -103,6 +132,6 @@ class WaitUntil(Work):
     def __init__(self, condition: Callable[[], bool]) -> None:
         self._condition = condition
 
-    def run(self, stream: Stream) -> None:
-        while not self._condition() and not stream.program.node.closed.is_set():
+    def run(self, stream: Worker) -> None:
+        while not self._condition() and not stream.process.node.closed.is_set():
             time.sleep(_POLL_SECONDS)

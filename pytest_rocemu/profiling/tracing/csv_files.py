@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
@@ -16,7 +17,6 @@ from pytest_rocemu.profiling.tracing.recording import (
     operation_name,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
-from pytest_rocemu.runtime.records import Dispatch
 
 Row = dict[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_rocemu.hip.trace import Call, Copy, MemoryEvent
+from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
@@ -19,7 +19,7 @@ from pytest_rocemu.profiling.tracing.recording import (
     truncated,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
-from pytest_rocemu.runtime.records import Dispatch
+from pytest_rocemu.runtime.trace import Call, Copy, MemoryEvent
 
 _KINDS = ("NONE", *DOMAIN_NAMES.values())
 _AGENT_TYPES = {"CPU": 1, "GPU": 2}

@@ -9,8 +9,8 @@ from typing import Any
 
 from pytest_rocemu import owned_files
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.hip.trace import Trace
 from pytest_rocemu.profiling.tracing.recording import Recording, Request
+from pytest_rocemu.runtime.trace import Trace
 
 FORMATS = {
     "csv": "csv_files",
@@ -42,7 +42,7 @@ def write_outputs(
 ) -> Iterator[Path]:
     """Processes for which `pattern` gives one prefix share its files, and so lose no record."""
     by_prefix: dict[str, list[int]] = {}
-    for pid in dict.fromkeys(call.pid for call in trace.calls):
+    for pid in trace.pids:
         by_prefix.setdefault(expand(pattern, pid), []).append(pid)
     for prefix, pids in by_prefix.items():
         recording = Recording.of(trace, pids, request, **facts)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pytest_rocemu.hip.trace import Call, Copy, MemoryEvent, Trace
-from pytest_rocemu.runtime.records import Dispatch
+from pytest_rocemu.device.records import Dispatch
+from pytest_rocemu.runtime.trace import Call, Copy, MemoryEvent, Trace
 from pytest_rocemu.targets import Target
 
 DOMAIN_NAMES = {

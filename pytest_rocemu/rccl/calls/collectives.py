@@ -44,14 +44,14 @@ def _issue(
         rank.communicator.check()
         if op is not None:
             operation = _with_reduction(operation, op, comm)
-        if stream is stream.gpu.null_stream:  # That of the rank's GPU, whichever is current.
-            stream = comm.gpu.null_stream
+        if stream.is_null:  # That of the rank's GPU, whichever is current.
+            stream = thread.program.streams[comm.gpu].null
         if stream.gpu is not comm.gpu:
             raise RcclError(
                 f"The stream is on GPU {stream.gpu.ordinal}, but rank {rank.number} is on GPU "
                 f"{comm.gpu.ordinal}."
             )
-        operation.check(rank.number, rank.communicator.size, comm.program.memory, rank.gpu)
+        operation.check(rank.number, rank.communicator.size, comm.process.memory, rank.gpu)
         group.requests[stream].append(Request(comm, operation))
 
 
@@ -128,7 +128,7 @@ def ncclRedOpCreatePreMulSum(
     if residence == _SCALAR_ON_HOST:
         weight = thread.remote.read(scalar, element.size)
     elif residence == _SCALAR_ON_DEVICE:
-        check_span("The scalar", Span(scalar, element.size), comm.program.memory, comm.rank.gpu)
+        check_span("The scalar", Span(scalar, element.size), comm.process.memory, comm.rank.gpu)
     else:
         raise RcclError(f"{residence} is not an ncclScalarResidence_t.")
     op = next(_custom_reductions)

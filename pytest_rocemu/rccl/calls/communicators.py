@@ -89,7 +89,7 @@ def ncclCommInitAll(thread: Thread, out: Pointer, size: Int, devices: int) -> No
         )
     listed = thread.remote.read(devices, 4 * size) if devices else None
     gpus = [
-        Gpu.from_word(thread, n) for n in (memoryview(listed).cast("I") if listed else range(size))
+        thread.gpu_numbered(n) for n in (memoryview(listed).cast("I") if listed else range(size))
     ]
     name = object()
     comms = [_join(thread, gpu, name, rank, size) for rank, gpu in enumerate(gpus)]
@@ -136,7 +136,7 @@ def _join(thread: Thread, gpu: Gpu, name: Hashable, number: int, size: int) -> C
 def _patience(thread: Thread) -> float:
     (text,) = thread.remote.read_variables(PATIENCE_VARIABLE)
     if not text:
-        return min(DEFAULT_PATIENCE, thread.program.node.settings.timeout or math.inf)
+        return min(DEFAULT_PATIENCE, thread.program.node.options.timeout or math.inf)
     try:
         if float(text) > 0:
             return float(text)

@@ -9,11 +9,11 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.tracer import cause
 from pytest_rocemu.rccl.communicator import Rank, Wait
 from pytest_rocemu.rccl.errors import RcclError, Result, Unsupported
 from pytest_rocemu.rccl.operation import Element
-from pytest_rocemu.runtime.server.streams import Marker
+from pytest_rocemu.runtime.streams import Marker
+from pytest_rocemu.runtime.tracer import cause
 
 _Function = TypeVar("_Function", bound=Callable[..., int | None])
 
@@ -29,7 +29,7 @@ class Comm(Handle):
     """One rank, as its program holds it."""
 
     def __init__(self, gpu: Gpu, rank: Rank) -> None:
-        super().__init__(gpu.program)
+        super().__init__(gpu.process)
         self.gpu = gpu
         self.rank = rank
         self.aborted = False
@@ -40,7 +40,7 @@ class Comm(Handle):
 
     @classmethod
     def from_word(cls, thread: Thread, word: int) -> Self:
-        comm = super().from_word(thread, word)
+        comm = thread.find(cls, word)
         if call := cause.get():
             call.rank = comm.rank.number
         return comm

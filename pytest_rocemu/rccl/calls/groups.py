@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from pytest_rocemu.hip.server.kernel import dispatch
+from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.tracer import Cause, cause, caused_by
-from pytest_rocemu.hip.server.work import NodeType, Work
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.calls.entry import Comm, as_rccl_error, rccl_api
 from pytest_rocemu.rccl.communicator import Part, Task, changed, run_together
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation
-from pytest_rocemu.runtime.server.plan import Plan
+from pytest_rocemu.runtime.plan import Plan
+from pytest_rocemu.runtime.tracer import Cause, cause, caused_by
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Batch(Work):
         self._requests = requests
         self._comms = list(dict.fromkeys(request.comm for request in requests))
 
-    def submit(self, thread: Thread, stream: Stream) -> None:
+    def submit(self, remote: Remote, stream: Worker) -> None:
         """Operations are matched here, so that each launch of a graph is matched anew."""
         parts = [request.comm.rank.issue(request.operation) for request in self._requests]
         marker = stream.queue.submit(functools.partial(self._run, stream, parts))
@@ -54,8 +55,8 @@ class Batch(Work):
             others = [earlier for earlier in comm.outstanding if earlier.stream is not stream.queue]
             comm.outstanding = [earlier for earlier in others if not earlier.reached()] + [marker]
 
-    def _run(self, stream: Stream, parts: list[Part]) -> None:
-        program = stream.program
+    def _run(self, stream: Worker, parts: list[Part]) -> None:
+        program = stream.process
 
         def run(request: Request, plan: Plan) -> None:
             # Kernels belong to their collective's call and not to the group's end; or to a graph's.
@@ -74,7 +75,7 @@ class Batch(Work):
             with changed:
                 if not any(comm.aborted for comm in self._comms):
                     stream.gpu.failed_collective = str(error)
-                    program.explain_once(f"RCCL: {error}")
+                    program.console.say_once(f"RCCL: {error}")
             self._withdraw(f"gave up after another failure ({error})")
 
     def _withdraw(self, reason: str) -> None:
@@ -117,7 +118,9 @@ def _enqueue(thread: Thread, requests: dict[Stream, list[Request]]) -> None:
         for other in others:
             assert first.capture
             first.capture.join(first, other.capture_tail)
-        first.enqueue(thread, Batch([each for stream in streams for each in requests[stream]]))
+        first.enqueue(
+            thread.remote, Batch([each for stream in streams for each in requests[stream]])
+        )
         for other in others:
             other.capture_tail = first.capture_tail
 

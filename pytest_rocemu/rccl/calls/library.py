@@ -45,7 +45,7 @@ def ncclMemFree(thread: Thread, address: int) -> None:
 
 @rccl_api()
 def ncclCommRegister(thread: Thread, comm: Comm, address: int, size: int, out: Pointer) -> None:
-    check_span("The buffer", Span(address, size), comm.program.memory, comm.rank.gpu)
+    check_span("The buffer", Span(address, size), comm.process.memory, comm.rank.gpu)
     thread.remote.write_word(out, address)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-if "pytest_rocemu.runtime.server" in sys.orig_argv:
+if "pytest_rocemu.server" in sys.orig_argv:
     from tools.compare_fusing.recording import record_launches
 
     record_launches()

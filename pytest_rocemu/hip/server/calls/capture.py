@@ -2,9 +2,9 @@
 
 from pytest_rocemu.hip.server.api import Pointer, Unsigned, api
 from pytest_rocemu.hip.server.calls.graphs import read_nodes
-from pytest_rocemu.hip.server.graph import Capture, Graph
+from pytest_rocemu.hip.server.graph import Graph
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.stream import Capture, Stream
 from pytest_rocemu.hip.server.thread import RELAXED_CAPTURE, Thread
 
 _NOT_CAPTURING, _CAPTURING, _INVALIDATED = range(3)
@@ -18,7 +18,7 @@ def _capture_of(stream: Stream) -> Capture:
 
 
 def _check_can_begin(stream: Stream, mode: int) -> None:
-    require(stream is not stream.gpu.null_stream, Status.STREAM_CAPTURE_UNSUPPORTED)
+    require(not stream.is_null, Status.STREAM_CAPTURE_UNSUPPORTED)
     require(mode <= RELAXED_CAPTURE)
     require(not stream.capture, Status.ILLEGAL_STATE)
 
@@ -26,7 +26,7 @@ def _check_can_begin(stream: Stream, mode: int) -> None:
 @api()
 def hipStreamBeginCapture(thread: Thread, stream: Stream, mode: Unsigned) -> None:
     _check_can_begin(stream, mode)
-    Capture(thread, stream, Graph(thread.program), mode)
+    Capture(thread, stream, Graph(thread.program), mode, thread.program.captures)
 
 
 @api()
@@ -35,7 +35,7 @@ def hipStreamBeginCaptureToGraph(
 ) -> None:
     _check_can_begin(stream, mode)
     dependencies = read_nodes(thread, nodes, count)
-    Capture(thread, stream, graph, mode).join(stream, dependencies)
+    Capture(thread, stream, graph, mode, thread.program.captures).join(stream, dependencies)
 
 
 @api()

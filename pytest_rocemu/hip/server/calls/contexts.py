@@ -41,7 +41,7 @@ def hipCtxGetCurrent(thread: Thread, context: Pointer) -> None:
 
 @api()
 def hipCtxSetCurrent(thread: Thread, handle: int) -> None:
-    replacement = Context.from_word(thread, handle) if handle else None
+    replacement = thread.find(Context, handle) if handle else None
     del thread.contexts[-1:]
     if replacement:
         hipCtxPushCurrent(thread, replacement)

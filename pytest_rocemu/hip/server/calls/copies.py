@@ -55,13 +55,13 @@ def transfer(*aliases: str) -> Callable[[_Describe], _Describe]:
 def _start(thread: Thread, work: Transfer, stream: Stream) -> None:
     """Ordinary host memory is the caller's again on return, so it is read or written now."""
     if stream.capture or not isinstance(work, Copy):
-        return stream.enqueue(thread, work)
-    size, other = work.box.size, work.other_null_stream(stream)
+        return stream.enqueue(thread.remote, work)
+    size, other = work.box.size, work.other_null_stream(thread.program, stream)
     can_stage = work.to and size == work.box.width <= _MAX_STAGED_BYTES
     if work.to and work.origin:
-        stream.enqueue(thread, work, also_in=other)
+        stream.enqueue(thread.remote, work, also_in=other)
     elif can_stage and (other or not stream.is_idle()):
-        stream.enqueue(thread, StagedCopy(thread, work), also_in=other)
+        stream.enqueue(thread.remote, StagedCopy(thread, work), also_in=other)
     elif size:
         work.run_now(thread, stream)
 

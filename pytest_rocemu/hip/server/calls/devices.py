@@ -2,21 +2,21 @@
 
 import re
 
+from pytest_rocemu.device.geometry import MAX_STACK_BYTES
 from pytest_rocemu.hip.server import properties
 from pytest_rocemu.hip.server.api import Int, Pointer, String, Unsigned, api
 from pytest_rocemu.hip.server.calls.memory import release
 from pytest_rocemu.hip.server.code import FatBinary, Module
+from pytest_rocemu.hip.server.event import Event
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Event
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.server.memory import Kind
-from pytest_rocemu.runtime.server.workspace import PRINTF_BUFFER_BYTES
+from pytest_rocemu.runtime.memory import Kind
+from pytest_rocemu.runtime.workspace import PRINTF_BUFFER_BYTES
 
 _VERSION, _ROCM_5_VERSION = 7_01_00000, 5_07_00000
 _STACK_LIMIT = 0
 _DEFAULT_LIMITS = {_STACK_LIMIT: 1024, 1: PRINTF_BUFFER_BYTES, 2: 8 << 20}
-_MAX_STACK_BYTES = 128 << 10
 _DEVICE_FLAGS, _SCHEDULE_FLAGS = 0x1F, 0x7
 _FOUR_BYTE_BANKS = 1
 _PCIE_LINK, _XGMI_LINK = 2, 4
@@ -126,8 +126,8 @@ def hipDeviceReset(thread: Thread) -> None:
 def hipDevicePrimaryCtxReset(thread: Thread, gpu: Gpu) -> None:
     program = thread.program
     gpu.wait()
-    for stream in gpu.streams.copy():
-        if stream is not gpu.null_stream and stream.handle in program.handles:
+    for stream in program.streams[gpu].all.copy():
+        if not stream.is_null and stream.handle in program.handles:
             stream.destroy()
     for held in list(program.handles.values()):
         if isinstance(held, Module):
@@ -168,7 +168,7 @@ def hipDeviceGetLimit(thread: Thread, value: Pointer, limit: Int) -> None:
 def hipDeviceSetLimit(thread: Thread, limit: Int, value: int) -> None:
     require(limit in _DEFAULT_LIMITS, Status.UNSUPPORTED_LIMIT)
     if limit == _STACK_LIMIT:
-        require(value <= _MAX_STACK_BYTES)
+        require(value <= MAX_STACK_BYTES)
         thread.program.node.launcher.stack_bytes = value
     thread.gpu.limits[limit] = value
 

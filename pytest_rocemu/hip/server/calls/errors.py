@@ -33,11 +33,11 @@ def hipExtGetLastError(thread: Thread) -> int:
 def rocemu_exit(thread: Thread) -> None:
     """Let queued kernels finish, so that their faults count; but not streams that are stuck."""
     node = thread.program.node
-    tails = [s.queue.tail() for gpu in thread.program.gpus for s in gpu.streams.copy()]
+    tails = [queue.tail() for gpu in thread.program.gpus for queue in gpu.queues.copy()]
     before = None
     while not node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
         progress = [tail.stream.completed for tail in tails]
-        if progress == before and not node.launcher.busy:
+        if progress == before and not node.dispatcher.busy:
             break
         before = progress
     failures = {gpu.failed_collective for gpu in thread.program.gpus if gpu.failed_collective}

@@ -3,10 +3,10 @@
 import struct
 
 from pytest_rocemu.hip.server.api import Pointer, Unsigned, api
+from pytest_rocemu.hip.server.event import Event, RecordEvent, WaitEvent
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Event, Stream
+from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import RecordEvent, WaitEvent
 
 _NO_TIMING, INTERPROCESS = 2, 4
 _KNOWN_FLAGS = 0xE000_0007
@@ -21,13 +21,13 @@ def hipEventCreate(thread: Thread, out: Pointer) -> None:
 @api()
 def hipEventCreateWithFlags(thread: Thread, out: Pointer, flags: Unsigned) -> None:
     require(not flags & ~_KNOWN_FLAGS and (flags & _NO_TIMING or not flags & INTERPROCESS))
-    thread.remote.write_word(out, Event(thread, flags).handle)
+    thread.remote.write_word(out, Event(thread.gpu, flags).handle)
 
 
 @api()
 def hipEventDestroy(thread: Thread, handle: int) -> None:
     require(not handle or handle in thread.program.handles, Status.CONTEXT_IS_DESTROYED)
-    Event.from_word(thread, handle).destroy()
+    thread.find(Event, handle).destroy()
 
 
 @api()
@@ -42,7 +42,7 @@ def hipEventRecordWithFlags(thread: Thread, event: Event, stream: Stream, flags:
     if stream.capture and not flags:
         event.captured = stream.capture, stream.capture_tail
     else:
-        stream.enqueue(thread, RecordEvent(event))
+        stream.enqueue(thread.remote, RecordEvent(event))
 
 
 @api()
@@ -50,13 +50,13 @@ def hipStreamWaitEvent(thread: Thread, stream: Stream, event: Event, flags: Unsi
     require(flags <= _EXTERNAL)
     if event.captured and event.captured[0].active:
         capture, nodes = event.captured
-        if stream is stream.gpu.null_stream:
+        if stream.is_null:
             raise capture.invalidate(Status.STREAM_CAPTURE_IMPLICIT)
         if stream.capture not in (None, capture):
             raise capture.invalidate(Status.STREAM_CAPTURE_MERGE)
         capture.join(stream, nodes)
     elif not stream.capture or flags:
-        stream.enqueue(thread, WaitEvent(event))
+        stream.enqueue(thread.remote, WaitEvent(event))
     elif event.recording and not event.recording.marker.reached():
         raise stream.capture.invalidate(Status.STREAM_CAPTURE_ISOLATION)
 

@@ -8,15 +8,13 @@ from pytest_rocemu.hip.server.api import Pointer, export, pointer_to
 from pytest_rocemu.hip.server.calls import copies
 from pytest_rocemu.hip.server.calls.graphs import read_nodes
 from pytest_rocemu.hip.server.calls.pools import GraphAllocation, graph_free
-from pytest_rocemu.hip.server.code import Function
-from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.event import Event, RecordEvent, WaitEvent
 from pytest_rocemu.hip.server.graph import ChildGraph, Executable, Graph, GraphNode, frozen
 from pytest_rocemu.hip.server.kernel import geometry_of, read_launch
 from pytest_rocemu.hip.server.status import require
-from pytest_rocemu.hip.server.stream import Event
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.transfer import Box, Place, fill
-from pytest_rocemu.hip.server.work import HostCall, NodeType, RecordEvent, WaitEvent, Work
+from pytest_rocemu.hip.server.work import HostCall, NodeType, Work
 
 KernelParameters = Annotated[Any, pointer_to(structs.KernelParameters)]
 FillParameters = Annotated[Any, pointer_to(structs.FillParameters)]
@@ -67,7 +65,7 @@ def node_kind(
     "hipGraphAddKernelNode", "hipGraphKernelNodeSetParams", "hipGraphExecKernelNodeSetParams"
 )
 def _kernel(thread: Thread, given: KernelParameters) -> Work:
-    function = Function.from_word(thread, given.function)
+    function = thread.function(given.function)
     geometry = geometry_of(given.grid, given.block, given.shared)
     return read_launch(thread, function, thread.gpu, geometry, given.arguments, given.extra)
 
@@ -115,8 +113,8 @@ def _wait(thread: Thread, event: Event) -> Work:
 
 @node_kind("hipGraphAddMemAllocNode")
 def _allocate(thread: Thread, parameters: Pointer) -> Work:
-    gpu = Gpu.from_word(
-        thread, thread.remote.read_struct(structs.PoolProperties, parameters).location
+    gpu = thread.gpu_numbered(
+        thread.remote.read_struct(structs.PoolProperties, parameters).location
     )
     (size,) = thread.remote.read_words(parameters + _ALLOCATION_SIZE_OFFSET, 1)
     work = GraphAllocation(thread.program, size, gpu)

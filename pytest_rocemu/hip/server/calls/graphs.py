@@ -13,7 +13,7 @@ _CAN_BE_DISABLED = (NodeType.KERNEL, NodeType.COPY, NodeType.FILL)
 
 
 def read_nodes(thread: Thread, address: int, count: int) -> list[GraphNode]:
-    return [GraphNode.from_word(thread, word) for word in thread.remote.read_words(address, count)]
+    return [thread.find(GraphNode, word) for word in thread.remote.read_words(address, count)]
 
 
 def _write_nodes(thread: Thread, count: int, *lists: tuple[int, list[GraphNode]]) -> None:
@@ -157,7 +157,7 @@ def hipGraphExecDestroy(thread: Thread, executable: Executable) -> None:
 
 @api()
 def hipGraphLaunch(thread: Thread, executable: Executable, stream: Stream) -> None:
-    stream.enqueue(thread, executable.sequence())
+    stream.enqueue(thread.remote, executable.sequence())
 
 
 @api()

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from pytest_rocemu.hip.server.api import Pointer, Unsigned, api, by_value
 from pytest_rocemu.hip.server.calls.events import INTERPROCESS
 from pytest_rocemu.hip.server.calls.memory import allocation_at
+from pytest_rocemu.hip.server.event import Event
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Event
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
-from pytest_rocemu.runtime.server.node import Node
+from pytest_rocemu.runtime.memory import Allocation, Kind
+from pytest_rocemu.runtime.node import Node
 
 _HANDLE_BYTES = 64
 _LAZY_PEER_ACCESS = 1
@@ -66,7 +66,7 @@ def hipIpcOpenMemHandle(thread: Thread, out: Pointer, handle: IpcHandle, flags: 
     memory = thread.program.memory
     if not (imported := memory.borrow(owner.memory, original, thread.gpu.index)):
         raise HipError(Status.INVALID_DEVICE_POINTER, _UNKNOWN_HANDLE)
-    file, offset = owner.memory.arena.place_in_file(original.block)
+    file, offset = owner.memory.store.descriptor, original.block.offset
     if not thread.remote.map(file, original.size, offset, imported.address):
         memory.free(imported)
         raise HipError(Status.OUT_OF_MEMORY)
@@ -80,7 +80,7 @@ def hipIpcCloseMemHandle(thread: Thread, address: Pointer) -> None:
     imported = allocation_at(program, found.address if found else address, Kind.IMPORTED)
     for gpu in program.gpus:
         gpu.wait()
-    file, offset = program.memory.arena.place_in_file(imported.block)
+    file, offset = program.memory.store.descriptor, imported.block.offset
     thread.remote.map(file, imported.size, offset, imported.address)
     program.memory.free(imported)
 
@@ -94,4 +94,4 @@ def hipIpcGetEventHandle(thread: Thread, out: Pointer, event: Event) -> None:
 @api()
 def hipIpcOpenEventHandle(thread: Thread, out: Pointer, handle: IpcHandle) -> None:
     original, _ = _import(thread, handle, Event)
-    thread.remote.write_word(out, Event(thread, original.flags, original).handle)
+    thread.remote.write_word(out, Event(thread.gpu, original.flags, original).handle)

@@ -3,10 +3,12 @@
 import ctypes
 from typing import Annotated, Any, NamedTuple
 
+from pytest_rocemu.device.records import Dim3
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Dimensions, Int, Pointer, Triple, Unsigned, api, pointer_to
 from pytest_rocemu.hip.server.calls.events import hipEventRecord
 from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.event import Event
 from pytest_rocemu.hip.server.kernel import (
     Kernel,
     check_cooperative,
@@ -15,10 +17,9 @@ from pytest_rocemu.hip.server.kernel import (
     resident_workgroups,
 )
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Event, Stream
+from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.records import Dim3
-from pytest_rocemu.runtime.server.plan import Geometry
+from pytest_rocemu.runtime.plan import Geometry
 
 LaunchConfig = Annotated[Any, pointer_to(structs.LaunchConfig)]
 DriverLaunchConfig = Annotated[Any, pointer_to(structs.DriverLaunchConfig)]
@@ -37,10 +38,10 @@ class _Configuration(NamedTuple):
 
 
 def _enqueue_between(thread: Thread, stream: Stream, work: Kernel, start: int, stop: int) -> None:
-    first, last = (Event.from_word(thread, event) if event else None for event in (start, stop))
+    first, last = (thread.find(Event, event) if event else None for event in (start, stop))
     if first:
         hipEventRecord(thread, first, stream)
-    stream.enqueue(thread, work)
+    stream.enqueue(thread.remote, work)
     if last:
         hipEventRecord(thread, last, stream)
 
@@ -77,9 +78,9 @@ def hipSetupArgument(thread: Thread, value: int, size: int, offset: int) -> None
 def hipLaunchByPtr(thread: Thread, function: Function) -> None:
     require(thread.configurations, Status.MISSING_CONFIGURATION)
     grid, block, shared, handle, arguments = thread.configurations.pop()
-    stream, geometry = Stream.from_word(thread, handle), geometry_of(grid, block, shared)
-    loaded = function.on(thread, stream.gpu)
-    stream.enqueue(thread, Kernel(function, loaded, geometry, bytes(arguments)))
+    stream, geometry = thread.stream(handle), geometry_of(grid, block, shared)
+    loaded = function.on(thread.remote, stream.gpu)
+    stream.enqueue(thread.remote, Kernel(function, loaded, geometry, bytes(arguments)))
 
 
 @api()
@@ -135,7 +136,7 @@ def hipModuleLaunchCooperativeKernel(
     pointers: int,
 ) -> None:
     work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
-    stream.enqueue(thread, check_cooperative(thread, work))
+    stream.enqueue(thread.remote, check_cooperative(thread, work))
 
 
 @api()
@@ -150,7 +151,9 @@ def hipModuleLaunchKernel(
     extra: int,
 ) -> None:
     geometry = geometry_of(grid, block, shared)
-    stream.enqueue(thread, read_launch(thread, function, stream.gpu, geometry, pointers, extra))
+    stream.enqueue(
+        thread.remote, read_launch(thread, function, stream.gpu, geometry, pointers, extra)
+    )
 
 
 @api(
@@ -187,7 +190,7 @@ def hipLaunchKernelExC(
 def hipDrvLaunchKernelEx(
     thread: Thread, config: DriverLaunchConfig, function: Function, pointers: int, extra: int
 ) -> None:
-    stream = Stream.from_word(thread, config.stream)
+    stream = thread.stream(config.stream)
     geometry, cooperative = geometry_of(config.grid, config.block, config.shared), False
     for index in range(config.count):
         address = config.attributes + index * ctypes.sizeof(structs.LaunchAttribute)
@@ -197,11 +200,11 @@ def hipDrvLaunchKernelEx(
         elif attribute.id == _CLUSTER:
             geometry = geometry._replace(cluster=tuple(attribute.value[:3]))
     work = read_launch(thread, function, stream.gpu, geometry, pointers, extra)
-    stream.enqueue(thread, check_cooperative(thread, work) if cooperative else work)
+    stream.enqueue(thread.remote, check_cooperative(thread, work) if cooperative else work)
 
 
 def _attributes(thread: Thread, function: Function) -> Any:
-    target, loaded = thread.program.target, function.on(thread, thread.gpu)
+    target, loaded = thread.program.target, function.on(thread.remote, thread.gpu)
     major, minor, _ = target.isa_version
     return structs.FunctionAttributes(
         binary_version=major * 10 + minor,
@@ -252,7 +255,7 @@ def hipOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, out: Pointer, function: Function, threads: Int, shared: int
 ) -> None:
     require(threads > 0)
-    loaded = function.on(thread, thread.gpu)
+    loaded = function.on(thread.remote, thread.gpu)
     thread.remote.write_int(out, resident_workgroups(thread, loaded, threads, shared))
 
 
@@ -260,7 +263,7 @@ def hipOccupancyMaxActiveBlocksPerMultiprocessor(
 def hipOccupancyMaxPotentialBlockSize(
     thread: Thread, grid: Pointer, block: Pointer, function: Function, shared: int, limit: Int
 ) -> None:
-    loaded = function.on(thread, thread.gpu)
+    loaded = function.on(thread.remote, thread.gpu)
     largest, wave = loaded.kernel.max_workgroup_size, loaded.resources.wave_size
     largest = min(largest, limit) if limit > 0 else largest
     sizes = (largest, *range(wave, largest, wave))

@@ -2,10 +2,10 @@
 
 import itertools
 
+from pytest_rocemu.device.events import Call
 from pytest_rocemu.hip.server.api import Pointer, String, api
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.tracer import Cause, cause
-from pytest_rocemu.hip.trace import Call
+from pytest_rocemu.runtime.tracer import Cause, cause
 
 _range_ids = itertools.count(1)
 
@@ -20,7 +20,7 @@ def roctxMarkA(thread: Thread, message: String) -> None:
     if call := cause.get():
         text = message.encode(errors="replace").decode()
         identity = call.pid, call.thread, call.correlation
-        call.tracer.send(Call, ("marker", text, *identity, call.start, call.start))
+        call.tracer.send(Call("marker", text, *identity, call.start, call.start))
 
 
 @api(needs_gpu=False)

@@ -7,9 +7,8 @@ from pytest_rocemu.hip.server.api import Pointer, Unsigned, api, by_value
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.tracer import record_memory
 from pytest_rocemu.hip.server.transfer import check_not_freed
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
+from pytest_rocemu.runtime.memory import Allocation, Kind
 
 Extent = Annotated[Any, by_value(structs.Extent, words=3)]
 
@@ -22,17 +21,15 @@ def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) ->
     thread.refuse_during_capture()
     thread.remote.write_word(out, 0)
     if size:
-        allocation = thread.program.memory.allocate(size, kind, thread.gpu.index)
+        allocation = thread.program.memory.allocate_for_client(size, kind, thread.gpu.index)
         allocation.flags = flags
-        thread.program.requested.add(allocation)
-        record_memory("ALLOCATE", allocation)
         thread.remote.write_word(out, allocation.address)
 
 
 def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
     """The allocation that starts exactly there."""
     allocation = program.memory.find(address)
-    alive = allocation and allocation not in program.being_freed
+    alive = allocation and not allocation.is_being_freed
     if not (allocation and alive and allocation.address == address and allocation.kind in kinds):
         raise HipError(
             Status.INVALID_VALUE, "the pointer was not allocated that way, or is already freed"
@@ -43,9 +40,6 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
 def release(program: Program, allocation: Allocation) -> None:
     if allocation in program.graph_memory:  # Its graph may allocate it again.
         return program.memory.conceal(allocation)
-    if allocation in program.requested:
-        program.requested.remove(allocation)
-        record_memory("FREE", allocation)
     program.registry.forget(allocation)
     program.memory.free(allocation)
     if pool := program.pooled.pop(allocation.address, None):

@@ -10,7 +10,7 @@ from pytest_rocemu.hip.server.api import Pointer, String, api
 from pytest_rocemu.hip.server.code import FatBinary, Function, Module, Variable, read_image
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.server.memory import Kind
+from pytest_rocemu.runtime.memory import Kind
 
 
 class Symbol(NamedTuple):
@@ -22,7 +22,7 @@ class Symbol(NamedTuple):
     @classmethod
     def from_word(cls, thread: Thread, word: int) -> "Symbol":
         if variable := thread.program.variables.get(word):
-            return cls(*variable.on(thread, thread.gpu))
+            return cls(*variable.on(thread.remote, thread.gpu))
         managed = thread.program.memory.find(word)
         if not managed or managed.kind is not Kind.MANAGED or managed.address != word:
             raise HipError(Status.INVALID_SYMBOL)
@@ -46,7 +46,7 @@ def hipModuleLoad(thread: Thread, out: Pointer, name: String) -> None:
 
 def _load(thread: Thread, out: int, data: bytes) -> None:
     module = Module(thread.program, data)
-    module.on(thread, thread.gpu)
+    module.on(thread.remote, thread.gpu)
     thread.remote.write_word(out, module.handle)
 
 
@@ -57,7 +57,7 @@ def hipModuleUnload(thread: Thread, module: Module) -> None:
 
 @api("hipLibraryGetKernel")
 def hipModuleGetFunction(thread: Thread, out: Pointer, module: Module, name: String) -> None:
-    require(name in module.code(thread).kernels, Status.NOT_FOUND)
+    require(name in module.code(thread.remote).kernels, Status.NOT_FOUND)
     if name not in module.functions:
         module.functions[name] = Function(module, name)
     thread.remote.write_word(out, module.functions[name].handle)
@@ -65,15 +65,15 @@ def hipModuleGetFunction(thread: Thread, out: Pointer, module: Module, name: Str
 
 @api("hipLibraryGetKernelCount")
 def hipModuleGetFunctionCount(thread: Thread, count: Pointer, module: Module) -> None:
-    thread.remote.write_int(count, len(module.code(thread).kernels))
+    thread.remote.write_int(count, len(module.code(thread.remote).kernels))
 
 
 @api()
 def hipModuleGetGlobal(thread: Thread, out: int, size: int, module: Module, name: String) -> None:
-    variables = module.code(thread).variables
+    variables = module.code(thread.remote).variables
     require(name in variables, Status.NOT_FOUND)
     storage = name + ".managed" if name + ".managed" in variables else name
-    symbol = Symbol(*module.on(thread, thread.gpu).variable(storage))
+    symbol = Symbol(*module.on(thread.remote, thread.gpu).variable(storage))
     hipGetSymbolAddress(thread, out, symbol)
     hipGetSymbolSize(thread, size, symbol)
 
@@ -96,10 +96,10 @@ def hipGetFuncBySymbol(thread: Thread, out: Pointer, function: Function) -> None
 @api("hipKernelNameRefByPtr")
 def hipKernelNameRef(thread: Thread, handle: int) -> int:
     try:
-        function = Function.from_word(thread, handle)
+        function = thread.function(handle)
     except HipError:
         return 0
-    return thread.program.constant(os.fsencode(function.name(thread)) + b"\0")
+    return thread.program.constant(os.fsencode(function.name(thread.remote)) + b"\0")
 
 
 # What compilers call from a program's constructors. A fat binary's handle is its wrapper's address.

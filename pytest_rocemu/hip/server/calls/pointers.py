@@ -5,11 +5,10 @@ from typing import Any
 
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Int, Pointer, Unsigned, api
-from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
+from pytest_rocemu.runtime.memory import Allocation, Kind
 
 _CPU, _NO_DEVICE = -1, -2
 _HOST_KINDS = (Kind.PINNED, Kind.REGISTERED)
@@ -109,7 +108,7 @@ def _check_hint(thread: Thread, address: int, size: int, device: int) -> None:
     require(size)
     _holder(thread, address, size)
     if device != _CPU:
-        Gpu.from_word(thread, device)
+        thread.gpu_numbered(device)
 
 
 @api()

@@ -12,9 +12,8 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.tracer import record_memory
-from pytest_rocemu.hip.server.work import NodeType, Work
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker
+from pytest_rocemu.runtime.memory import Allocation, Kind
 
 PoolProperties = Annotated[Any, pointer_to(structs.PoolProperties)]
 
@@ -38,8 +37,8 @@ class GraphAllocation(Work):
         self.allocation = program.memory.reserve(size, Kind.DEVICE, gpu.index)
         program.graph_memory[self.allocation] = weakref.ref(self)
 
-    def run(self, stream: Stream) -> None:
-        allocation, memory = self.allocation, stream.program.memory
+    def run(self, stream: Worker) -> None:
+        allocation, memory = self.allocation, stream.process.memory
         if not allocation.regions:
             memory.expose(allocation, 0, allocation.size, writable=True, label="graph allocation")
 
@@ -47,18 +46,18 @@ class GraphAllocation(Work):
 class Free(Work):
     TYPE = NodeType.FREE
 
-    def __init__(self, allocation: Allocation) -> None:
-        self._allocation = allocation
+    def __init__(self, program: Program, allocation: Allocation) -> None:
+        self._program, self._allocation = program, allocation
 
-    def run(self, stream: Stream) -> None:
-        release(stream.program, self._allocation)
+    def run(self, stream: Worker) -> None:
+        release(self._program, self._allocation)
 
 
 def graph_free(program: Program, address: int) -> Free:
     allocation = allocation_at(program, address, Kind.DEVICE)
     if allocation not in program.graph_memory:
         raise HipError(Status.INVALID_VALUE, "a graph frees only memory that a graph allocates")
-    return Free(allocation)
+    return Free(program, allocation)
 
 
 @api()
@@ -76,12 +75,10 @@ def hipMallocFromPoolAsync(
     require(not pool.max_size or pool.used + size <= pool.max_size, Status.OUT_OF_MEMORY)
     if stream.capture:
         work = GraphAllocation(thread.program, size, pool.gpu)
-        stream.enqueue(thread, work)
+        stream.enqueue(thread.remote, work)
         allocation = work.allocation
     else:
-        allocation = thread.program.memory.allocate(size, Kind.DEVICE, pool.gpu.index)
-        thread.program.requested.add(allocation)
-        record_memory("ALLOCATE", allocation)
+        allocation = thread.program.memory.allocate_for_client(size, Kind.DEVICE, pool.gpu.index)
         thread.program.pooled[allocation.address] = pool.account(size)
     thread.program.memory.set_guests(allocation, pool.guests)
     thread.remote.write_word(out, allocation.address)
@@ -91,11 +88,11 @@ def hipMallocFromPoolAsync(
 def hipFreeAsync(thread: Thread, address: Pointer, stream: Stream) -> None:
     program = thread.program
     if stream.capture:
-        return stream.enqueue(thread, graph_free(program, address))
+        return stream.enqueue(thread.remote, graph_free(program, address))
     allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED)
-    stream.enqueue(thread, Free(allocation))
+    stream.enqueue(thread.remote, Free(program, allocation))
     if allocation not in program.graph_memory:
-        program.being_freed.add(allocation)
+        allocation.is_being_freed = True
 
 
 @api()
@@ -167,7 +164,7 @@ def hipMemPoolSetAccess(thread: Thread, pool: Pool, descriptions: Pointer, count
     for index in range(count):
         address = descriptions + index * ctypes.sizeof(structs.AccessDescription)
         wanted = thread.remote.read_struct(structs.AccessDescription, address)
-        gpu = Gpu.from_word(thread, wanted.location)
+        gpu = thread.gpu_numbered(wanted.location)
         require(wanted.flags, Status.INVALID_DEVICE)  # As in ROCm, access cannot be taken back.
         require(wanted.flags <= _READ_WRITE)
         pool.guests[gpu.index] = wanted.flags

@@ -9,7 +9,7 @@ from pytest_rocemu.hip.server.stream import NON_BLOCKING, Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.transfer import Box, Place, fill
 from pytest_rocemu.hip.server.work import HostCall, WaitUntil
-from pytest_rocemu.runtime.server.memory import Kind
+from pytest_rocemu.runtime.memory import Kind
 
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 1, -1
 
@@ -30,7 +30,9 @@ def hipStreamCreateWithPriority(
 ) -> None:
     require(flags in (0, NON_BLOCKING))
     priority = min(max(priority, _GREATEST_PRIORITY), _LEAST_PRIORITY)
-    thread.remote.write_word(out, Stream(thread.gpu, flags, priority).handle)
+    thread.remote.write_word(
+        out, Stream(thread.program.streams[thread.gpu], flags, priority).handle
+    )
 
 
 @api()
@@ -41,7 +43,7 @@ def hipDeviceGetStreamPriorityRange(thread: Thread, least: int, greatest: int) -
 
 @api()
 def hipStreamDestroy(thread: Thread, handle: int) -> None:
-    stream = Stream.from_word(thread, handle)
+    stream = thread.stream(handle)
     require(stream.handle == handle, Status.INVALID_HANDLE)  # Not a built-in one.
     stream.destroy()
 
@@ -80,14 +82,14 @@ def hipStreamGetId(thread: Thread, stream: Stream, number: Pointer) -> None:
 @api()
 def hipGetStreamDeviceId(thread: Thread, handle: int) -> int:
     try:
-        return Stream.from_word(thread, handle).gpu.ordinal
+        return thread.stream(handle).gpu.ordinal
     except HipError:
         return -1
 
 
 @api()
 def hipLaunchHostFunc(thread: Thread, stream: Stream, function: int, data: int) -> None:
-    stream.enqueue(thread, HostCall(function, data))
+    stream.enqueue(thread.remote, HostCall(function, data))
 
 
 @api()
@@ -95,34 +97,42 @@ def hipStreamAddCallback(
     thread: Thread, handle: int, function: Pointer, data: int, flags: Unsigned
 ) -> None:
     require(not flags)
-    stream = Stream.from_word(thread, handle)
+    stream = thread.stream(handle)
     if stream.capture:
         raise stream.capture.invalidate(Status.STREAM_CAPTURE_UNSUPPORTED)
-    stream.enqueue(thread, HostCall(function, data, handle))
+    stream.enqueue(thread.remote, HostCall(function, data, handle))
 
 
 @api()
 def hipStreamWriteValue32(thread: Thread, stream: Stream, address: int, value: int) -> None:
-    stream.enqueue(thread, fill(thread.program, Place(address), Box(1), value, element_size=4))
+    stream.enqueue(
+        thread.remote, fill(thread.program, Place(address), Box(1), value, element_size=4)
+    )
 
 
 @api()
 def hipStreamWriteValue64(thread: Thread, stream: Stream, address: int, value: int) -> None:
-    stream.enqueue(thread, fill(thread.program, Place(address), Box(1), value, element_size=8))
+    stream.enqueue(
+        thread.remote, fill(thread.program, Place(address), Box(1), value, element_size=8)
+    )
 
 
 @api()
 def hipStreamWaitValue32(
     thread: Thread, stream: Stream, address: int, value: Unsigned, test: Unsigned, mask: Unsigned
 ) -> None:
-    stream.enqueue(thread, _wait_for_value(thread, ctypes.c_uint32, address, value, test, mask))
+    stream.enqueue(
+        thread.remote, _wait_for_value(thread, ctypes.c_uint32, address, value, test, mask)
+    )
 
 
 @api()
 def hipStreamWaitValue64(
     thread: Thread, stream: Stream, address: int, value: int, test: Unsigned, mask: int
 ) -> None:
-    stream.enqueue(thread, _wait_for_value(thread, ctypes.c_uint64, address, value, test, mask))
+    stream.enqueue(
+        thread.remote, _wait_for_value(thread, ctypes.c_uint64, address, value, test, mask)
+    )
 
 
 def _wait_for_value(

@@ -1,75 +1,96 @@
 """What Python clients can ask for. `runtime.client.Client` is the other end."""
 
-import importlib
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pytest_rocemu.codeobject import parameter_types
 from pytest_rocemu.codeobject.names import find_symbol
+from pytest_rocemu.device.events import Emit, Event, encode
+from pytest_rocemu.device.records import Dim3
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.memory import Kind
+from pytest_rocemu.runtime.modules import LoadedKernel, LoadedModule, parse
+from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.plan import Geometry, Plan
 from pytest_rocemu.runtime.protocol import OK, failure
-from pytest_rocemu.runtime.records import Dim3
-from pytest_rocemu.runtime.server.listener import Connection, explained
-from pytest_rocemu.runtime.server.memory import Kind
-from pytest_rocemu.runtime.server.modules import LoadedKernel, LoadedModule, parse
-from pytest_rocemu.runtime.server.node import Node
-from pytest_rocemu.runtime.server.plan import Geometry, Plan
-from pytest_rocemu.runtime.server.requests import call_checked, malformed, new_key
 from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.runtime.tracer import Tracer, record_copy
+from pytest_rocemu.server.listener import Connection
+from pytest_rocemu.server.requests import call_checked, malformed, new_key
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _COMMANDS: dict[str, Callable[..., Any]] = {}
 
 
+_handles = itertools.count(1)
+
+
+class _Caused(threading.local):
+    """A request's work is done on its connection's thread, and its events go with the reply."""
+
+    def __init__(self) -> None:
+        self.events: list[tuple[Any, ...]] = []
+
+
+_caused = _Caused()
+
+
+def _emit(event: Event) -> None:
+    _caused.events.append(encode(event))
+
+
 class _Client:
     def __init__(self, node: Node) -> None:
         self.node = node
+        self.tracer = Tracer(_emit)
         self.modules: dict[int, list[LoadedModule]] = {}
         self.kernels: dict[int, LoadedKernel] = {}
 
 
-_clients: dict[int, _Client] = {}
-_handles = itertools.count(1)
+class PythonClients:
+    def __init__(self, open_node: Callable[[Settings, Emit], Node]) -> None:
+        self._open_node = open_node
+        self._clients: dict[int, _Client] = {}
 
+    def serve_client(self, connection: Connection, settings: tuple[Any, ...]) -> None:
+        """Hold a client's GPUs for as long as this connection lasts."""
+        node = self._open_node(Settings.from_message(settings), _emit)
+        number, store = new_key(), node.memory.store
+        try:
+            connection.send((OK, (number, store.size)), [store.descriptor])
+            match connection.receive():
+                case (int(base),):
+                    node.memory.place_at(base)
+                case _:
+                    raise malformed("address")
+            self._clients[number] = _Client(node)
+            connection.send((OK, None))
+            connection.receive()
+        finally:
+            self._clients.pop(number, None)
+            node.close()
 
-def serve_client(connection: Connection, settings: tuple[Any, ...]) -> None:
-    """Hold a client's GPUs for as long as this connection lasts."""
-    node = Node(Settings.from_message(settings))
-    number, arena = new_key(), node.memory.arena
-    try:
-        connection.send((OK, (number, arena.size)), [arena.descriptor])
-        match connection.receive():
-            case (int(base),):
-                arena.place_at(base)
-            case _:
-                raise malformed("address")
-        _clients[number] = _Client(node)
-        connection.send((OK, None))
-        connection.receive()
-    finally:
-        _clients.pop(number, None)
-        node.close()
-
-
-def serve_commands(connection: Connection, number: int) -> None:
-    """Answer one client thread's requests."""
-    client = _known(_clients, number)
-    commands = Commands(client, connection)
-    connection.on_hang_up = client.node.launcher.cancel
-    client.node.retain()
-    try:
-        reply: tuple[int, Any] = (OK, None)
-        while True:
-            connection.send(reply)
-            request = connection.receive()
-            try:
-                reply = (OK, _obey(commands, request))
-            except Exception as error:
-                reply = failure(explained(error))
-    finally:
-        client.node.release()
+    def serve_commands(self, connection: Connection, number: int) -> None:
+        """Answer one client thread's requests."""
+        client = _known(self._clients, number)
+        commands, events = Commands(client, connection), _caused.events
+        connection.on_hang_up = client.node.dispatcher.cancel_abandoned
+        client.node.retain()
+        try:
+            reply: tuple[int, Any] = (OK, None)
+            while True:
+                connection.send((*reply, *events))
+                events.clear()
+                request = connection.receive()
+                try:
+                    reply = (OK, _obey(commands, request))
+                except Exception as error:
+                    reply = failure(error)
+        finally:
+            client.node.release()
 
 
 def _obey(commands: "Commands", request: Any) -> Any:
@@ -97,14 +118,28 @@ class Commands:
         self._abandoned = connection.gone
 
     @_command
+    def traced(self, pid: int, thread: int, request: tuple[Any, ...]) -> Any:
+        """Another command, as the cause of what it does."""
+        if request[:1] == ("traced",):
+            raise malformed("request")
+        self._client.tracer.enter("", pid, thread)
+        return _obey(self, request)
+
+    @_command
+    def note_copy(self, source: int | None, to: int | None, size: int, start: int) -> None:
+        """The client copies through its own mapping, and tells us only for a trace."""
+        record_copy(source, to, size, 0, start)
+
+    @_command
     def allocate(
         self, gpu: int, size: int, zeroed: bool, garbage: Sequence[int]
     ) -> tuple[int, bool]:
         """Its address, and whether the client must `reach` bytes before it touches them."""
         for address in garbage:
             self.free(address)
-        new = self._node.memory.allocate(size, Kind.DEVICE, self._checked(gpu), zeroed=zeroed)
-        return new.address, new.lazy_poison is not None
+        memory = self._node.memory
+        new = memory.allocate_for_client(size, Kind.DEVICE, self._checked(gpu), zeroed=zeroed)
+        return new.address, new.block.lazy_poison is not None
 
     @_command
     def reach(self, address: int, size: int) -> None:
@@ -158,11 +193,11 @@ class Commands:
     @_command
     def launch(
         self, kernel: int, grid: Dim3, block: Dim3, shared: int, cluster: Dim3, arguments: bytes
-    ) -> list[Any]:
+    ) -> None:
         work_items = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2])
         geometry = Geometry(work_items, block, shared, cluster)
         plan = Plan(_known(self._client.kernels, kernel), self._node.target, geometry, arguments)
-        return self._node.launcher.run(plan, 0, self._abandoned).record.to_message()
+        self._node.launcher.run(plan, 0, self._abandoned)
 
     @_command
     def set_peer_access(self, pairs: Sequence[tuple[int, int]], enabled: bool) -> None:
@@ -170,11 +205,12 @@ class Commands:
             self._node.memory.set_peer_access(self._checked(gpu), self._checked(owner), enabled)
 
     @_command
-    def communicate(self, gpus: Sequence[int], calls: Sequence[Any]) -> list[Any]:
-        collectives = importlib.import_module("pytest_rocemu.rccl.commands")  # A layer above.
-        return collectives.communicate(self._node, self._abandoned, gpus, calls)
+    def communicate(self, gpus: Sequence[int], calls: Sequence[Any]) -> None:
+        from pytest_rocemu.rccl.commands import communicate
+
+        communicate(self._node, self._abandoned, gpus, calls)
 
     def _checked(self, gpu: int) -> int:
-        if gpu not in range(self._node.settings.gpus):
-            raise RocemuError(f"There is no GPU {gpu}; there are {self._node.settings.gpus}.")
+        if gpu not in range(len(self._node.gpus)):
+            raise RocemuError(f"There is no GPU {gpu}; there are {len(self._node.gpus)}.")
         return gpu

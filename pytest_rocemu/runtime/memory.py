@@ -1,19 +1,20 @@
-"""A client's allocations, and which of its GPUs may touch each."""
+"""The allocator: a client's allocations, and which of its GPUs may touch each."""
 
 import bisect
 import enum
 import functools
 import mmap
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from pytest_rocemu.engine import AddressSpace, Region
+from pytest_rocemu.device.backing import BackingStore, Block
+from pytest_rocemu.device.gpu import Gpu
+from pytest_rocemu.engine import Region
+from pytest_rocemu.engine.monitors import Allocated, Monitor
 from pytest_rocemu.errors import OutOfMemory, RocemuError
-from pytest_rocemu.runtime.server.arena import Arena, Block
-from pytest_rocemu.runtime.server.poisoning import LazyPoison
-from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.runtime.placement import Placement
 
 
 class Kind(enum.Enum):
@@ -33,6 +34,7 @@ _SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
 _UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED)
 # Above every address that a process can have, and below the engine's own.
 _WINDOWS = range(0x8100 << 32, 0xE000 << 32, 1 << 36)
+_ADDRESS_LIMIT = 1 << 56
 
 
 @dataclass(eq=False)
@@ -43,38 +45,68 @@ class Allocation:
     gpu: int
     block: Block
     """The bytes. Only registered memory has them at another address than its own."""
-    lazy_poison: LazyPoison | None = None
     regions: list[Region] = field(default_factory=list)
     flags: int = 0
     guests: frozenset[int] = frozenset()
     """GPUs that may touch it even without peer access."""
+    is_the_clients: bool = False
+    """Whether the client asked for it, and is to free it."""
+    is_being_freed: bool = False
+    why_unreachable: str = ""
+    """For the report of a kernel that touches it before it is exposed."""
+
+    @property
+    def holder(self) -> int | None:
+        """The GPU in whose memory it lies, or None for the host's."""
+        return None if self.kind in (Kind.PINNED, Kind.REGISTERED) else self.gpu
+
+    @property
+    def summary(self) -> Allocated:
+        return Allocated(self.address, self.size, self.kind.value, self.holder)
 
     def host_address(self, address: int) -> int:
         return self.block.host_address + address - self.address
 
     def reach(self, address: int, size: int) -> None:
         """Call this before anything but a kernel touches these bytes."""
-        if self.lazy_poison:
-            self.lazy_poison.reach(self.host_address(address), size)
+        if self.block.lazy_poison:
+            self.block.lazy_poison.reach(self.host_address(address), size)
 
 
 class Memory:
-    def __init__(self, settings: Settings) -> None:
-        self.arena = Arena(settings.memory_limit)
-        self.spaces = [AddressSpace() for _ in range(settings.gpus)]
+    """The client maps the whole backing store, and its addresses are the GPUs' addresses too."""
+
+    def __init__(self, gpus: Sequence[Gpu], limit: int | None, monitors: Sequence[Monitor]) -> None:
+        self._gpus, self._monitors = gpus, monitors
+        self._placement = Placement(limit)
+        self.store = BackingStore(self._placement.size, self._placement.reclaim)
+        self.base = 0
+        """Where the client mapped the store."""
         self.peers: set[tuple[int, int]] = set()
         """Pairs of GPUs, of which the first may touch the second's memory."""
-        self._capacity = settings.target.memory_bytes
-        self._used = [0] * settings.gpus
+        self._capacity = gpus[0].target.memory_bytes
+        self._used = [0] * len(gpus)
         self._lock = threading.RLock()
         self._starts: list[int] = []
         self._allocations: dict[int, Allocation] = {}
         self._free_windows = list(_WINDOWS)
-        for gpu, space in enumerate(self.spaces):
-            space.explain_forbidden = functools.partial(self._explain_forbidden, gpu)
+        for gpu in gpus:
+            gpu.memory.explain_forbidden = functools.partial(self._explain_forbidden, gpu.index)
+
+    def place_at(self, base: int) -> None:
+        """Take note of where the client says that it has mapped the store."""
+        if base % mmap.PAGESIZE or not 0 < base <= _ADDRESS_LIMIT - self.store.size:
+            raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
+        self.base = base
+
+    def read(self, address: int, size: int) -> bytes:
+        return bytes(self.store.view[address - self.base : address - self.base + size])
+
+    def write(self, address: int, data: bytes | bytearray) -> None:
+        self.store.view[address - self.base : address - self.base + len(data)] = data
 
     def available(self, gpu: int) -> int:
-        return min(self._capacity - self._used[gpu], self.arena.limit - self.arena.used)
+        return min(self._capacity - self._used[gpu], self._placement.limit - self._placement.used)
 
     def allocate(
         self, size: int, kind: Kind, gpu: int, *, label: str = "", zeroed: bool = False
@@ -83,6 +115,22 @@ class Memory:
         allocation = self.reserve(size, kind, gpu, zeroed=zeroed)
         self.expose(allocation, 0, size, writable=True, label=label or kind.value)
         return allocation
+
+    def allocate_for_client(
+        self, size: int, kind: Kind, gpu: int, *, zeroed: bool = False
+    ) -> Allocation:
+        """Monitors hear of it, and of its end."""
+        allocation = self.allocate(size, kind, gpu, zeroed=zeroed)
+        allocation.is_the_clients = True
+        for monitor in self._monitors:
+            monitor.on_allocation(allocation.summary)
+        return allocation
+
+    def take_back(self, allocation: Allocation) -> None:
+        """The client is done with it."""
+        was_the_clients, allocation.is_the_clients = allocation.is_the_clients, False
+        for monitor in self._monitors if was_the_clients else ():
+            monitor.on_free(allocation.summary)
 
     def reserve(
         self, size: int, kind: Kind, gpu: int, address: int | None = None, *, zeroed: bool = False
@@ -100,9 +148,9 @@ class Memory:
                     f"{self._used[gpu]:,} of this GPU's {self._capacity:,} in use."
                 )
             poisoned, charged = kind in _POISONED_KINDS and not zeroed, kind not in _UNCHARGED_KINDS
-            block = self.arena.allocate(size, charged=charged, poisoned=poisoned)
-            lazy = self.arena.lazy_poison(block)
-            allocation = Allocation(address or block.address, size, kind, gpu, block, lazy)
+            offset, is_huge = self._placement.place(size, charged=charged)
+            block = self.store.take(offset, size, poisoned=poisoned, huge=is_huge)
+            allocation = Allocation(address or self.base + offset, size, kind, gpu, block)
             if kind is Kind.DEVICE:
                 self._used[gpu] += size
             bisect.insort(self._starts, allocation.address)
@@ -112,10 +160,9 @@ class Memory:
     def borrow(self, lender: "Memory", original: Allocation, gpu: int) -> Allocation | None:
         """Another client's allocation at an address of ours, or None if it has gone."""
         borrowed = self.reserve(original.size, Kind.IMPORTED, gpu)
-        if not self.arena.borrow(borrowed.block, lender.arena, original.block):
+        if not self.store.borrow(borrowed.block, lender.store, original.block):
             self.free(borrowed)
             return None
-        borrowed.lazy_poison = self.arena.lazy_poison(borrowed.block)
         self.expose(borrowed, 0, borrowed.size, writable=True, label=borrowed.kind.value)
         return borrowed
 
@@ -125,19 +172,18 @@ class Memory:
         if not size:
             return
         start = allocation.address + offset
-        host_address = allocation.host_address(start)
-        region = Region(start, size, host_address, writable, label, allocation.lazy_poison)
+        region = allocation.block.region(start, offset, size, writable=writable, label=label)
         with self._lock:
             allocation.regions.append(region)
-            for space in self._spaces_seeing(allocation):
-                space.map(region)
+            for gpu in self._gpus_seeing(allocation):
+                gpu.map(region)
 
     def conceal(self, allocation: Allocation) -> None:
         """From now on, kernels take it for freed."""
         with self._lock:
-            for space in self._spaces_seeing(allocation):
+            for gpu in self._gpus_seeing(allocation):
                 for region in allocation.regions:
-                    space.unmap(region.start)
+                    gpu.unmap(region.start)
             allocation.regions.clear()
 
     def free(self, allocation: Allocation) -> None:
@@ -149,7 +195,8 @@ class Memory:
             self.conceal(allocation)
             if allocation.kind is Kind.DEVICE:
                 self._used[allocation.gpu] -= allocation.size
-        self.arena.free(allocation.block)
+        self.take_back(allocation)
+        self.store.release(allocation.block)
 
     def find(self, address: int, size: int = 1) -> Allocation | None:
         """The last allocation that overlaps the `size` bytes at `address`."""
@@ -183,30 +230,32 @@ class Memory:
         with self._lock:
             start = self._free_windows.pop()
         address = start + host_address % mmap.PAGESIZE
-        self.spaces[gpu].map(Region(address, size, host_address, False, label))
+        self._gpus[gpu].map(Region(address, size, host_address, False, label))
         try:
             yield address
         finally:
-            self.spaces[gpu].unmap(address, is_freed=False)
+            self._gpus[gpu].unmap(address, is_freed=False)
             self._free_windows.append(start)
 
     @contextmanager
     def _changing_access(self, allocations: Iterable[Allocation]) -> Iterator[None]:
-        before = {allocation: self._spaces_seeing(allocation) for allocation in allocations}
+        before = {allocation: self._gpus_seeing(allocation) for allocation in allocations}
         yield
-        for allocation, spaces in before.items():
-            for space in {*spaces} ^ {*self._spaces_seeing(allocation)}:
+        for allocation, gpus in before.items():
+            for gpu in {*gpus} ^ {*self._gpus_seeing(allocation)}:
                 for region in allocation.regions:
-                    if space in spaces:
-                        space.unmap(region.start, is_freed=False)
+                    if gpu in gpus:
+                        gpu.unmap(region.start, is_freed=False)
                     else:
-                        space.map(region)
+                        gpu.map(region)
 
-    def _spaces_seeing(self, allocation: Allocation) -> list[AddressSpace]:
-        return [space for gpu, space in enumerate(self.spaces) if self.can_touch(gpu, allocation)]
+    def _gpus_seeing(self, allocation: Allocation) -> list[Gpu]:
+        return [gpu for gpu in self._gpus if self.can_touch(gpu.index, allocation)]
 
     def _explain_forbidden(self, gpu: int, address: int) -> str | None:
         found = self.find(address)
+        if found and found.why_unreachable and not found.regions:
+            return found.why_unreachable
         if not found or self.can_touch(gpu, found):
             return None
         return (

@@ -3,22 +3,21 @@
 import functools
 
 from pytest_rocemu.codeobject import CodeObject, Kernel, load_code_objects
-from pytest_rocemu.engine import Program
-from pytest_rocemu.runtime.records import Resources
-from pytest_rocemu.runtime.server.memory import Kind, Memory
-from pytest_rocemu.targets import Target
+from pytest_rocemu.device.code import resources_of
+from pytest_rocemu.device.gpu import Gpu
+from pytest_rocemu.runtime.memory import Kind, Memory
 
 # Test after test loads the same code.
 parse = functools.lru_cache(maxsize=32)(load_code_objects)
 
 
 class LoadedModule:
-    def __init__(self, code: CodeObject, target: Target, memory: Memory, gpu: int) -> None:
+    def __init__(self, code: CodeObject, memory: Memory, gpu: Gpu) -> None:
         self.code = code
-        self.gpu = gpu
-        self.allocation = memory.reserve(code.image_size, Kind.MODULE, gpu)
+        self.gpu = gpu.index
+        self.allocation = memory.reserve(code.image_size, Kind.MODULE, gpu.index)
         self.base = self.allocation.address
-        memory.arena.write(self.base, code.image(self.base))
+        memory.write(self.base, code.image(self.base))
         for segment in code.segments:
             label = "device variables" if segment.writable else "code and constants"
             memory.expose(
@@ -32,8 +31,8 @@ class LoadedModule:
             # A __managed__ variable is a pointer, which the loader aims at its storage.
             if name.endswith(".managed") and (pointer := code.variables.get(name[:-8])):
                 address = (self.base + storage.offset).to_bytes(8, "little")
-                memory.arena.write(self.base + pointer.offset, address)
-        self.program = Program(target, code, self.base)
+                memory.write(self.base + pointer.offset, address)
+        gpu.code.describe(self.base, code)
 
     def kernel(self, name: str) -> "LoadedKernel":
         return LoadedKernel(self, self.code.find_kernel(name))
@@ -49,15 +48,7 @@ class LoadedKernel:
         self.module = module
         self.kernel = kernel
         self.name = kernel.display_name
-        descriptor = kernel.descriptor
-        self.resources = Resources(
-            vgprs=kernel.vgpr_count,
-            agprs=kernel.agpr_count,
-            sgprs=kernel.sgpr_count,
-            lds_bytes=descriptor.lds_bytes,
-            scratch_bytes=descriptor.scratch_bytes,
-            wave_size=descriptor.wave_size,
-        )
+        self.resources = resources_of(kernel)
         arguments = kernel.arguments or ()
         self.hidden = {a.value_kind.removeprefix("hidden_"): a for a in arguments if a.hidden}
         self.lds_pointers = [a for a in arguments if a.value_kind == "dynamic_shared_pointer"]

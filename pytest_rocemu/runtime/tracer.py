@@ -1,16 +1,18 @@
-"""Records a program's calls, and ties the work that they queue to them."""
+"""Records a client's calls, and ties the work that they queue to them."""
 
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_rocemu.hip.trace import HOST, MOST_RECORDS, RECORD_TYPES, Call, Copy, MemoryEvent
-from pytest_rocemu.runtime.server.memory import Allocation, Kind
+from pytest_rocemu.device.events import HOST, Call, Copy, Emit, Finding, MemoryEvent
+from pytest_rocemu.engine.monitors import Allocated, Monitor
+
+MOST_RECORDS = 5_000_000
 
 
 @dataclass(slots=True)
@@ -27,7 +29,7 @@ class Cause:
 
     def record(self, kind: type, *fields: Any, start: int | None = None) -> None:
         identity = self.pid, self.thread, self.correlation
-        self.tracer.send(kind, (*fields, *identity, start or self.start, time.monotonic_ns()))
+        self.tracer.send(kind(*fields, *identity, start or self.start, time.monotonic_ns()))
 
 
 # A stream runs each piece of work in the context that submitted it. None while not tracing.
@@ -37,10 +39,10 @@ cause: ContextVar[Cause | None] = ContextVar("cause", default=None)
 class Tracer:
     """One for all the programs of a session, so that correlation ids are unique among them."""
 
-    def __init__(self, report: Callable[[Any], None]) -> None:
+    def __init__(self, emit: Emit) -> None:
         self.paused: set[int] = set()
         """Process ids."""
-        self._report = report
+        self._emit = emit
         self._correlations = itertools.count(1)
         self._sent = itertools.count(1)
 
@@ -55,17 +57,18 @@ class Tracer:
         if call and (domain := _domain_of(call.name)):
             times = call.start, time.monotonic_ns()
             identity = call.pid, call.thread, call.correlation
-            self.send(Call, (domain, call.name, *identity, *times, int(result), call.rank))
+            self.send(Call(domain, call.name, *identity, *times, int(result), call.rank))
 
-    def send(self, kind: type, fields: tuple[Any, ...]) -> None:
+    def send(self, event: Call | Copy | MemoryEvent) -> None:
         number = next(self._sent)
         if number <= MOST_RECORDS:
-            self._report((RECORD_TYPES.index(kind), *fields))
+            self._emit(event)
         elif number == MOST_RECORDS + 1:
-            self._report(
+            report = (
                 f"The trace is cut off at its limit of {MOST_RECORDS:,} records. "
                 "Trace less of the program, with roctxProfilerPause and roctxProfilerResume."
             )
+            self._emit(Finding("trace", report))
 
 
 @functools.cache
@@ -86,20 +89,24 @@ def caused_by(call: Cause | None) -> Iterator[None]:
         cause.reset(token)
 
 
-def _holder(allocation: Allocation | None) -> int:
-    if allocation is None or allocation.kind in (Kind.PINNED, Kind.REGISTERED):
-        return HOST
-    return allocation.gpu
-
-
-def record_copy(
-    source: Allocation | None, destination: Allocation | None, size: int, stream: int, start: int
-) -> None:
+def record_copy(source: int | None, to: int | None, size: int, stream: int, start: int) -> None:
+    """Each side is a GPU, or None for the host."""
     if (call := cause.get()) and size:
-        call.record(Copy, _holder(source), _holder(destination), size, stream, start=start)
+        call.record(Copy, _number(source), _number(to), size, stream, start=start)
 
 
-def record_memory(operation: str, allocation: Allocation) -> None:
-    if call := cause.get():
-        where = _holder(allocation), allocation.address, allocation.size
-        call.record(MemoryEvent, operation, *where, start=time.monotonic_ns())
+class AllocationTracer(Monitor):
+    def on_allocation(self, memory: Allocated) -> None:
+        self._record("ALLOCATE", memory)
+
+    def on_free(self, memory: Allocated) -> None:
+        self._record("FREE", memory)
+
+    def _record(self, operation: str, memory: Allocated) -> None:
+        if call := cause.get():
+            where = _number(memory.gpu), memory.address, memory.size
+            call.record(MemoryEvent, operation, *where, start=time.monotonic_ns())
+
+
+def _number(gpu: int | None) -> int:
+    return HOST if gpu is None else gpu

@@ -12,18 +12,17 @@ import struct
 import threading
 from collections.abc import Callable
 
+from pytest_rocemu.device.signals import USER_SIGNAL, Signal
 from pytest_rocemu.errors import OutOfMemory, RocemuError
 from pytest_rocemu.native import Pointer, atomic_load, compare_exchange, routine, u64
-from pytest_rocemu.runtime.server.memory import Kind, Memory
-from pytest_rocemu.runtime.server.printf import Printed, format_message
+from pytest_rocemu.runtime.memory import Kind, Memory
+from pytest_rocemu.runtime.printf import Printed, format_message
 
 _BUFFER = struct.Struct("<6Q")  # headers, payloads, doorbell, free stack, ready stack, index mask
-_SIGNAL = struct.Struct("<qqQI")  # kind, value, mailbox address, event id
 _HEADER = struct.Struct("<QQII")  # next, active lanes, service, control
 _READY_STACK, _DOORBELL, _MAILBOX, _HEADERS, _CONTROL = 32, 64, 128, 256, 20
 _LANE_BYTES = 64
 _PAYLOAD_BYTES = 64 * _LANE_BYTES
-_USER_SIGNAL = 1
 
 _PRINTF, _DEVICE_MEMORY = 2, 3
 _BEGIN, _END = 1, 2
@@ -36,7 +35,6 @@ class Hostcalls:
 
     def __init__(self, memory: Memory, gpu: int, resident_waves: int) -> None:
         self._memory, self._gpu = memory, gpu
-        self._arena = memory.arena
         self._packets = 1 << resident_waves.bit_length()
         headers_end = _HEADERS + self._packets * _HEADER.size
         size = headers_end + self._packets * _PAYLOAD_BYTES
@@ -51,11 +49,11 @@ class Hostcalls:
     def reset(self) -> None:
         """Make every packet free; a fault may have left some taken."""
         base, last = self.address, self._packets - 1
-        self._arena.write(
+        self._memory.write(
             base, _BUFFER.pack(base + _HEADERS, self._payloads, base + _DOORBELL, last, 0, last)
         )
-        self._arena.write(base + _DOORBELL, _SIGNAL.pack(_USER_SIGNAL, 0, base + _MAILBOX, 1))
-        self._arena.write(base + _HEADERS, _free_list(self._packets))
+        self._memory.write(base + _DOORBELL, bytes(Signal(USER_SIGNAL, 0, base + _MAILBOX, 1)))
+        self._memory.write(base + _HEADERS, _free_list(self._packets))
         self._messages.clear()
 
     def serve(self, emit: Callable[[Printed], None]) -> None:
@@ -66,7 +64,7 @@ class Hostcalls:
             while link and len(ready) < self._packets:
                 index = link % self._packets
                 header = self.address + _HEADERS + index * _HEADER.size
-                link, lanes, service, _ = _HEADER.unpack(self._arena.read(header, _HEADER.size))
+                link, lanes, service, _ = _HEADER.unpack(self._memory.read(header, _HEADER.size))
                 ready.append((header, self._payloads + index * _PAYLOAD_BYTES, lanes, service))
             for header, payload, lanes, service in reversed(ready):
                 for lane in range(lanes.bit_length()):
@@ -76,7 +74,7 @@ class Hostcalls:
                 ctypes.c_uint32.from_address(self._buffer.host_address(header + _CONTROL)).value = 0
 
     def _serve_lane(self, service: int, slot: int, emit: Callable[[Printed], None]) -> None:
-        request = self._arena.read(slot, _LANE_BYTES)
+        request = self._memory.read(slot, _LANE_BYTES)
         if service == _PRINTF:
             answer = self._append(request, emit)
         elif service == _DEVICE_MEMORY:
@@ -85,7 +83,7 @@ class Hostcalls:
             raise RocemuError(
                 f"The kernel used hostcall service {service}. Only printf and malloc are emulated."
             )
-        self._arena.write(slot, answer.to_bytes(8, "little"))
+        self._memory.write(slot, answer.to_bytes(8, "little"))
 
     def _append(self, request: bytes, emit: Callable[[Printed], None]) -> int:
         descriptor = int.from_bytes(request[:8], "little")

@@ -11,7 +11,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.protocol import Disconnected
 
 if TYPE_CHECKING:
-    from pytest_rocemu.runtime.server.node import Node
+    from pytest_rocemu.runtime.node import Node
 
 Work = Callable[[], object]
 

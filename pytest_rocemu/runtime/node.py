@@ -1,27 +1,39 @@
 """One client's GPUs, and all that it has put on them."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pytest_rocemu.codeobject import CodeObject
+from pytest_rocemu.device.dispatcher import Dispatcher
+from pytest_rocemu.device.events import Emit, Finding
+from pytest_rocemu.device.gpu import Gpu
+from pytest_rocemu.engine.monitors import Monitor
 from pytest_rocemu.errors import KernelFault
+from pytest_rocemu.runtime.launcher import Launcher
+from pytest_rocemu.runtime.memory import Memory
+from pytest_rocemu.runtime.modules import LoadedModule
+from pytest_rocemu.runtime.plan import Geometry, Plan
 from pytest_rocemu.runtime.protocol import Disconnected
-from pytest_rocemu.runtime.server.launcher import Launcher
-from pytest_rocemu.runtime.server.memory import Memory
-from pytest_rocemu.runtime.server.modules import LoadedModule
-from pytest_rocemu.runtime.server.plan import Geometry, Plan
 from pytest_rocemu.runtime.settings import Settings
 
 
 class Node:
     """Its memory stays mapped until it is closed and every thread that retained it has let go."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.target = settings.target
-        self.memory = Memory(settings)
+    def __init__(self, settings: Settings, emit: Emit, monitors: Sequence[Monitor]) -> None:
+        self.target, count, self.options = settings
+        self.emit, self._monitors = emit, monitors
+        self.gpus = [Gpu(self.target, index) for index in range(count)]
+        self.memory = Memory(self.gpus, self.options.memory_limit, monitors)
+        self.dispatcher = Dispatcher(
+            emit,
+            monitors,
+            threads=self.options.threads,
+            timeout=self.options.timeout,
+            schedule_seed=self.options.schedule_seed,
+        )
         self.closed = threading.Event()
-        self.launcher = Launcher(settings, self.memory, self.closed)
+        self.launcher = Launcher(self.gpus, self.memory, self.dispatcher, self.closed)
         self.lock = threading.RLock()
         self.progress = threading.Condition(self.lock)
         """Notified whenever a stream finishes a piece of work."""
@@ -29,14 +41,23 @@ class Node:
 
     def load(self, code: CodeObject, gpu: int) -> LoadedModule:
         """Load a code object, and run its constructors."""
-        module = LoadedModule(code, self.target, self.memory, gpu)
+        module = LoadedModule(code, self.memory, self.gpus[gpu])
         for kernel in code.kernels.values():
             if kernel.kind == "init":
                 one = (1, 1, 1)
                 plan = Plan(module.kernel(kernel.name), self.target, Geometry(one, one), b"")
-                if fault := self.launcher.run(plan, 0, self.closed).record.fault:
+                if fault := self.launcher.run(plan, None, self.closed).record.fault:
                     raise KernelFault(fault)
         return module
+
+    def report_exit(self, pid: int) -> None:
+        """The client was a program, and has ended."""
+        for allocation in self.memory.allocations():
+            if allocation.is_being_freed:
+                self.memory.take_back(allocation)
+        for monitor in self._monitors:
+            for check, report in monitor.on_exit(pid):
+                self.emit(Finding(check, report))
 
     def wait_until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         with self.progress:
@@ -56,11 +77,11 @@ class Node:
             self._users -= 1
             if self._users:
                 return
-        self.memory.arena.close()
+        self.memory.store.close()
 
     def close(self) -> None:
         with self.progress:
             self.closed.set()
             self.progress.notify_all()
-        self.launcher.cancel()
+        self.dispatcher.cancel_abandoned()
         self.release()

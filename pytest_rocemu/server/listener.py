@@ -1,31 +1,23 @@
 """The emulator's main loop: it accepts connections, and notices who has gone."""
 
 import contextlib
-import importlib
 import mmap
 import os
 import select
 import socket
 import threading
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, failure
-from pytest_rocemu.runtime.server.requests import call_checked, malformed
+from pytest_rocemu.server.requests import call_checked, malformed
 
 DEFAULT_IDLE_SECONDS = 20.0
 DEFAULT_RETIRE_MIB = 1024
 
-# Each service is a function of the connection and the opening message's arguments.
-SERVICES = {
-    "client": ("pytest_rocemu.runtime.server.commands", "serve_client"),
-    "commands": ("pytest_rocemu.runtime.server.commands", "serve_commands"),
-    "session": ("pytest_rocemu.hip.server.service", "serve_session"),
-    "flush": ("pytest_rocemu.hip.server.service", "serve_flush"),
-    "hip": ("pytest_rocemu.hip.server.service", "serve_program"),
-}
+Services = Mapping[str, Callable[[], Callable[..., None]]]
+"""By name, what gives each service: a function of a connection and its opening's arguments."""
 
 
 class Connection(Channel):
@@ -37,9 +29,9 @@ class Connection(Channel):
         self.on_hang_up: Callable[[], None] = lambda: None
         """Called from the main loop, to interrupt whatever this connection's thread is doing."""
 
-    def run(self) -> None:
+    def run(self, services: Services) -> None:
         try:
-            self._serve()
+            self._serve(services)
         except Disconnected:
             pass
         finally:
@@ -47,7 +39,7 @@ class Connection(Channel):
             self.gone.wait()  # The main loop polls our descriptor until then.
             self.close()
 
-    def _serve(self) -> None:
+    def _serve(self, services: Services) -> None:
         opening = self.receive()
         try:
             if not isinstance(opening, tuple) or len(opening) < 2:
@@ -58,25 +50,16 @@ class Connection(Channel):
                     f"The client speaks protocol {version} and the emulator {VERSION}. "
                     "Use one version of pytest-rocemu for both."
                 )
-            if not isinstance(service, str) or service not in SERVICES:
+            if not isinstance(service, str) or service not in services:
                 raise malformed("greeting")
-            module, function = SERVICES[service]
-            call_checked(getattr(importlib.import_module(module), function), self, arguments)
+            call_checked(services[service](), self, arguments)
         except Disconnected:
             raise
         except Exception as error:
-            self.send(failure(explained(error)))
+            self.send(failure(error))
 
 
-def explained(error: Exception) -> RocemuError:
-    """`error` as a user should see it."""
-    if isinstance(error, RocemuError):
-        return error
-    details = "".join(traceback.format_exception(error))
-    return RocemuError(f"The emulator failed; this is a bug in pytest-rocemu.\n{details}")
-
-
-def serve(listener: socket.socket, lifeline: int) -> None:
+def serve(listener: socket.socket, services: Services, lifeline: int) -> None:
     """Serve until `lifeline` closes, or until nobody has been connected for a while.
 
     Host code cannot be unloaded, so a process that has grown large makes way once it is unused.
@@ -95,7 +78,7 @@ def serve(listener: socket.socket, lifeline: int) -> None:
                 connection = Connection(listener.accept()[0])
                 connections[connection.socket.fileno()] = connection
                 poller.register(connection.socket, select.EPOLLRDHUP)
-                threading.Thread(target=connection.run, daemon=True).start()
+                threading.Thread(target=connection.run, args=[services], daemon=True).start()
             else:
                 poller.unregister(descriptor)
                 connection = connections.pop(descriptor)

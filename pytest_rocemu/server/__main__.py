@@ -1,4 +1,4 @@
-"""`python -m pytest_rocemu.runtime.server LISTENER_FD`, as `runtime.process` starts it."""
+"""`python -m pytest_rocemu.server LISTENER_FD`, as `runtime.process` starts it."""
 
 import faulthandler
 import gc
@@ -16,8 +16,9 @@ def main() -> None:
     faulthandler.enable()
     # Importing and translating make many objects. Collecting at the usual pace doubles their cost.
     gc.set_threshold(50_000)
-    from pytest_rocemu.runtime.server.launcher import scheduler
-    from pytest_rocemu.runtime.server.listener import serve
+    from pytest_rocemu.device.dispatcher import scheduler
+    from pytest_rocemu.server.listener import serve
+    from pytest_rocemu.server.wiring import SERVICES
 
     gc.freeze()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -29,7 +30,7 @@ def main() -> None:
     threading.Thread(target=scheduler.warm_up, daemon=True).start()
     status = 0
     try:
-        serve(listener, lifeline=sys.stdin.fileno())
+        serve(listener, SERVICES, lifeline=sys.stdin.fileno())
     except Exception:
         traceback.print_exc()
         status = 1

@@ -1,6 +1,7 @@
 """The record of one kernel launch."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -58,21 +59,22 @@ class Dispatch:
     id: int
     """Counts the launches of one device or program, from 1."""
     gpu: int
-    stream: int
     duration: float
     """Seconds that the emulation took on this host; not an estimate for a real GPU."""
     instructions: int
     """Instructions executed, each counted once for its whole wave."""
-    fault: str | None
+    fault: str | None = None
     """The report, if the kernel faulted."""
-    output: str
+    output: str = ""
     """What the kernel printed."""
+    stream: int = 0
     pid: int = 0
-    """The process that launched it, in a program's records."""
+    """The process that launched it, in a trace or a program's records."""
     thread: int = 0
-    """In a trace: the thread and the call that caused it, and nanoseconds of the host's clock."""
+    """In a trace: the thread and the call that caused it."""
     correlation: int = 0
     start: int = 0
+    """Nanoseconds of the host's monotonic clock."""
     end: int = 0
     occupancy: int = 0
     """How many of its waves one CU can hold."""
@@ -86,12 +88,13 @@ class Dispatch:
     silenced: Sequence[str] = ()
     """The suppressions that silenced a finding in it."""
 
-    def to_message(self) -> list[Any]:
-        return [getattr(self, name) for name in self.__slots__]
+    def __iter__(self) -> Iterator[Any]:
+        """Its fields, like those of the other events."""
+        return iter(_FIELDS(self))
 
     @classmethod
-    def from_message(cls, message: tuple[Any, ...]) -> "Dispatch":
-        kernel, symbol, resources, *rest = message
+    def _make(cls, fields: Sequence[Any]) -> "Dispatch":
+        kernel, symbol, resources, *rest = fields
         dispatch = cls(kernel, symbol, Resources(*resources), *rest)
         dispatch.counters = Counters(dispatch.counters)
         return dispatch
@@ -104,6 +107,9 @@ class Dispatch:
             f"scratch={used.scratch_bytes} {self.duration * 1e3:.3f} ms"
             + (" FAULTED" if self.fault else "")
         )
+
+
+_FIELDS = operator.attrgetter(*Dispatch.__slots__)
 
 
 def _times(extents: Dim3) -> str:

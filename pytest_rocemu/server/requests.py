@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import types
 import typing
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,7 +47,7 @@ def _check_for(hint: Any) -> _Check:
     if hint is Any:
         return lambda value: True
     origin, items = typing.get_origin(hint), typing.get_args(hint)
-    if origin is None:
+    if origin in (None, types.UnionType):
         return lambda value: isinstance(value, hint)
     checks = [_check_for(item) for item in items if item is not ...]
     if origin is tuple and ... not in items:

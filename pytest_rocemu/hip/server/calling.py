@@ -1,0 +1,62 @@
+"""The one path by which all of a program's calls enter and leave."""
+
+from collections.abc import Sequence
+
+from pytest_rocemu.errors import OutOfMemory, RocemuError
+from pytest_rocemu.hip.server import calls  # noqa: F401  # Importing them registers them.
+from pytest_rocemu.hip.server.api import ENTRIES
+from pytest_rocemu.hip.server.failed_calls import error_name
+from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.runtime.protocol import Disconnected
+
+_OWN_STREAM_SUFFIX = "_spt"
+
+
+def call(thread: Thread, name: str, words: Sequence[int]) -> None:
+    result, status, explanation = None, Status.SUCCESS, ""
+    is_from_stub, thread.is_in_stub = thread.is_in_stub, name == "__hipPopCallConfiguration"
+    if tracer := thread.program.tracer:
+        tracer.enter(name, thread.program.pid, thread.id)
+    try:
+        result = _dispatch(thread, name, words)
+    except HipError as error:
+        status, explanation = error.status, error.explanation
+    except OutOfMemory:
+        status = Status.OUT_OF_MEMORY
+    except RocemuError as error:
+        status, explanation = Status.INVALID_VALUE, str(error)
+    except Disconnected:
+        raise
+    except Exception as error:
+        status = Status.UNKNOWN
+        thread.program.failed(error)
+    if result is None:
+        result = thread.last_status = status
+        if status not in (Status.SUCCESS, Status.NOT_READY):
+            thread.last_error = status
+            _note_failure(thread, name, explanation, is_from_stub or name == "hipLaunchByPtr")
+    if tracer:  # before the program goes on, and perhaps crashes
+        tracer.leave(result)
+    thread.program.console.deliver(thread.remote)
+    thread.remote.finish(result)
+
+
+def _note_failure(thread: Thread, name: str, explanation: str, is_dropped: bool) -> None:
+    program, status = thread.program, thread.last_error
+    if explanation:
+        program.console.say_once(f"{name}: {explanation}")
+    description = program.failed_calls.note(name, error_name(status), explanation)
+    if status == Status.NOT_SUPPORTED:
+        program.failed_calls.note_unsupported(name, explanation)
+    elif is_dropped and not program.fault:
+        program.failed_calls.note_refused_launch(thread.id, status, description)
+
+
+def _dispatch(thread: Thread, name: str, words: Sequence[int]) -> int | None:
+    thread.defaults_to_own_stream = name.endswith(_OWN_STREAM_SUFFIX)
+    entry = ENTRIES.get(name.removesuffix(_OWN_STREAM_SUFFIX))
+    if not entry:
+        raise HipError(Status.NOT_SUPPORTED, "not supported by the emulator")
+    require(thread.program.gpus or not entry.needs_gpu, Status.NO_DEVICE)
+    return entry(thread, words)

@@ -1,1 +1,0 @@
-"""The inside of the emulator process. Clients never import this."""

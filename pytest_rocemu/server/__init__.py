@@ -1,0 +1,1 @@
+"""The emulator process. `wiring.py` puts its parts together."""

@@ -1,0 +1,161 @@
+"""The services for HIP: sessions, and the connections of the programs in them."""
+
+import contextlib
+import queue
+import socket
+import struct
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pytest_rocemu.device.events import Emit, Event, Flushed, encode
+from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.hip.server.calling import call
+from pytest_rocemu.hip.server.program import Program
+from pytest_rocemu.hip.server.remote import Remote
+from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
+from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.protocol import OK, Disconnected
+from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.runtime.tracer import Tracer
+from pytest_rocemu.server.listener import Connection
+from pytest_rocemu.server.requests import new_key
+
+_CALL = struct.Struct("<16Q")  # The arguments; the function's name follows.
+_CREDENTIALS = struct.Struct("iII")
+_MERGE_INTERVAL = 0.02
+# Events go out in batches, so that they do not compete with launches for the interpreter.
+_BATCH_INTERVAL = 0.02
+
+
+class _Session:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self.lifelines: dict[Connection, Program] = {}
+        self.tracer = Tracer(self.events.put) if settings.options.trace else None
+        self.hurry = threading.Event()
+        self._end_lock = threading.Lock()
+
+    def report_ends(self, *programs: Program) -> None:
+        with self._end_lock:  # a program's end and the session's may come together
+            for program in programs:
+                program.report_end()
+
+    def send_now(self, last: Event | None) -> None:
+        self.events.put(last)
+        self.hurry.set()
+
+
+class Programs:
+    def __init__(self, open_node: Callable[[Settings, Emit], Node]) -> None:
+        self._open_node = open_node
+        self._sessions: dict[int, _Session] = {}
+        self._programs: dict[int, Program] = {}
+
+    def serve_session(self, connection: Connection, settings: tuple[Any, ...]) -> None:
+        """Send a `Session` its programs' events until it hangs up; then an empty batch."""
+        session, number = _Session(Settings.from_message(settings)), new_key()
+        connection.on_hang_up = lambda: session.send_now(None)
+        self._sessions[number] = session
+        try:
+            connection.send((OK, number))
+            ending = False
+            while not ending:
+                batch = [] if connection.gone.is_set() else [session.events.get()]
+                session.hurry.wait(_BATCH_INTERVAL)
+                session.hurry.clear()
+                if ending := connection.gone.is_set():
+                    session.report_ends(*session.lifelines.copy().values())
+                batch += [session.events.get() for _ in range(session.events.qsize())]
+                if messages := [encode(event) for event in batch if event is not None]:
+                    connection.send(messages)
+            connection.send(())
+        finally:
+            del self._sessions[number]
+            for lifeline in session.lifelines.copy():
+                lifeline.hang_up()
+
+    def serve_flush(self, connection: Connection, number: int) -> None:
+        """For each message, send the session its events so far at once."""
+        while session := self._sessions.get(number):
+            session.send_now(Flushed())
+            connection.receive()
+
+    def serve_program(
+        self, connection: Connection, session: int, number: int, thread_id: int = 0
+    ) -> None:
+        """Serve one thread of a program. A new program has the number 0."""
+        if session not in self._sessions or (number and number not in self._programs):
+            return
+        connection.send_bytes(b"")
+        if not number:
+            return self._hold_program(connection, self._sessions[session])
+        program = self._programs[number]
+        thread = Thread(program, Remote(connection), thread_id)
+        program.node.retain()
+        try:
+            while True:
+                name, words = _next_call(connection)
+                if name == "rocemu_agent":
+                    return _hold_agent(connection, thread, words[0])
+                if name.startswith("nccl"):
+                    import pytest_rocemu.rccl.calls  # noqa: F401  # It registers them.
+                call(thread, name, words)
+        finally:
+            with contextlib.suppress(Disconnected):
+                thread.end()
+            program.node.release()
+
+    def _hold_program(self, connection: Connection, session: _Session) -> None:
+        _, (rocm_5, *_) = _next_call(connection)
+        remote, number = Remote(connection), new_key()
+        with contextlib.ExitStack() as cleanup:
+            try:
+                node = self._open_node(session.settings, session.events.put)
+                cleanup.callback(node.close)
+                store = node.memory.store
+                node.memory.place_at(remote.map(store.descriptor, store.size))
+            except RocemuError as error:
+                remote.print(f"rocemu: {error}\n".encode(), to_stderr=True)
+                return remote.finish(0)
+            variables = remote.read_variables(*VISIBILITY_VARIABLES)
+            visible = visible_gpus(node.target, session.settings.gpus, variables)
+            program = Program(node, _pid_of(connection), bool(rocm_5), visible, session.tracer)
+            self._programs[number] = program
+            cleanup.callback(self._programs.pop, number)
+            session.lifelines[connection] = program
+            cleanup.callback(session.lifelines.pop, connection)
+            cleanup.callback(session.report_ends, program)
+            remote.finish(number)
+            connection.gone.wait()
+
+
+def _pid_of(connection: Connection) -> int:
+    peer = connection.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return int(_CREDENTIALS.unpack(peer)[0])
+
+
+def _next_call(connection: Connection) -> tuple[str, tuple[int, ...]]:
+    message = connection.receive_bytes()
+    if len(message) < _CALL.size:
+        raise Disconnected
+    return message[_CALL.size :].decode(errors="replace"), _CALL.unpack_from(message)
+
+
+def _hold_agent(connection: Connection, thread: Thread, role: int) -> None:
+    """Lend this connection to a stream, and merge registered memory while its kernels run."""
+    program = thread.program
+    agent = program.agents.pop(role)
+    with program.node.progress:
+        agent.remote = thread.remote
+        program.node.progress.notify_all()
+    pause = _MERGE_INTERVAL
+    while not connection.gone.wait(pause) and not program.node.closed.is_set():
+        start = time.monotonic()
+        with agent.lock:
+            if agent.kernel_is_running:
+                program.registry.merge(thread.remote)
+                pause = max(_MERGE_INTERVAL, 10 * (time.monotonic() - start))
