@@ -103,13 +103,15 @@ class _Execution:
     def work(self, after_first_slice: Callable[[], None] | None = None) -> None:
         ring = Ring(self.grid, self._cluster_bytes)
         ring.runner.budget = BUDGET if self._is_bounded else _NO_BUDGET
-        verdicts.this_thread.judge = self._judge
+        verdicts.this_thread.judge, verdicts.this_thread.failure = self._judge, None
         for slot, watch in enumerate(self.watches):
             ring.runner.notes[slot] = watch.thread_notes()
         if self._launch.schedule_seed is not None:
             self._shuffle(ring, self._launch.schedule_seed)
         try:
             fault = self._run_slices(ring, after_first_slice)
+            if verdicts.this_thread.failure:
+                raise verdicts.this_thread.failure
         except BaseException:
             self._launch.cancel()  # or the other threads might wait for our workgroups forever
             raise

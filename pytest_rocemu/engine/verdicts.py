@@ -21,10 +21,22 @@ class Verdict(IntEnum):
 class _Thread(threading.local):
     judge: Callable[[int, int, int, int], Verdict]
     """Takes a cause, the pc of the finding, that of another instruction, and a detail."""
+    failure: Exception | None = None
+    """Of the judge. It cannot pass through native code, so it stops the launch as a finding."""
 
 
 this_thread = _Thread()
-_CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_uint32] * 5)(lambda *case: this_thread.judge(*case))
+
+
+def _ask(cause: int, pc: int, other: int, detail: int) -> Verdict:
+    try:
+        return this_thread.judge(cause, pc, other, detail)
+    except Exception as error:
+        this_thread.failure = error
+        return Verdict.FINDING
+
+
+_CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_uint32] * 5)(_ask)
 JUDGE = ctypes.cast(_CALLBACK, ctypes.c_void_p).value
 
 

@@ -56,10 +56,10 @@ def test_pyproject_takes_a_list(project):
     [
         ("--rocemu-target=gfx9000", "*--rocemu-target*gfx9000*gfx950*MI300X*"),
         ("--rocemu-target=", "*--rocemu-target is empty*"),
-        ("--rocemu-threads=0", "*--rocemu-threads*above 0*"),
-        ("--rocemu-threads=many", "*--rocemu-threads*above 0*"),
-        ("--rocemu-timeout=-1", "*--rocemu-timeout*above 0*"),
-        ("--rocemu-timeout=nan", "*--rocemu-timeout*above 0*"),
+        ("--rocemu-threads=0", "*--rocemu-threads*from 1 to 1024*"),
+        ("--rocemu-threads=many", "*--rocemu-threads*invalid int*many*"),
+        ("--rocemu-timeout=-1", "*--rocemu-timeout*positive number*"),
+        ("--rocemu-timeout=nan", "*--rocemu-timeout*positive number*"),
     ],
 )
 def test_a_bad_option_is_a_usage_error(project, argument, message):

@@ -7,6 +7,7 @@ emits for each family, and what the code does with the value.
 
 import functools
 
+from pytest_rocemu.checks.races.data_flow import writes_fed_by
 from pytest_rocemu.checks.races.polling import Listing
 from pytest_rocemu.checks.races.state import Touch
 from pytest_rocemu.engine.program import KernelCode
@@ -84,11 +85,11 @@ class Side:
 
 @functools.lru_cache(maxsize=256)
 def _writes_fed_by(code: KernelCode, read: int) -> frozenset[int] | None:
-    return Listing(code.translation.translator.decode).writes_fed_by(read)
+    return writes_fed_by(code.translation.translator.decode, read)
 
 
 def verdict_on_use(code: KernelCode, write: int, read: int) -> Verdict | None:
-    """None if the write may depend on the read."""
+    """None if the write may depend on the read. Of the read itself: if any write may."""
     fed = _writes_fed_by(code, read)
     return None if fed is None or write in fed else Verdict.EXCUSED
 

@@ -44,6 +44,8 @@ def may_wait_for_use(visit: Visit, conflict: u32, address: u64) -> boolean:
         if earlier.touch >= Touch.WRITE or _has_used(visit, conflict):
             return boolean(False)
         pc, wave, write = earlier.pc, u32(earlier.wave), visit.event
+    if _is_fed(visit, pc, pc):
+        return boolean(False)
     slot = u32(0)
     while slot < group.suspects and group.suspect_pcs[slot] != pc:
         slot += 1
