@@ -25,7 +25,7 @@ from pytest_rocemu.engine.observers import Access, Notes, Observer, Scene, Use, 
 from pytest_rocemu.engine.state import Wave, fail
 from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.isa.memory_operands import loaded_register
+from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS, loaded_register
 from pytest_rocemu.native import (
     Address,
     Pointer,
@@ -45,8 +45,8 @@ from pytest_rocemu.native import (
 
 _MOST_DWORDS = 4
 _LARGEST_ALIGNMENT = 128
-# Their dwords or lanes do not arrive where they were read.
-_REARRANGES = re.compile("_tr|format|block")
+# Their dwords or lanes do not arrive where they were read, or fill only half a register.
+_REARRANGES = re.compile("_tr|format|block|d16")
 
 
 class Finds(Record):
@@ -159,6 +159,7 @@ class InitObserver(Observer):
         is_load = re.search("_load|_read", instruction.name) is not None
         return (
             is_load
+            and instruction.encoding in MEMORY_ENCODINGS
             and bool(loaded_register(instruction))
             and not _REARRANGES.search(instruction.name)
         )
@@ -194,7 +195,8 @@ class InitObserver(Observer):
             any_found |= lanes
         with code.only_if(any_found != 0):
             is_padding = finds.has_stray == 0
-            if instruction.encoding in ("DS", "SCRATCH"):  # where compilers keep padding by itself
+            # There, compilers keep padding by itself.
+            if instruction.encoding == "DS" or marks.may_be_spill(code, instruction):
                 is_padding |= code.wave.mark_cause != 0
             for dword in dwords if register.kind is Kind.SGPR else ():
                 is_padding &= _is_scalar_padding(code.wave, address + 4 * dword) | (

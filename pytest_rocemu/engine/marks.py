@@ -37,7 +37,7 @@ _PERMUTES = re.compile(r"v_permlane\w*|ds_(b?permute|swizzle)\w*")
 _MIXES_LANES = re.compile(r"v_(read\w*lane|s?mfmac?|s?wmmac?)_\w*")
 _BY_HALVES = re.compile(r"v_pk_(add|mul|fma)_f32|v_pk_mov_b32|v_mov_b64")
 _TAKES_MASK = re.compile(r"v_(dual_)?cndmask\w*|v_(addc|subb|subbrev|\w+_co_ci)_\w*")
-_ACCUMULATES = re.compile(r"v_\w*(mac|dot\dc|dot2acc|writelane)_\w+")
+_ACCUMULATES = re.compile(r"v_\w*(mac|dot\dc|dot2acc)_\w+")
 _MASK_LOGIC = re.compile(r"s_(and|or|xor|mov|not)(n2|_not1)?(_saveexec)?_b(32|64)")
 _READS_SCC = re.compile(r"s_(cselect|cmov|addc|subb|add_co_ci|sub_co_ci)\w*")
 
@@ -96,6 +96,11 @@ def track_from_here(code: Emitter, instruction: Instruction) -> None:
             code.jump(code.pc() + instruction.size, code.whole_mode() | Mode.FOLLOWS_MARKS)
 
 
+def may_be_spill(code: Emitter, instruction: Instruction) -> bool:
+    through_buffer = instruction.encoding == "MUBUF" and not code.machine.has_architected_scratch
+    return through_buffer or instruction.encoding == "SCRATCH"
+
+
 def follow_marks(code: Emitter, instruction: Instruction) -> None:
     """Emit what an instruction that is about to run does to the marks."""
     code.close_loop()
@@ -104,9 +109,12 @@ def follow_marks(code: Emitter, instruction: Instruction) -> None:
     if _PERMUTES.fullmatch(name) or {"dpp_ctrl", "dpp8"} & set(instruction.modifiers):
         marks.forbid(marks.of_sources(instruction) & marks.active)
         marks.set_results(instruction, u64(0))
+    elif name.startswith("v_writelane"):  # Spilled SGPRs go to a VGPR whose other lanes are unset.
+        marks_of(code, instruction.operands[0])[0] = u64(0)
     elif _MIXES_LANES.fullmatch(name):
         # Which lanes it reads is not followed. A mark goes on only if all lanes have it.
-        everywhere = (marks.of_sources(instruction) & marks.active) == marks.active
+        lanes = u64((1 << code.wave_size) - 1) if "readlane" in name else marks.active
+        everywhere = (marks.of_sources(instruction) & lanes) == lanes
         marks.set_results(instruction, select(everywhere, marks.active, 0))
     elif instruction.encoding in MEMORY_ENCODINGS:
         marks.follow_memory(instruction)
@@ -188,9 +196,7 @@ class _Marks:
     def follow_memory(self, instruction: Instruction) -> None:
         loads = re.search("_load|_read", instruction.name) is not None
         # A spill is no use. Its marks are lost, which errs on the side of silence.
-        spills = instruction.encoding == "SCRATCH" or (
-            instruction.encoding == "MUBUF" and not self._code.machine.has_architected_scratch
-        )
+        spills = may_be_spill(self._code, instruction)
         data = instruction.operand("vdata") or instruction.operand("sdata")
         if re.search("_(store|write)(?!xchg)", instruction.name) and not spills:
             self.forbid(self._of_store(instruction) & self.active)

@@ -13,7 +13,7 @@ _REACH = 1 << 13  # instructions
 _DEEPEST = 4
 _LOSES_TRACK = re.compile(r"s_(set|swap)_?pc|s_set_(vgpr_msb|gpr_idx)|[sv]_movrel")
 # These read their destination, or leave a part of it as it was.
-_KEEPS_ITS_RESULT = re.compile(r"mac|dot\d*a?c|writelane|cmov|swap|pk|cvt|sdwa|[dfbiu]16")
+_KEEPS_ITS_RESULT = re.compile(r"mac|dot\d*a?c|cmov|swap|pk|cvt|sdwa|[dfbiu]16")
 _OPENS_A_BRANCH = re.compile(r"s_and_saveexec|v_cmpx")
 _CLOSES_A_BRANCH = re.compile(r"s_or_b\d\d")
 

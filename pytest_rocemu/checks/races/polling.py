@@ -52,11 +52,11 @@ class Listing:
 
         Compilers may put the first try before the loop. Unoptimised code shows no loop to us.
         """
+        access = self.decode(pc)
+        if self._is_unoptimised(pc):
+            return "swap" in access.name or self.steers(pc)
         if not self.steers(pc):
             return False
-        access = self.decode(pc)
-        if self._is_spilled(pc):
-            return True
         for place, instruction in self.from_pc(pc):
             target = branch_target(instruction, place)
             if target is not None and target <= place:
@@ -65,14 +65,13 @@ class Listing:
                     return True
         return False
 
-    def _is_spilled(self, pc: int) -> bool:
-        """Of a flat access, which is what unoptimised code makes."""
-        access = self.decode(pc)
-        holders = results_of(access) if access.encoding == "FLAT" else frozenset()
-        for _, instruction in self.from_pc(pc + access.size):
-            if is_spill(instruction) and holders & sources_of(instruction):
-                return True
-            holders = _holders_after(instruction, holders)
+    def _is_unoptimised(self, pc: int) -> bool:
+        """Such code makes only flat accesses, and spills before every branch."""
+        if self.decode(pc).encoding != "FLAT":
+            return False
+        for _, instruction in self.from_pc(pc):
+            if is_spill(instruction) or instruction.name.startswith("s_cbranch"):
+                return is_spill(instruction)
         return False
 
     def _repeats(self, access: Instruction, loop: dict[int, Instruction]) -> bool:

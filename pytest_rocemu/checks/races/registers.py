@@ -17,7 +17,7 @@ def is_spill(instruction: Instruction) -> bool:
     is_private = instruction.encoding == "SCRATCH" or (
         instruction.encoding == "MUBUF" and "offen" not in instruction.modifiers
     )
-    return is_private and "store" in instruction.name
+    return (is_private and "store" in instruction.name) or "writelane" in instruction.name
 
 
 def results_of(instruction: Instruction) -> Registers:

@@ -3,7 +3,8 @@
 cmake_minimum_required(VERSION 3.26)
 
 file(READ "${ROCEMU_SCRATCH}/text" ROCEMU_TEXT)
-set(CMAKE_CURRENT_LIST_DIR "${CMAKE_CURRENT_SOURCE_DIR}")
+# Evaluating code sets the first to the folder of this script.
+string(REPLACE CMAKE_CURRENT_LIST_DIR CMAKE_CURRENT_SOURCE_DIR ROCEMU_TEXT "${ROCEMU_TEXT}")
 string(ASCII 30 ROCEMU_END_OF_CALL)
 
 # CMake keeps a command that is replaced, with an underscore before its name.
