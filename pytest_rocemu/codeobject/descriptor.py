@@ -47,6 +47,7 @@ class KernelDescriptor:
     rsrc1: int
     rsrc2: int
     rsrc3: int
+    raw: bytes
 
 
 def decode_descriptor(data: bytes, target: Target) -> KernelDescriptor:
@@ -83,6 +84,7 @@ def decode_descriptor(data: bytes, target: Target) -> KernelDescriptor:
         rsrc1=rsrc1,
         rsrc2=rsrc2,
         rsrc3=rsrc3,
+        raw=bytes(data),
     )
 
 

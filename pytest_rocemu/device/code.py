@@ -2,10 +2,9 @@
 
 import dataclasses
 import threading
-from typing import NamedTuple
 
 from pytest_rocemu.codeobject import MAX_IMAGE_BYTES, CodeObject, Kernel, Segment
-from pytest_rocemu.codeobject.descriptor import DESCRIPTOR_BYTES, decode_descriptor
+from pytest_rocemu.codeobject.descriptor import decode_descriptor
 from pytest_rocemu.codeobject.kernel import describe_kernel
 from pytest_rocemu.device.packets import BadPacket
 from pytest_rocemu.device.records import Resources
@@ -13,7 +12,8 @@ from pytest_rocemu.engine import AddressSpace, CodeImage, Program, Region
 from pytest_rocemu.targets import Target
 
 
-class Found(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Found:
     program: Program
     kernel: Kernel
     name: str
@@ -44,8 +44,8 @@ class CodeCache:
             if self._programs.pop(start, None):
                 self._kernels.clear()
 
-    def kernel_at(self, address: int) -> Found:
-        key = address, self._memory.read(address, DESCRIPTOR_BYTES)
+    def kernel_at(self, address: int, descriptor: bytes) -> Found:
+        key = address, descriptor
         if found := self._kernels.get(key):
             return found
         with self._lock:
@@ -53,8 +53,6 @@ class CodeCache:
         return found
 
     def _find(self, address: int, raw: bytes) -> Found:
-        if not self._memory.region_at(address):
-            raise BadPacket(f"The kernel descriptor at {address:#x} is not in mapped memory.")
         descriptor = decode_descriptor(raw, self._target)
         program = self._program_at(address + descriptor.entry_offset)
         image, offset = program.image, address - program.image.base

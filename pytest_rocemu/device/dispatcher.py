@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from pytest_rocemu.device.events import Emit, Finding
 from pytest_rocemu.device.geometry import MAX_SCRATCH_BYTES, MAX_STACK_BYTES, checked_grid
 from pytest_rocemu.device.gpu import Gpu
 from pytest_rocemu.device.packets import BadPacket, KernelDispatch
-from pytest_rocemu.device.records import Dispatch
+from pytest_rocemu.device.records import Dim3, Dispatch
 from pytest_rocemu.engine import Launch, Outcome, Scheduler
 from pytest_rocemu.engine.launch import Fault
 from pytest_rocemu.engine.monitors import Monitor
@@ -66,9 +67,8 @@ class Dispatcher:
         self, gpu: Gpu, packet: KernelDispatch, packet_address: int, queue_address: int, host: Host
     ) -> None:
         """Run the kernel to its end, on this thread and the scheduler's."""
-        start, found = time.monotonic_ns(), gpu.code.kernel_at(packet.descriptor_address)
-        grid = checked_grid(found.name, gpu.target, packet.work_items, packet.block, packet.cluster)
-        _check_sizes(packet, found)
+        start, found = time.monotonic_ns(), gpu.kernel_at(packet.descriptor_address)
+        grid, per_cu, occupancy = _shape_of(found, *packet[:4], packet.cluster)
         launch = Launch(
             program=found.program,
             kernel=found.kernel,
@@ -78,6 +78,7 @@ class Dispatcher:
             cluster=packet.cluster,
             lds_bytes=packet.lds_bytes,
             scratch_bytes=packet.scratch_bytes,
+            workgroups_per_cu=per_cu,
             kernarg_address=packet.kernarg_address,
             packet_address=packet_address,
             queue_address=queue_address,
@@ -104,7 +105,7 @@ class Dispatcher:
             instructions=outcome.instructions,
             start=start,
             end=time.monotonic_ns(),
-            occupancy=launch.workgroups_per_cu * launch.waves_per_workgroup,
+            occupancy=occupancy,
             **fields,
         )
         if host.on_finish(record, outcome.fault):
@@ -141,12 +142,21 @@ def _interrupt(launch: Launch, host: Host, refusals: list[Fault]) -> None:
         launch.cancel()
 
 
-def _check_sizes(packet: KernelDispatch, found: Found) -> None:
-    needed, most_lds = found.resources, found.program.target.lds_bytes
-    if not needed.lds_bytes <= packet.lds_bytes <= most_lds:
+@functools.lru_cache(maxsize=256)
+def _shape_of(
+    found: Found, block: Dim3, work_items: Dim3, scratch: int, lds: int, cluster: Dim3
+) -> tuple[Dim3, int, int]:
+    """The grid in workgroups; and how many workgroups, and how many waves, fit on a CU."""
+    target, descriptor, threads = found.program.target, found.kernel.descriptor, math.prod(block)
+    grid = checked_grid(found.name, target, work_items, block, cluster)
+    if not descriptor.lds_bytes <= lds <= target.lds_bytes:
         raise BadPacket(
-            f"{found.name} takes {needed.lds_bytes} to {most_lds} bytes of LDS, and its packet "
-            f"gives it {packet.lds_bytes}."
+            f"{found.name} takes {descriptor.lds_bytes} to {target.lds_bytes} bytes of LDS, and "
+            f"its packet gives it {lds}."
         )
-    if packet.scratch_bytes > MAX_SCRATCH_BYTES + MAX_STACK_BYTES:
-        raise BadPacket(f"{found.name} cannot have {packet.scratch_bytes} bytes of scratch a lane.")
+    if scratch > MAX_SCRATCH_BYTES + MAX_STACK_BYTES:
+        raise BadPacket(f"{found.name} cannot have {scratch} bytes of scratch for each lane.")
+    resident = target.resident_workgroups_per_cu(
+        threads=threads, wave_size=descriptor.wave_size, vgprs=descriptor.vgprs, lds_bytes=lds
+    )
+    return grid, max(resident, 1), max(resident, 1) * -(-threads // descriptor.wave_size)

@@ -1,14 +1,16 @@
 """One GPU, as one client sees it: the memory that is mapped on it, and the code there."""
 
 import ctypes
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
-from pytest_rocemu.device.code import CodeCache
+from pytest_rocemu.codeobject.descriptor import DESCRIPTOR_BYTES
+from pytest_rocemu.device.code import CodeCache, Found
 from pytest_rocemu.device.packets import BadPacket
 from pytest_rocemu.engine import AddressSpace, Region
 from pytest_rocemu.targets import Target
 
 _Layout = TypeVar("_Layout", bound=ctypes.Structure | ctypes.Array[ctypes.c_char])
+_Descriptor = ctypes.c_char * DESCRIPTOR_BYTES
 
 
 class Gpu:
@@ -16,6 +18,7 @@ class Gpu:
         self.target, self.index = target, index
         self.memory = AddressSpace()
         self.code = CodeCache(target, self.memory)
+        self._views: dict[tuple[type, int], Any] = {}
 
     def map(self, region: Region) -> None:
         """At any address that is free."""
@@ -24,10 +27,19 @@ class Gpu:
     def unmap(self, start: int, *, is_freed: bool = True) -> None:
         self.memory.unmap(start, is_freed=is_freed)
         self.code.forget(start)
+        self._views = {}
+
+    def kernel_at(self, address: int) -> Found:
+        """`address` is its descriptor's."""
+        return self.code.kernel_at(address, self.view(_Descriptor, address).raw)
 
     def view(self, layout: type[_Layout], address: int) -> _Layout:
         """Mapped memory, in place. Unlike a kernel, its user may write what is read-only."""
-        region = self.memory.region_at(address)
-        if not region or address + ctypes.sizeof(layout) > region.start + region.size:
-            raise BadPacket(f"A queue or a signal at {address:#x} is not in mapped memory.")
-        return cast(_Layout, layout.from_address(region.host_address + address - region.start))
+        views = self._views
+        if (layout, address) not in views:
+            region = self.memory.region_at(address)
+            if not region or address + ctypes.sizeof(layout) > region.start + region.size:
+                raise BadPacket(f"The queue, signal or descriptor at {address:#x} is not mapped.")
+            host_address = region.host_address + address - region.start
+            views[layout, address] = layout.from_address(host_address)
+        return cast(_Layout, views[layout, address])

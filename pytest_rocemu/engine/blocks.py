@@ -1,13 +1,12 @@
 """A kernel's code as blocks, each made runnable when a wave first reaches it, and fused if hot."""
 
-import contextlib
 import ctypes
 import functools
 import os
 import struct
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.engine.execution import bucket_of
@@ -60,13 +59,14 @@ class Blocks:
 
         return Translator(*self._subject)
 
-    @contextlib.contextmanager
-    def remembering(self) -> Iterator[None]:
-        """Use what earlier processes have translated, and leave them what is new."""
+    def recall(self) -> None:
+        """Use what earlier processes have translated."""
         if not self._book.is_loaded:
             with _lock:
                 self._book.load()
-        yield
+
+    def remember(self) -> None:
+        """Leave later processes what is new."""
         if not self._book.is_saved:
             with _lock:
                 self._book.save()

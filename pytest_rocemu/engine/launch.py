@@ -1,6 +1,5 @@
 """What the engine is asked to run, and what it answers."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -33,6 +32,7 @@ class Launch:
     block: Triple
     lds_bytes: int  # static and dynamic
     scratch_bytes: int  # for each lane
+    workgroups_per_cu: int  # how many the real product would keep resident
     kernarg_address: int
     packet_address: int
     queue_address: int
@@ -45,22 +45,6 @@ class Launch:
     watches: list[Watch] = field(default_factory=list)  # those that are bounded come last
     silences: Callable[[Finding], bool] = lambda finding: False
     cancelled: bool = field(default=False, init=False)
-
-    @property
-    def waves_per_workgroup(self) -> int:
-        return -(-math.prod(self.block) // self.kernel.descriptor.wave_size)
-
-    @property
-    def workgroups_per_cu(self) -> int:
-        """How many the real product would keep resident."""
-        descriptor = self.kernel.descriptor
-        per_unit = self.program.target.resident_workgroups_per_cu(
-            threads=math.prod(self.block),
-            wave_size=descriptor.wave_size,
-            vgprs=descriptor.vgprs,
-            lds_bytes=self.lds_bytes,
-        )
-        return max(per_unit, 1)
 
     def cancel(self) -> None:
         """Stop at the end of the time slice. Any thread may call this."""

@@ -74,7 +74,9 @@ class Program:
                 _recent.popitem(last=False)
 
     def code_of(self, kernel: Kernel, observers: tuple[Observer, ...]) -> KernelCode:
-        key = kernel.entry, kernel.descriptor, observers
+        key = kernel.entry, kernel.descriptor.raw, observers
+        if known := self._kernels.get(key):
+            return known
         with _lock:
             if key not in self._kernels:
                 self._kernels[key] = KernelCode(self.target, self.image, kernel, observers)

@@ -8,7 +8,6 @@ Bounded watches see a launch on one thread, until it has spent a budget. Then it
 code that was translated without them.
 """
 
-import contextlib
 import ctypes
 import functools
 import math
@@ -19,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.cache import digest
 from pytest_rocemu.engine import verdicts
+from pytest_rocemu.engine.blocks import Blocks
 from pytest_rocemu.engine.cores import Cores
 from pytest_rocemu.engine.execution import RING_TURN, run_slice
 from pytest_rocemu.engine.grids import describe_grid
@@ -70,12 +70,13 @@ class Scheduler:
             for _ in range(min(min(launch.threads, self._threads) - 1, execution.unclaimed)):
                 helpers.append(_helpers().submit(execution.work))
 
-        with execution.translations:
-            try:
-                execution.work(call_for_help)
-            finally:
-                for helper in helpers:
-                    helper.result()
+        try:
+            execution.work(call_for_help)
+        finally:
+            for helper in helpers:
+                helper.result()
+        for translation in execution.translations:
+            translation.remember()
         for watch in launch.watches:
             watch.finish()
         return Outcome(execution.fault, execution.seconds, execution.instructions)
@@ -86,7 +87,7 @@ class _Execution:
 
     def __init__(self, launch: Launch, cores: Cores) -> None:
         self._launch, self._cores = launch, cores
-        self.translations = contextlib.ExitStack()
+        self.translations: list[Blocks] = []
         self._watch_with(launch.watches)
         self.grid, self._cluster_bytes = describe_grid(launch, self.code)
         self._lock = threading.Lock()
@@ -96,9 +97,10 @@ class _Execution:
 
     def _watch_with(self, watches: Sequence[Watch]) -> None:
         self.watches, self._is_bounded = watches, bool(watches) and watches[-1].is_bounded
-        observers = tuple(watch.observer for watch in watches)
+        observers = tuple([watch.observer for watch in watches])
         self.code = self._launch.program.code_of(self._launch.kernel, observers)
-        self.translations.enter_context(self.code.translation.remembering())
+        self.code.translation.recall()
+        self.translations.append(self.code.translation)
 
     def work(self, after_first_slice: Callable[[], None] | None = None) -> None:
         ring = Ring(self.grid, self._cluster_bytes)

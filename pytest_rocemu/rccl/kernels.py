@@ -97,7 +97,7 @@ class Kernels:
             if gpu not in modules:
                 modules[gpu] = node.load(_code(node.target), gpu)
         geometry = Geometry((threads, rows, 1), (_BLOCK, 1, 1))
-        self._run(Plan(modules[gpu].kernel(name), node.target, geometry, arguments))
+        self._run(Plan(modules[gpu].kernel(name), geometry, arguments))
 
 
 def _threads_for(elements: int) -> int:

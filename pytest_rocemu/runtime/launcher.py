@@ -25,15 +25,21 @@ class Submission(Host):
     """Once it has finished."""
 
     def __init__(
-        self, plan: Plan, workspace: Workspace, stream: int | None, stops: Sequence[threading.Event]
+        self,
+        plan: Plan,
+        workspace: Workspace,
+        stream: int | None,
+        abandoned: threading.Event,
+        closed: threading.Event,
     ) -> None:
         self.fault_kind: str | None = None
         self.output = _Output()
         self.pid = 0
-        self._plan, self._workspace, self._stream, self._stops = plan, workspace, stream, stops
+        self._plan, self._workspace, self._stream = plan, workspace, stream
+        self._abandoned, self._closed = abandoned, closed
 
     def has_given_up(self) -> bool:
-        return any(map(threading.Event.is_set, self._stops))
+        return self._abandoned.is_set() or self._closed.is_set()
 
     def on_interrupt(self) -> None:
         if "hostcall_buffer" in self._plan.loaded.hidden:
@@ -78,7 +84,7 @@ class Launcher:
             workspace = self._spare_workspaces[gpu].pop()
         except IndexError:
             workspace = Workspace(self._memory, self._dispatcher, self._gpus[gpu])
-        submission = Submission(plan, workspace, stream, (abandoned, self._closed))
+        submission = Submission(plan, workspace, stream, abandoned, self._closed)
         submission.pid = self.pid
         workspace.write_arguments(plan, self._heap)
         workspace.run(plan, max(self.stack_bytes, _LEAST_STACK_BYTES), submission)

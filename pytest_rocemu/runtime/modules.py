@@ -14,7 +14,7 @@ parse = functools.lru_cache(maxsize=32)(load_code_objects)
 class LoadedModule:
     def __init__(self, code: CodeObject, memory: Memory, gpu: Gpu) -> None:
         self.code = code
-        self.gpu = gpu.index
+        self.gpu, self.target = gpu.index, gpu.target
         self.allocation = memory.reserve(code.image_size, Kind.MODULE, gpu.index)
         self.base = self.allocation.address
         memory.write(self.base, code.image(self.base))

@@ -45,7 +45,7 @@ class Node:
         for kernel in code.kernels.values():
             if kernel.kind == "init":
                 one = (1, 1, 1)
-                plan = Plan(module.kernel(kernel.name), self.target, Geometry(one, one), b"")
+                plan = Plan(module.kernel(kernel.name), Geometry(one, one), b"")
                 if fault := self.launcher.run(plan, None, self.closed).record.fault:
                     raise KernelFault(fault)
         return module

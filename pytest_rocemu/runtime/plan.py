@@ -1,5 +1,6 @@
 """A launch that has been checked, with everything that is known before it runs."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -29,20 +30,15 @@ class Geometry(NamedTuple):
 
 
 class Plan:
-    def __init__(
-        self, loaded: LoadedKernel, target: Target, geometry: Geometry, arguments: bytes
-    ) -> None:
+    def __init__(self, loaded: LoadedKernel, geometry: Geometry, arguments: bytes) -> None:
         self.loaded = loaded
-        self.work_items, self.block, self.shared, self.cluster = geometry
-        if self.cluster == NO_CLUSTER and all(loaded.kernel.cluster_size or (0,)):
-            self.cluster = loaded.kernel.cluster_size or NO_CLUSTER
-        self.grid = checked_grid(loaded.name, target, self.work_items, self.block, self.cluster)
-        self._check_block()
+        self.work_items, self.block, self.shared, _ = geometry
+        self.grid, self.cluster = _checked(loaded, geometry)
         self._check_sizes(arguments)
         self.kernarg = bytearray(arguments).ljust(
             max(loaded.kernel.kernarg_size, len(arguments)) + _KERNARG_PADDING, b"\0"
         )
-        self._place_lds(target)
+        self._place_lds(loaded.module.target)
         if loaded.hidden:
             self.fill(self.kernarg, self._hidden_values())
 
@@ -76,20 +72,6 @@ class Plan:
             values["group_size_" + axis] = size
         return values
 
-    def _check_block(self) -> None:
-        name, kernel, size = self.loaded.name, self.loaded.kernel, math.prod(self.block)
-        if kernel.required_workgroup_size not in (None, self.block):
-            raise BlockRefused(
-                f"{name} was compiled for block {kernel.required_workgroup_size} only, not "
-                f"{self.block}. Launch it with that block, or change its reqd_work_group_size."
-            )
-        if size > kernel.max_workgroup_size:
-            raise BlockRefused(
-                f"{name}: block {self.block} has {size} threads, and the kernel was compiled for "
-                f"at most {kernel.max_workgroup_size}. Use a smaller block, or raise its "
-                "__launch_bounds__ (amdgpu_flat_work_group_size)."
-            )
-
     def _check_sizes(self, arguments: bytes) -> None:
         name, scratch = self.loaded.name, self.loaded.resources.scratch_bytes
         if scratch > MAX_SCRATCH_BYTES:
@@ -118,6 +100,27 @@ class Plan:
                 f"{self.shared} dynamic), and {target.arch} has {target.lds_bytes}. "
                 "Ask for less shared memory."
             )
+
+
+@functools.lru_cache(maxsize=256)
+def _checked(loaded: LoadedKernel, geometry: Geometry) -> tuple[Dim3, Dim3]:
+    """The grid and the cluster, both in workgroups."""
+    name, kernel, (work_items, block, _, cluster) = loaded.name, loaded.kernel, geometry
+    if cluster == NO_CLUSTER and all(kernel.cluster_size or (0,)):
+        cluster = kernel.cluster_size or NO_CLUSTER
+    grid = checked_grid(name, loaded.module.target, work_items, block, cluster)
+    if kernel.required_workgroup_size not in (None, block):
+        raise BlockRefused(
+            f"{name} was compiled for block {kernel.required_workgroup_size} only, not "
+            f"{block}. Launch it with that block, or change its reqd_work_group_size."
+        )
+    if (size := math.prod(block)) > kernel.max_workgroup_size:
+        raise BlockRefused(
+            f"{name}: block {block} has {size} threads, and the kernel was compiled for "
+            f"at most {kernel.max_workgroup_size}. Use a smaller block, or raise its "
+            "__launch_bounds__ (amdgpu_flat_work_group_size)."
+        )
+    return grid, cluster
 
 
 def _field(value: int, size: int) -> bytes:

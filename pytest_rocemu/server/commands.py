@@ -196,7 +196,7 @@ class Commands:
     ) -> None:
         work_items = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2])
         geometry = Geometry(work_items, block, shared, cluster)
-        plan = Plan(_known(self._client.kernels, kernel), self._node.target, geometry, arguments)
+        plan = Plan(_known(self._client.kernels, kernel), geometry, arguments)
         self._node.launcher.run(plan, 0, self._abandoned)
 
     @_command

@@ -128,8 +128,8 @@ def test_a_barrier_holds_the_queue(board, kind, needed):
         ({"block": 0}, "at least 1"),
         ({"block": 1025}, "allows 1024"),
         ({"lds": 1 << 20}, "bytes of LDS"),
-        ({"descriptor": 64}, "descriptor at 0x40 is not in mapped memory"),
-        ({"signal": BASE + SIZE - 8}, "not in mapped memory"),
+        ({"descriptor": 64}, "descriptor at 0x40 is not mapped"),
+        ({"signal": BASE + SIZE - 8}, "signal or descriptor at 0x.* is not mapped"),
     ],
 )
 def test_a_bad_packet_is_refused_and_runs_nothing(board, packet, message):

@@ -1,7 +1,8 @@
 """The host memory of the race check. Fresh pages would cost a small launch more than its run."""
 
-import contextlib
+import mmap
 import resource
+import threading
 
 from pytest_rocemu.checks.races.state import (
     MOST_EVENTS,
@@ -19,6 +20,7 @@ _HUGE_CELLS = 4 << 20, 1 << 30  # a small launch stays below, and a sparse one c
 _MOST_KEPT_PAGES = 1 << 13
 _MOST_KEPT_TABLES = 2
 
+_thread = threading.local()
 _spare: list["Tables"] = []
 
 
@@ -36,13 +38,13 @@ class Tables:
 
     @classmethod
     def take(cls) -> "Tables":
-        with contextlib.suppress(IndexError):
+        try:
             return _spare.pop()._renewed()
-        return cls()._renewed()
+        except IndexError:
+            return cls()._renewed()
 
     def _renewed(self) -> "Tables":
         first = self.races.last + 1
-        self._pages_touched -= _page_faults()
         self.races = Races.new(
             first=first,
             last=first,
@@ -62,15 +64,19 @@ class Tables:
             self._cells.prefer_huge_pages(*_HUGE_CELLS)
 
     def give_back(self) -> None:
-        self._pages_touched += _page_faults()
+        if _CELL_BYTES - self.races.free_bytes > _MOST_KEPT_PAGES * mmap.PAGESIZE:
+            self._pages_touched += _new_page_faults()
         is_worn = max(self.races.last + 1, self.races.search) >= MOST_EVENTS
-        is_small = self._pages_touched <= _MOST_KEPT_PAGES
+        events_bytes = (self.races.last - self.races.first) * Event.size()
+        is_small = max(self._pages_touched, events_bytes // mmap.PAGESIZE) <= _MOST_KEPT_PAGES
         if self._has_huge_pages:
             is_small &= _CELL_BYTES - self.races.free_bytes <= _HUGE_CELLS[0]
         if is_small and not is_worn and len(_spare) < _MOST_KEPT_TABLES:
             _spare.append(self)
 
 
-def _page_faults() -> int:
-    """No fewer than the pages that this thread has touched first."""
-    return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+def _new_page_faults() -> int:
+    """No fewer than the pages that this thread has touched first, since it last asked."""
+    before = getattr(_thread, "faults", 0)
+    _thread.faults = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+    return int(_thread.faults - before)

@@ -31,7 +31,7 @@ class Kernel(Work):
         self._function = function
         self._arguments = arguments
         try:
-            self.plan = Plan(kernel, function.process.target, geometry, arguments)
+            self.plan = Plan(kernel, geometry, arguments)
         except BadGeometry as error:
             raise HipError(Status.INVALID_CONFIGURATION, error) from None
         except BlockRefused as error:
