@@ -31,7 +31,7 @@ from pytest_rocemu.engine.state import Block, Cause, Event, Wave
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-BUDGET = 1 << 20  # of instructions, and of the observers' effort
+BUDGET = 800_000  # of instructions, and of the observers' effort
 _NO_BUDGET = (1 << 64) - 1
 _FIRST_SLICE = 1 << 13  # a launch that outlasts it is worth waking other threads for
 _SLICE = 2 * RING_TURN
