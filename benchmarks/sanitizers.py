@@ -15,7 +15,8 @@ def _run_kernel_suite(target: str, *options: str) -> None:
     suite = "--pyargs", "pytest_rocemu.suites.kernels", f"--rocemu-target={target}"
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pytest", "-q", *suite, *options]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def measure(target: str) -> Iterator[Figure]:
