@@ -20,6 +20,17 @@ def _private_mib(device: Device) -> float:
     return int(status.partition("RssAnon:")[2].split()[0]) / 1024
 
 
+def _memory_for_both_grids(target: str) -> Iterator[float]:
+    """Without the default checks, whose tables take a bounded and varying amount."""
+    with (
+        on_emulator(_arithmetic(_ITEMS), target, sanitize="none") as (usual_grid, device),
+        on_emulator(_arithmetic(10 * _ITEMS), target, sanitize="none") as (large_grid, _),
+    ):
+        for launch in usual_grid, large_grid:  # The devices share one emulator.
+            launch()
+            yield _private_mib(device)
+
+
 def _empty_launch(target: str) -> float:
     with Device(target, threads=1) as device:
         launch = device.compile(SOURCE)["empty"].launch
@@ -28,20 +39,16 @@ def _empty_launch(target: str) -> float:
 
 def measure(target: str) -> Iterator[Figure]:
     with (
-        on_emulator(_arithmetic(_ITEMS), target) as (usual_grid, device),
+        on_emulator(_arithmetic(_ITEMS), target) as (usual_grid, _),
         on_emulator(_arithmetic(10 * _ITEMS), target) as (large_grid, _),
         on_emulator(_arithmetic(10 * _ITEMS), target, threads=2) as (two_threads, _),
     ):
-        # The devices share one emulator.
-        usual_grid()
-        usual_memory = _private_mib(device)
-        large_grid()
-        large_memory = _private_mib(device)
         # Ten launches take as long as the large one, so the machine's noise is the same for both.
         tenfold, large, shared = best_times(
             lambda: [usual_grid() for _ in range(10)], large_grid, two_threads, repeats=15
         )
     yield Figure("a large grid on 2 threads", shared, 0.56, "1 thread", large)
     yield Figure("ten times the grid", large, 11, "the usual grid", tenfold / 10)
+    usual_memory, large_memory = _memory_for_both_grids(target)
     yield Figure("its emulator memory", large_memory, 1.01, "the usual grid", usual_memory, "MiB")
     yield Figure("an empty launch from Python", _empty_launch(target), 2e-4 * allowance(target))
