@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import sys
+import threading
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from pytest_rocemu.native.pointers import Pointer, Record
 
 _PACKAGE = __name__.rpartition(".")[0]
 _known: dict[Any, str] = {}
+_lock = threading.RLock()  # No other thread may take a stand-in for the real thing.
 
 
 @functools.cache
@@ -25,15 +27,24 @@ def compiler_fingerprint() -> str:
 
 def fingerprint(thing: Any) -> str:
     if isinstance(thing, types.FunctionType | type):
-        if thing not in _known:
-            _known[thing] = thing.__qualname__  # stands in where the thing refers to itself
-            _known[thing] = digest(*_parts_of_definition(thing))
-        return _known[thing]
+        return _of_definition(thing)
     if isinstance(thing, enum.Enum):
         return f"{thing!r}{fingerprint(type(thing))}"
     if thing is None or isinstance(thing, int | float | str | bytes | range | TypeVar):
         return repr(thing)
     return digest(*map(fingerprint, _members(thing)))
+
+
+def _of_definition(thing: types.FunctionType | type) -> str:
+    with _lock:
+        if thing not in _known:
+            _known[thing] = thing.__qualname__  # stands in where the thing refers to itself
+            try:
+                _known[thing] = digest(*_parts_of_definition(thing))
+            except BaseException:
+                del _known[thing]
+                raise
+        return _known[thing]
 
 
 def _members(thing: Any) -> Iterator[Any]:
@@ -92,9 +103,9 @@ def _parts_of_class(kind: type) -> Iterator[str]:
     elif kind.__module__.startswith(("pytest_rocemu", "test")):
         yield _source_digest(kind.__module__)
         if not issubclass(kind, Record):  # a record's module holds all that it depends on
-            for member in vars(kind).values():
+            for name, member in vars(kind).items():
                 method = getattr(member, "fget", None) or getattr(member, "func", member)
-                if isinstance(method, types.FunctionType) and method.__name__[0] != "_":
+                if isinstance(method, types.FunctionType) and not name.startswith("_"):
                     yield fingerprint(method)
 
 
