@@ -106,6 +106,7 @@ class Span(Record):
     to_host: u64  # added to a device address
     writable: u64
     fresh: FreshMemory  # or null
+    is_the_runtimes: u64
 
 
 class Barrier(Record):
@@ -134,7 +135,7 @@ class Wave(Record):
     lds: Pointer[u8]
     scratch: Pointer[u8]  # dword by dword, with the lanes interleaved
     scratch_reached: u32  # bytes a lane that have been poisoned
-    scratch_span: Pointer[u64] = array(5)  # a `Span` of those, for buffer instructions
+    scratch_span: Pointer[u64] = array(6)  # a `Span` of those, for buffer instructions
     # `runner.ticks` when its last barrier completed, and the last that it has waited for.
     completed_at: u32
     horizon: u32

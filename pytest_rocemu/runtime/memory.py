@@ -173,6 +173,7 @@ class Memory:
             return
         start = allocation.address + offset
         region = allocation.block.region(start, offset, size, writable=writable, label=label)
+        region = region._replace(is_the_runtimes=allocation.kind in (Kind.RUNTIME, Kind.HEAP))
         with self._lock:
             allocation.regions.append(region)
             for gpu in self._gpus_seeing(allocation):

@@ -62,3 +62,29 @@ def test_coverage_is_merged_across_workers(pytester):
     result.stdout.fnmatch_lines(["branches.hip *missing 7"])
     lcov = (pytester.path / "rocemu.lcov").read_text().splitlines()
     assert {"SF:branches.hip", "DA:3,1", "DA:5,1", "DA:7,0", "end_of_record"} <= set(lcov)
+
+
+ALLOCATING = """
+#include <hip/hip_runtime.h>
+__global__ void churn(int *sum) {
+  for (int round = 0; round < 3; round++) {
+    auto *own = (volatile int *)malloc(4 + 4 * ((threadIdx.x + round) % 9));
+    *own = blockIdx.x;
+    atomicAdd(sum, *own);
+    free((void *)own);
+  }
+  if (threadIdx.x % 32 == 0) printf(".");
+}
+int main() {
+  int *sum;
+  if (hipMallocManaged(&sum, 4)) return 1;
+  churn<<<4, 256>>>(sum);
+  if (hipDeviceSynchronize()) return 1;
+  printf("%d", *sum);
+}"""
+
+
+@pytest.mark.postsubmit
+@pytest.mark.rocemu_sanitize("race", "wait")
+def test_rocms_own_malloc_and_printf_are_no_races(rocemu_hipcc, rocemu_run):
+    assert rocemu_run(rocemu_hipcc(ALLOCATING)).stdout == "." * 32 + str(3 * 256 * (1 + 2 + 3))

@@ -96,7 +96,7 @@ def _judge(
         suspects &= ~alike
         visit.wave.runner.effort += 4
         conflict = _conflict_with(visit, earlier)
-        while conflict and alike:
+        while conflict and alike and not visit.is_the_runtimes:
             lane = u32(trailing_zeros(alike))
             if not _changes_nothing(visit, lane, offsets[lane]):
                 address = visit.origin + u64(offsets[lane])
@@ -224,6 +224,7 @@ def _enter(visit: Visit, address: u64) -> u64:
     wave, length = visit.wave, u64(visit.wave.lds_bytes)
     visit.in_lds = u32(is_shared(u32(address >> 32)))
     visit.origin, visit.host, visit.oldest = u64(SHARED_APERTURE), wave.lds, wave.horizon
+    visit.is_the_runtimes = u32(0)
     if not visit.in_lds:
         if is_private(u32(address >> 32)) or address >> 32 == SCRATCH_WINDOW >> 32:
             return u64(0)
@@ -232,6 +233,7 @@ def _enter(visit: Visit, address: u64) -> u64:
             return u64(0)
         visit.origin, visit.host = span.start, Pointer[u8](Address(span.start + span.to_host))
         visit.oldest, length = visit.races.first, span.length
+        visit.is_the_runtimes = u32(span.is_the_runtimes)
     visit.shadow = _shadow_of(visit.races, u64(visit.host), length)
     return length if visit.shadow else u64(0)
 

@@ -149,4 +149,5 @@ class Visit(Record):
     length: u64
     host: Pointer[u8]
     in_lds: u32
+    is_the_runtimes: u32  # whose lock-free lists race on purpose
     oldest: u32  # of the events that may be concurrent with it there

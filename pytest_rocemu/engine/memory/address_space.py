@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pytest_rocemu.errors import RocemuError
 
-_SPAN = struct.Struct("<5Q")  # a `state.Span`
+_SPAN = struct.Struct("<6Q")  # a `state.Span`
 _REMEMBERED_FREES = 1024
 _NEAR = 1 << 32
 
@@ -26,6 +26,7 @@ class Region(NamedTuple):
     writable: bool = True
     label: str = ""
     fresh: Fresh | None = None
+    is_the_runtimes: bool = False  # so ROCm's device library manages it
 
     def __str__(self) -> str:
         return f"{self.label or 'an allocation'} ({self.size} bytes at {self.start:#x})"
@@ -67,7 +68,7 @@ class AddressSpace:
             self._regions.insert(index, region)
             place = index * _SPAN.size
             self._spans[place:place] = _SPAN.pack(
-                region.start, region.size, to_host, region.writable, fresh
+                region.start, region.size, to_host, region.writable, fresh, region.is_the_runtimes
             )
             self._table = None
 
