@@ -142,7 +142,7 @@ def _interrupt(launch: Launch, host: Host, refusals: list[Fault]) -> None:
         launch.cancel()
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)
 def _shape_of(
     found: Found, block: Dim3, work_items: Dim3, scratch: int, lds: int, cluster: Dim3
 ) -> tuple[Dim3, int, int]:

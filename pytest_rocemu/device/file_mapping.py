@@ -9,6 +9,8 @@ HUGE_PAGE = 2 << 20
 
 _MAP_FIXED = 0x10
 _MADV_COLLAPSE = 25  # Linux 6.1 and later
+_mmap = ctypes.CDLL(None).mmap
+_mmap.restype = ctypes.c_long
 
 
 class Mapping:
@@ -56,7 +58,5 @@ def map_file(address: int, size: int, descriptor: int, offset: int) -> None:
     """Replace what is mapped at `address`."""
     access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | _MAP_FIXED
     arguments = (address, size, access, flags, descriptor, offset)
-    function = ctypes.CDLL(None).mmap
-    function.restype = ctypes.c_long
-    if function(*map(ctypes.c_long, arguments)) == -1:
+    if _mmap(*map(ctypes.c_long, arguments)) == -1:
         raise OutOfMemory("Cannot map device memory. Raise vm.max_map_count, or `ulimit -v`.")

@@ -7,11 +7,11 @@ import os
 _CLOEXEC, _ALLOW_SEALING = 1, 2
 _ADD_SEALS = 1033
 _SEAL_SEAL, _SEAL_SHRINK, _SEAL_GROW = 1, 2, 4
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def memory_file(name: str) -> int:
-    libc = ctypes.CDLL(None, use_errno=True)
-    descriptor: int = libc.memfd_create(name.encode(), _CLOEXEC | _ALLOW_SEALING)
+    descriptor: int = _libc.memfd_create(name.encode(), _CLOEXEC | _ALLOW_SEALING)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor

@@ -83,7 +83,7 @@ def pytest_runtest_makereport(
             usage_of(item).counts["idle", target] = 1
     if report.when == "teardown" and (usage := item.stash.get(_USAGE, None)):
         # xdist carries a report's attributes to the controller, which owns the terminal.
-        vars(report)["rocemu_usage"] = [[*key, count] for key, count in usage.counts.items()]
+        vars(report)["rocemu_usage"] = [(*key, count) for key, count in usage.counts.items()]
         del item.stash[_USAGE]
     return report
 

@@ -99,6 +99,11 @@ class Memory:
             raise RocemuError("Cannot reserve addresses for device memory. Raise `ulimit -v`.")
         self.base = base
 
+    def close(self) -> None:
+        self.store.close()
+        for gpu in self._gpus:  # A cycle would keep their code objects until the next collection.
+            gpu.memory.explain_forbidden = lambda address: None
+
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.store.view[address - self.base : address - self.base + size])
 

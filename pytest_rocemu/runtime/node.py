@@ -77,7 +77,7 @@ class Node:
             self._users -= 1
             if self._users:
                 return
-        self.memory.store.close()
+        self.memory.close()
 
     def close(self) -> None:
         with self.progress:

@@ -102,7 +102,7 @@ class Plan:
             )
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=32)
 def _checked(loaded: LoadedKernel, geometry: Geometry) -> tuple[Dim3, Dim3]:
     """The grid and the cluster, both in workgroups."""
     name, kernel, (work_items, block, _, cluster) = loaded.name, loaded.kernel, geometry

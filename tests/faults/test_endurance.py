@@ -40,11 +40,12 @@ def test_memory_and_descriptors_stay_flat(pytester):
     result.assert_outcomes(passed=2000)
     early, late = (json.loads((pytester.path / f"{n}.json").read_text()) for n in (500, 1999))
     print(early, late)
-    for before, after in zip(early, late, strict=True):
+    # pytest and its plugins keep about 5 KiB of reports for each test, in the worker.
+    for before, after, most_mib in zip(early, late, (12, 8), strict=True):
         assert after["pid"] == before["pid"]
         # The previous test's connections may still be closing.
         assert after["descriptors"] <= before["descriptors"] + 4
-        assert after["kib"] <= before["kib"] + 8 * 1024
+        assert after["kib"] <= before["kib"] + most_mib * 1024
 
 
 def test_eight_workers_start_on_an_empty_cache(pytester, monkeypatch):
