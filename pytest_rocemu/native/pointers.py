@@ -71,19 +71,20 @@ def pointer_to(kind: type[V], source: Value | int) -> Pointer[V]:
     return pointer
 
 
-def load(pointer: Pointer[V], lanes: int = 1) -> V:
-    """`lanes` consecutive elements."""
+def load(pointer: Pointer[V], lanes: int = 1, *, whole: bool = False) -> V:
+    """`lanes` consecutive elements. `whole` keeps LLVM from making narrower accesses of it."""
     kind: type[V] = pointer.element
-    return kind.emit(f"load {kind.spelled(lanes)}, {pointer.typed}, align 1", lanes)
+    verb = "load volatile" if whole else "load"
+    return kind.emit(f"{verb} {kind.spelled(lanes)}, {pointer.typed}, align 1", lanes)
 
 
-def store(pointer: Pointer[V], value: V | float) -> None:
+def store(pointer: Pointer[V], value: V | float, *, whole: bool = False) -> None:
     """Write a scalar, or a vector's lanes one after the other."""
     kind = pointer.element
     if isinstance(value, Number) and not value.weak and type(value) is not kind:
         raise TypeError(f"convert {type(value).__name__} to store it as {kind.__name__}")
-    stored = kind(value)
-    current_builder().append(f"store {stored.typed}, {pointer.typed}, align 1", stored.lanes)
+    stored, verb = kind(value), "store volatile" if whole else "store"
+    current_builder().append(f"{verb} {stored.typed}, {pointer.typed}, align 1", stored.lanes)
 
 
 def stack_array(kind: type[V], length: int) -> Pointer[V]:

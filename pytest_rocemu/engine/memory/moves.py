@@ -3,6 +3,9 @@
 Lanes go sixteen at a time, as two runs of eight: with one copy a run if its lanes are contiguous,
 with a broadcast if they all read one place, and else one by one. A register's sixteen lanes are
 stored at once, because a wider load of two narrow stores would stall.
+
+A lane's 8 or 16 bytes move in one access, so that another host thread never sees a part of them.
+Atomic loads and stores are compiled to the same instructions as plain ones.
 """
 
 from typing import NamedTuple
@@ -48,6 +51,10 @@ class Transfer(NamedTuple):
     @property
     def dwords(self) -> int:
         return max(1, self.size // 4)
+
+    @property
+    def is_wide_and_whole(self) -> bool:
+        return self.dwords in (2, 4)
 
     @property
     def unit(self) -> type[Integer]:
@@ -111,12 +118,22 @@ def prefetch_after(place: Address, transfer: Transfer) -> None:
 
 @primitive
 def move_lane(place: Address, data: Pointer[u32], transfer: Transfer) -> None:
-    memory = pointer_to(transfer.unit, place)
-    for dword in range(transfer.dwords):
-        if transfer.stores:
-            memory[dword] = transfer.unit(data[dword * transfer.lanes])
-        else:
-            data[dword * transfer.lanes] = u32(memory[dword])
+    rows = range(0, transfer.dwords * transfer.lanes, transfer.lanes)
+    if not transfer.stores:
+        for row, value in zip(rows, _load_lane(place, transfer), strict=True):
+            data[row] = value
+    elif transfer.is_wide_and_whole:
+        store(Pointer[u32](place), vector(u32, [data[row] for row in rows]), whole=True)
+    else:
+        for dword, row in enumerate(rows):
+            pointer_to(transfer.unit, place)[dword] = transfer.unit(data[row])
+
+
+def _load_lane(place: Address, transfer: Transfer) -> list[u32]:
+    if not transfer.is_wide_and_whole:
+        return [u32(pointer_to(transfer.unit, place)[dword]) for dword in range(transfer.dwords)]
+    loaded = load(Pointer[u32](place), transfer.dwords, whole=True)
+    return [element(loaded, dword) for dword in range(transfer.dwords)]
 
 
 @primitive
@@ -132,22 +149,22 @@ def _steps_in_runs(offsets: u32) -> u32:
 
 @primitive
 def _broadcast(first: Address, second: Address, data: Pointer[u32], transfer: Transfer) -> None:
-    units = [pointer_to(transfer.unit, place) for place in (first, second)]
-    runs = [[splat(u32(unit[d]), _RUN) for d in range(transfer.dwords)] for unit in units]
-    _store_rows(data, runs, transfer)
+    lanes = [_load_lane(place, transfer) for place in (first, second)]
+    _store_rows(data, [[splat(dword, _RUN) for dword in lane] for lane in lanes], transfer)
 
 
 @primitive
 def _move_runs(first: Address, second: Address, data: Pointer[u32], transfer: Transfer) -> None:
-    starts, dwords = (first, second), transfer.dwords
+    starts, dwords, whole = (first, second), transfer.dwords, transfer.is_wide_and_whole
     if dwords > 2:
         places = [each.plus_bytes(lane * transfer.size) for each in starts for lane in range(_RUN)]
         _move_places(places, data, transfer)
     elif transfer.stores:
         for start, rows in zip(starts, _load_rows(data, transfer), strict=True):
-            store(pointer_to(transfer.unit, start), transfer.unit(_interleaved(rows)))
+            store(pointer_to(transfer.unit, start), transfer.unit(_interleaved(rows)), whole=whole)
     else:
-        loaded = [u32(load(pointer_to(transfer.unit, each), _RUN * dwords)) for each in starts]
+        units = [pointer_to(transfer.unit, start) for start in starts]
+        loaded = [u32(load(unit, _RUN * dwords, whole=whole)) for unit in units]
         _store_rows(data, [_deinterleaved(run, dwords) for run in loaded], transfer)
 
 
@@ -162,7 +179,7 @@ def _move_places(places: list[Address], data: Pointer[u32], transfer: Transfer) 
     runs = places[:_RUN], places[_RUN:]
     if not transfer.stores:
         _store_rows(data, [_gather(run, transfer) for run in runs], transfer)
-    elif transfer.dwords in (2, 4):
+    elif transfer.is_wide_and_whole:
         for run, rows in zip(runs, _load_rows(data, transfer), strict=True):
             _scatter(run, rows)
     else:
@@ -172,10 +189,10 @@ def _move_places(places: list[Address], data: Pointer[u32], transfer: Transfer) 
 
 def _gather(places: list[Address], transfer: Transfer) -> list[u32]:
     if transfer.dwords == 4:
-        quads = [load(Pointer[u32](place), 4) for place in places]
+        quads = [load(Pointer[u32](place), 4, whole=True) for place in places]
         return _transposed([shuffle(quads[lane], range(8), quads[lane + 4]) for lane in range(4)])
     if transfer.dwords == 2:
-        pairs = vector(u64, [Pointer[u64](place)[0] for place in places])
+        pairs = vector(u64, [load(Pointer[u64](place), whole=True) for place in places])
         return _deinterleaved(bitcast(pairs, u32), 2)
     units = [pointer_to(transfer.unit, place) for place in places]
     return [u32(vector(transfer.unit, [u[d] for u in units])) for d in range(transfer.dwords)]
@@ -187,11 +204,12 @@ def _scatter(places: list[Address], rows: list[u32]) -> None:
         halves = _transposed(rows)
         for lane, place in enumerate(places):
             first = lane // 4 * 4
-            store(Pointer[u32](place), shuffle(halves[lane % 4], range(first, first + 4)))
+            quad = shuffle(halves[lane % 4], range(first, first + 4))
+            store(Pointer[u32](place), quad, whole=True)
     else:
         pairs = bitcast(_interleaved(rows), u64)
         for lane, place in enumerate(places):
-            Pointer[u64](place)[0] = element(pairs, lane)
+            store(Pointer[u64](place), element(pairs, lane), whole=True)
 
 
 def _load_rows(data: Pointer[u32], transfer: Transfer) -> list[list[u32]]:

@@ -13,9 +13,10 @@ from pytest_rocemu.engine.lowering.memory.lds_copies import load_to_lds
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.memory.moves import Transfer
 from pytest_rocemu.isa.instruction import Instruction, Operand
-from pytest_rocemu.native import copy_bytes, trailing_zeros
+from pytest_rocemu.native import copy_bytes, fence, trailing_zeros
 
 _SPACE = "(?:global|flat|scratch|buffer|ds)"
+_COHERENT = ("glc", "sc1", "scope")
 
 
 def load_register(
@@ -49,6 +50,8 @@ def load(code: Emitter, instruction: Instruction) -> None:
     if "lds" in instruction.modifiers:
         load_to_lds(code, instruction)
         return
+    if any(hint in instruction.modifiers for hint in _COHERENT):
+        fence()  # it may be sequentially consistent, and the host lets a load overtake a store
     element = Element.of(instruction.name)
     register = instruction.operand("vdst") or required(instruction, "vdata")
     load_register(addresses_of(code, instruction, element.size), register, element)
