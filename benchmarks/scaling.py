@@ -50,5 +50,12 @@ def measure(target: str) -> Iterator[Figure]:
     yield Figure("a large grid on 2 threads", shared, 0.56, "1 thread", large)
     yield Figure("ten times the grid", large, 11, "the usual grid", tenfold / 10)
     usual_memory, large_memory = _memory_for_both_grids(target)
-    yield Figure("its emulator memory", large_memory, 1.01, "the usual grid", usual_memory, "MiB")
+    yield Figure(
+        "its emulator memory, with no checks",
+        large_memory,
+        1.01,
+        "the usual grid",
+        usual_memory,
+        "MiB",
+    )
     yield Figure("an empty launch from Python", _empty_launch(target), 2e-4 * allowance(target))
