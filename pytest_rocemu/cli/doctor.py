@@ -15,6 +15,8 @@ from pytest_rocemu.hip import library_folder
 from pytest_rocemu.targets import all_architectures
 from pytest_rocemu.toolchain.programs import compilers
 from pytest_rocemu.toolchain.tools import find_toolchain
+from pytest_rocemu.toolchain.triton_versions import check_triton_version
+from pytest_rocemu.torch_cuda.building import find_compiler
 
 _TRIAL_KERNEL = "__global__ void square(int* x) { x[threadIdx.x] = threadIdx.x * threadIdx.x; }"
 
@@ -83,6 +85,16 @@ def _rocm() -> str:
     raise RocemuError("no hipcc in ROCM_PATH, /opt/rocm or PATH. Nothing else needs it.")
 
 
+def _cuda_device() -> str:
+    return f"{' '.join(find_compiler())} builds it on first use"
+
+
+def _triton() -> str:
+    _extra("triton", "", "triton").describe()
+    check_triton_version(metadata.version("triton"))
+    return _versions("triton")
+
+
 def _versions(*packages: str) -> str:
     return ", ".join(f"{name} {metadata.version(name)}" for name in packages)
 
@@ -105,6 +117,7 @@ _PIECES = (
     Piece("hipcc", "building HIP programs with `rocemu hipcc`", _program_compilers),
     Piece("ROCm", "building programs on AMD's libraries, such as rocPRIM", _rocm),
     _extra("iree", "IREE modules and .mlir tests", "iree-base-compiler", "iree-base-runtime"),
-    _extra("triton", "Triton kernels, and HIP's headers for `rocemu hipcc`", "triton"),
+    Piece("extra triton", "Triton kernels, and HIP's headers for `rocemu hipcc`", _triton),
     _extra("models", "PyTorch models, through IREE", "torch", "transformers"),
+    Piece("torch's cuda device", "tensors on an emulated GPU", _cuda_device),
 )

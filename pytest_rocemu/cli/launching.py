@@ -24,6 +24,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip import ProgramSession
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import CannotStart, start_program
+from pytest_rocemu.library.torch_policy import EMULATED, MODES, Policy, parse_fallback
 from pytest_rocemu.runtime.options import flags
 from pytest_rocemu.runtime.trace import Trace
 
@@ -52,6 +53,10 @@ def launch_parser(program: str, description: str) -> argparse.ArgumentParser:
     add("--plugin", **_repeatable("NAME", "'logging' prints every kernel dispatch on stderr"))
     for flag in _FLAGS:
         add(f"--{flag.spelling}", *_OTHER_SPELLINGS.get(flag.name, ()), **flag.arguments)
+    summary = "run torch's own operators as GPU kernels (the default), or with its CPU kernels"
+    add("--torch-ops", choices=MODES, default=EMULATED, help=summary)
+    summary = "operators to run on the CPU even so, or 'all' for those that have no kernel"
+    add("--torch-fallback", **_repeatable("OPERATORS", summary))
     add("--allow-faults", action="store_true", help="let CMD exit with 0 after a fault")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -110,10 +115,11 @@ class Launch:
         # As in rocjitsu, 0 threads are all the cores, and the race detector is a plugin.
         given["threads"] = given["threads"] or None
         given["sanitize"] = Checks.chosen([*(given["sanitize"] or ()), *plugins & {"race"}]).names
+        policy = Policy(options.torch_ops, parse_fallback(options.torch_fallback))
         return cls(
             command,
             machine,
-            inherited | dict(options.env),
+            inherited | policy.variables | dict(options.env),
             options.workdir,
             options.allow_faults,
             {name: value for name, value in given.items() if value is not None},

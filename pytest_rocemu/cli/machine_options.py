@@ -7,10 +7,8 @@ from pytest_rocemu.cli.rocjitsu_config import STANDARD_FILES, RocjitsuConfig, re
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.runtime.settings import checked_gpus
-from pytest_rocemu.targets import find_target
+from pytest_rocemu.targets import DEFAULT_PRODUCT, find_target
 from pytest_rocemu.targets.config import read_text
-
-DEFAULT_PRODUCT = "MI350X"  # As in rocjitsu and mirage.
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:

@@ -42,7 +42,7 @@ class BackingStore:
         except BaseException:
             os.close(self.descriptor)
             raise
-        self.view = self._mapping.view
+        self.address, self.view = self._mapping.address, self._mapping.view
         self._on_reclaim = on_reclaim
         self._lock = threading.Lock()
         self._may_use_huge_pages = True

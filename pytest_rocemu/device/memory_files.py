@@ -5,7 +5,7 @@ import fcntl
 import os
 
 _CLOEXEC, _ALLOW_SEALING = 1, 2
-_ADD_SEALS = 1033
+_ADD_SEALS, _GET_SEALS = 1033, 1034
 _SEAL_SEAL, _SEAL_SHRINK, _SEAL_GROW = 1, 2, 4
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -21,3 +21,10 @@ def fix_size(descriptor: int, size: int) -> None:
     """No process that gets the file can shrink it under the others' mappings."""
     os.ftruncate(descriptor, size)
     fcntl.fcntl(descriptor, _ADD_SEALS, _SEAL_SHRINK | _SEAL_GROW | _SEAL_SEAL)
+
+
+def fixed_size(descriptor: int) -> int:
+    """The size of a file that went through `fix_size`. Raises `OSError` for any other."""
+    if not fcntl.fcntl(descriptor, _GET_SEALS) & _SEAL_SHRINK:
+        raise OSError("the file may shrink")
+    return os.fstat(descriptor).st_size

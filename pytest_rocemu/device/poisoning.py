@@ -8,16 +8,19 @@ import threading
 import weakref
 
 from pytest_rocemu.engine.machine import POISON
-from pytest_rocemu.engine.memory.poison import CHUNK_BYTES, poison
+from pytest_rocemu.engine.memory.poison import CHUNK_BYTES
 from pytest_rocemu.engine.state import FreshMemory
 
 _POISONED_PAGE = POISON.to_bytes(4, "little") * (mmap.PAGESIZE // 4)
+_POISONED_CHUNK = _POISONED_PAGE * (CHUNK_BYTES // mmap.PAGESIZE)
 
 _by_record: weakref.WeakValueDictionary[int, "LazyPoison"] = weakref.WeakValueDictionary()
 
 
 def poison_now(host_address: int, size: int) -> None:
-    poison.for_python()(host_address, size)
+    end = host_address + size + -size % 64  # A scalar load may read that far.
+    for start in range(host_address, end, CHUNK_BYTES):
+        ctypes.memmove(start, _POISONED_CHUNK, min(CHUNK_BYTES, end - start))
 
 
 class LazyPoison:

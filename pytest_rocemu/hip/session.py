@@ -8,13 +8,14 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pytest_rocemu.device.events import Event, FailedCalls, Finding, Flushed, decode
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
 from pytest_rocemu.runtime.client import Conversation
+from pytest_rocemu.runtime.process import EmulatorProcess
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
 from pytest_rocemu.runtime.recorder import OnDispatch
 from pytest_rocemu.runtime.settings import Settings
@@ -41,7 +42,7 @@ class Session:
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
         self._listening = True
-        self._conversation = Conversation("session", settings)
+        self._conversation = Conversation(("session", settings.to_message()), settings.target)
         try:
             self._libraries = library_folder()
             self._number, _ = self._conversation.greeting()
@@ -78,7 +79,7 @@ class Session:
 
     @property
     def emulator_pid(self) -> int:
-        return self._conversation.emulator.pid
+        return cast(EmulatorProcess, self._conversation.emulator).pid
 
     def flush(self) -> None:
         """Wait until the records of all the kernels that have finished are here."""

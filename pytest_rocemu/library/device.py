@@ -18,8 +18,9 @@ from pytest_rocemu.files import read_bytes
 from pytest_rocemu.library.buffer import Buffer, Shape, checked_dtype, checked_shape
 from pytest_rocemu.library.module import Module
 from pytest_rocemu.library.storage import Allocator
-from pytest_rocemu.runtime.client import Client
-from pytest_rocemu.runtime.recorder import OnDispatch
+from pytest_rocemu.runtime.client import Client, Venue
+from pytest_rocemu.runtime.recorder import OnDispatch, Recorder
+from pytest_rocemu.runtime.settings import Settings
 from pytest_rocemu.runtime.surroundings import prepare
 from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target, find_target
@@ -42,8 +43,17 @@ class Device:
         _gpus: int = 1,
         **options: Any,
     ) -> None:
-        self.target = find_target(target)
-        settings, recorder = prepare(self.target, _gpus, options, on_dispatch)
+        self._open(*prepare(find_target(target), _gpus, options, on_dispatch))
+
+    @classmethod
+    def opened(cls, settings: Settings, recorder: Recorder, venue: Venue | None = None) -> Self:
+        """For a caller that has prepared these by itself."""
+        device = cls.__new__(cls)
+        device._open(settings, recorder, venue)
+        return device
+
+    def _open(self, settings: Settings, recorder: Recorder, venue: Venue | None = None) -> None:
+        self.settings, self.target = settings, settings.target
         self.checks = settings.options.checks.running
         self.threads = settings.options.threads
         self.timeout = settings.options.timeout
@@ -54,7 +64,7 @@ class Device:
         self.folder: Path | None = None
         """Where `compile` and `load` look for a relative path, before the working directory."""
         self.index = 0
-        self.client = Client(settings, recorder)
+        self.client = Client(settings, recorder, venue)
         self.allocator = Allocator(self.client, self.index)
 
     @property

@@ -17,6 +17,7 @@ from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.hip import ProgramSession
 from pytest_rocemu.library import machine
+from pytest_rocemu.library.torch_policy import EMULATED, Policy
 from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target
 
@@ -139,6 +140,7 @@ def start_program(
         raise RocemuError(f"The working directory {cwd} does not exist.")
     environment = session.environment(variables)
     environment[machine.VARIABLE] = machine.Machine(session.target, gpus).to_text()
+    environment = Policy(EMULATED).variables | environment
     prctl = ctypes.CDLL(None).prctl
 
     def prepare() -> None:

@@ -59,6 +59,7 @@ def rocemu(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[De
     start_soon(rocemu_target)
     from pytest_rocemu import Device
 
-    with Device(rocemu_target, **device_options(request.node)) as device:
+    gpus = request.config.getoption("rocemu_gpus")
+    with Device(rocemu_target, _gpus=gpus, **device_options(request.node)) as device:
         device.folder = request.path.parent
         yield device

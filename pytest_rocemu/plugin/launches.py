@@ -90,13 +90,12 @@ def pytest_runtest_makereport(
 
 def usage_lines(reports: Iterable[object], targets: Iterable[str]) -> Iterator[str]:
     """For the summary. `targets` get a line even if nothing ran on them."""
-    totals = {
-        kind: Counter[str]() for kind in ("launches", "idle", "checked", "in part", "silenced")
-    }
+    kinds = "launches", "idle", "checked", "in part", "silenced", "operators"
+    totals = {kind: Counter[str]() for kind in kinds}
     for report in reports:
         for kind, name, count in getattr(report, "rocemu_usage", ()):
             totals[kind][name] += count
-    launches, idle, checked, in_part, silenced = totals.values()
+    launches, idle, checked, in_part, silenced, operators = totals.values()
     for target in dict.fromkeys([*targets, *sorted(launches | idle)]):
         yield f"{target} ran {_launches(launches[target])}" + (
             f"; {idle[target]} of its tests took a device and passed without launching"
@@ -109,6 +108,10 @@ def usage_lines(reports: Iterable[object], targets: Iterable[str]) -> Iterator[s
             for check, count in sorted(checked.items())
         )
         yield f"checks: {', '.join(described) or 'none'}"
+    if operators:
+        from pytest_rocemu.library.torch_policy import describe_counts
+
+        yield from filter(None, [describe_counts(operators)])
     if silenced:
         yield f"{silenced.total()} silenced by suppressions:"
         for entry, count in sorted(silenced.items()):

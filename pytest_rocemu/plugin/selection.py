@@ -23,6 +23,10 @@ def selected_targets(config: pytest.Config) -> tuple[Target, ...]:
     return config.stash[_SELECTED]
 
 
+def select_only(config: pytest.Config, target: Target) -> None:
+    config.stash[_SELECTED] = (target,)
+
+
 def resolve_targets(config: pytest.Config, given: list[str] | None) -> tuple[Target, ...]:
     """Those `given` on the command line, or else the ini file's, whose paths start at that file."""
     origin = "--rocemu-target" if given else "rocemu_targets"

@@ -1,12 +1,14 @@
-"""Collectives for a Python `Node`: all the ranks at once, on the thread of its request."""
+"""Collectives for Python, on the thread of its request: a `Node`'s ranks, or one of a process."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.rccl.algorithms import perform
-from pytest_rocemu.rccl.communicator import Communicator, Rank, run_together
+from pytest_rocemu.rccl.communicator import Communicator, Part, Rank, Wait, run_together
+from pytest_rocemu.rccl.enrolment import enrol, patience_of
 from pytest_rocemu.rccl.errors import RcclError
 from pytest_rocemu.rccl.operation import Element, Operation, Pattern, Reduction
 from pytest_rocemu.runtime.node import Node
@@ -18,6 +20,40 @@ def communicate(
 ) -> None:
     """Rank n is on `gpus[n]`, and makes `calls[n]`."""
     communicator = Communicator(len(gpus))
+    parts = []
+    for number, (gpu, call) in enumerate(zip(gpus, calls, strict=True)):
+        rank = Rank(communicator, number, node, gpu)
+        communicator.admit(rank, len(gpus))
+        parts.append(rank.issue(_operation(*call)))
+    _perform(parts, node, abandoned)
+
+
+def join(node: Node, name: bytes, number: int, size: int, gpu: int, patience: str) -> Rank:
+    rank = enrol(name, number, size, node, gpu, patience_of(node, patience))
+    run_together([(wait for wait in [Wait(rank, "ncclCommInitRank", rank.communicator.absent)])])
+    return rank
+
+
+def take_part(
+    rank: Rank,
+    abandoned: threading.Event,
+    calls: Sequence[Sequence[Any]],
+    traced_as: Callable[[str], AbstractContextManager[None]],
+) -> None:
+    operations = [_operation(*call) for call in calls]
+    if len(operations) == 1:
+        with traced_as(f"nccl{operations[0].pattern}"):
+            return _perform([rank.issue(operations[0])], rank.node, abandoned)
+    with traced_as("ncclGroupStart"):
+        parts = []
+    for operation in operations:
+        with traced_as(f"nccl{operation.pattern}"):
+            parts.append(rank.issue(operation))
+    with traced_as("ncclGroupEnd"):
+        _perform(parts, rank.node, abandoned)
+
+
+def _perform(parts: Sequence[Part], node: Node, abandoned: threading.Event) -> None:
     records: list[Dispatch] = []
 
     def run(plan: Plan) -> None:
@@ -25,11 +61,6 @@ def communicate(
         if fault := records[-1].fault:
             raise RcclError(fault)
 
-    parts = []
-    for number, (gpu, call) in enumerate(zip(gpus, calls, strict=True)):
-        rank = Rank(communicator, number, node, gpu)
-        communicator.admit(rank, len(gpus))
-        parts.append(rank.issue(_operation(*call)))
     try:
         run_together(perform(part, run) for part in parts)
     except RcclError:

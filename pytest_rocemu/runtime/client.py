@@ -3,16 +3,28 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from pytest_rocemu.device.events import Event, decode
 from pytest_rocemu.device.file_mapping import Mapping
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime import process
+from pytest_rocemu.runtime.lending import Loans
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected, result_of
 from pytest_rocemu.runtime.recorder import Recorder
 from pytest_rocemu.runtime.settings import Settings
+from pytest_rocemu.targets import Target
+
+
+class Venue(NamedTuple):
+    """Another process's emulator."""
+
+    socket_path: str
+    session: int = 0
+    """The session there that is to hear of the client's findings, if any."""
+    tells_all: bool = False
+    """Whether it hears of the other events too."""
 
 
 class Conversation:
@@ -21,11 +33,14 @@ class Conversation:
     Making one does not wait for the emulator to start; `greeting` does.
     """
 
-    def __init__(self, service: str, settings: Settings) -> None:
-        self._opening = (VERSION, service, settings.to_message())
-        self._target = settings.target
+    def __init__(
+        self, opening: tuple[Any, ...], target: Target, socket_path: str | None = None
+    ) -> None:
+        """`opening` is a service's name and its arguments."""
+        self._opening = (VERSION, *opening)
+        self._target, self._socket_path = target, socket_path
         self._owner = os.getpid()
-        self.emulator, self.channel = process.connect(self._target)
+        self.emulator, self.channel = self._connect()
 
     def greeting(self) -> tuple[Any, list[int]]:
         """The service's first answer, and the file descriptors that came with it."""
@@ -34,20 +49,31 @@ class Conversation:
         except Disconnected:  # It was retiring as we connected, or it has been killed since.
             self.channel.close()
             self.emulator.obituary()
-            self.emulator, self.channel = process.connect(self._target)
+            self.emulator, self.channel = self._connect()
         try:
             return self._greet()
         except Disconnected:
             raise self.emulator.obituary() from None
+
+    def _connect(self) -> tuple[process.Emulator, Channel]:
+        if not self._socket_path:
+            return process.connect(self._target)
+        emulator = process.Emulator(self._socket_path)
+        try:
+            return emulator, emulator.connect()
+        except OSError:
+            raise emulator.obituary() from None
 
     def _greet(self) -> tuple[Any, list[int]]:
         self.channel.send(self._opening)
         reply, descriptors = self.channel.receive_with_descriptors()
         return result_of(reply), descriptors
 
-    def exchange(self, channel: Channel, request: tuple[Any, ...]) -> Any:
+    def exchange(
+        self, channel: Channel, request: tuple[Any, ...], files: Sequence[int] = ()
+    ) -> Any:
         try:
-            channel.send(request)
+            channel.send(request, files)
             return channel.receive()
         except Disconnected:
             raise self.emulator.obituary() from None
@@ -66,21 +92,25 @@ class Conversation:
 class Client(Conversation):
     """GPUs and their memory. Any number of threads may make requests at once."""
 
-    def __init__(self, settings: Settings, recorder: Recorder) -> None:
-        super().__init__("client", settings)
+    def __init__(self, settings: Settings, recorder: Recorder, venue: Venue | None = None) -> None:
+        socket_path, *audience = venue or Venue("")
+        opening = "client", settings.to_message(), os.getpid(), *audience
+        super().__init__(opening, settings.target, socket_path)
         self.recorder, self.is_traced = recorder, settings.options.trace
         self.closed = False
         self._lock = threading.Lock()
         self._idle: list[Channel] = []
         self._memory: memoryview | None = None
         self._id = self._base = 0
+        self._loans = Loans()
 
     def request(self, *request: Any) -> Any:
         """Call a method of `server.commands.Commands`."""
         return result_of(self._perform(request)[0])
 
     def events_of(self, *request: Any) -> list[Event]:
-        """The same, for the events that it causes. The recorder has had them."""
+        """The same, for work on the GPU. The recorder has had the events that it caused."""
+        self._loans.update(self._lend_heap, self.request)
         reply, events = self._perform(request)
         result_of(reply)
         return events
@@ -133,6 +163,13 @@ class Client(Conversation):
             )
         if self.inherited:
             raise RocemuError("A device does not survive fork(). Make a new Device in the child.")
+
+    def _lend_heap(self, descriptor: int, base: int) -> None:
+        self._check_usable()
+        channel = self._new_channel()
+        self._idle.append(channel)
+        with self._lock:
+            result_of(self.exchange(self.channel, (base,), [descriptor]))
 
     def _new_channel(self) -> Channel:
         with self._lock:

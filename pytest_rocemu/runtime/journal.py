@@ -64,6 +64,10 @@ def wants(what: str) -> bool:
     return what in os.environ.get(_WANTS, "").split(",")
 
 
+def is_inherited() -> bool:
+    return bool(os.environ.get(_PATH))
+
+
 class Writer:
     def __init__(self, path: str, target: Target, gpus: int) -> None:
         self._path, self._source = path, os.urandom(8)

@@ -52,6 +52,8 @@ class Allocation:
     is_the_clients: bool = False
     """Whether the client asked for it, and is to free it."""
     is_being_freed: bool = False
+    is_lent: bool = False
+    """Whether its bytes are in the client's own heap, and not in our store."""
     why_unreachable: str = ""
     """For the report of a kernel that touches it before it is exposed."""
 
@@ -82,6 +84,8 @@ class Memory:
         self.store = BackingStore(self._placement.size, self._placement.reclaim)
         self.base = 0
         """Where the client mapped the store."""
+        self.lent_heap: object = None
+        """The client's own heap, which stays mapped for as long as the store does."""
         self.peers: set[tuple[int, int]] = set()
         """Pairs of GPUs, of which the first may touch the second's memory."""
         self._capacity = gpus[0].target.memory_bytes
@@ -101,6 +105,7 @@ class Memory:
 
     def close(self) -> None:
         self.store.close()
+        self.lent_heap = None
         for gpu in self._gpus:  # A cycle would keep their code objects until the next collection.
             gpu.memory.explain_forbidden = lambda address: None
 
@@ -156,11 +161,24 @@ class Memory:
             offset, is_huge = self._placement.place(size, charged=charged)
             block = self.store.take(offset, size, poisoned=poisoned, huge=is_huge)
             allocation = Allocation(address or self.base + offset, size, kind, gpu, block)
-            if kind is Kind.DEVICE:
-                self._used[gpu] += size
-            bisect.insort(self._starts, allocation.address)
-            self._allocations[allocation.address] = allocation
+            self._enter(allocation)
         return allocation
+
+    def adopt(self, address: int, kind: Kind, gpu: int, block: Block) -> Allocation:
+        """Bytes that the client has allocated by itself."""
+        allocation = Allocation(address, block.size, kind, gpu, block, is_lent=True)
+        with self._lock:
+            if self.find(address, block.size):
+                raise RocemuError(f"The memory at {address:#x} is already allocated.")
+            self._enter(allocation)
+            self.expose(allocation, 0, block.size, writable=True, label=kind.value)
+        return allocation
+
+    def _enter(self, allocation: Allocation) -> None:
+        if allocation.kind is Kind.DEVICE:
+            self._used[allocation.gpu] += allocation.size
+        bisect.insort(self._starts, allocation.address)
+        self._allocations[allocation.address] = allocation
 
     def borrow(self, lender: "Memory", original: Allocation, gpu: int) -> Allocation | None:
         """Another client's allocation at an address of ours, or None if it has gone."""
@@ -202,7 +220,8 @@ class Memory:
             if allocation.kind is Kind.DEVICE:
                 self._used[allocation.gpu] -= allocation.size
         self.take_back(allocation)
-        self.store.release(allocation.block)
+        if not allocation.is_lent:
+            self.store.release(allocation.block)
 
     def find(self, address: int, size: int = 1) -> Allocation | None:
         """The last allocation that overlaps the `size` bytes at `address`."""

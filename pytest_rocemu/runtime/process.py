@@ -23,13 +23,36 @@ _SOCKET_NAME = "socket"
 _QUOTED_LOG_BYTES = 4000
 
 
-class EmulatorProcess:
+class Emulator:
+    """As any process that knows its socket sees it."""
+
+    def __init__(self, socket_path: str) -> None:
+        self.socket_path = socket_path
+
+    def connect(self) -> Channel:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(self.socket_path)
+        except OSError:
+            connection.close()
+            raise
+        return Channel(connection)
+
+    def obituary(self) -> RocemuError:
+        """The error for a client whose connection broke."""
+        return RocemuError(
+            "The emulator has gone. It belonged to another process, such as `rocemu run` or rank "
+            "0 of a process group, and that must outlast this one."
+        )
+
+
+class EmulatorProcess(Emulator):
     """A child process that serves one target. It ends when this process does, or when idle."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self._folder = _private_folder()
-        self.socket_path = str(self._folder / _SOCKET_NAME)
+        super().__init__(str(self._folder / _SOCKET_NAME))
         self._log = memory_file("rocemu-log")
         # Nothing is ever written to this pipe: it closes when we die, however we die.
         watched, self._lifeline = os.pipe()
@@ -53,17 +76,7 @@ class EmulatorProcess:
     def pid(self) -> int:
         return self._child.pid
 
-    def connect(self) -> Channel:
-        connection = socket.socket(socket.AF_UNIX)
-        try:
-            connection.connect(self.socket_path)
-        except OSError:
-            connection.close()
-            raise
-        return Channel(connection)
-
     def obituary(self) -> RocemuError:
-        """The error for a client whose connection broke."""
         try:
             status = self._child.wait(timeout=1)
         except subprocess.TimeoutExpired:

@@ -1,24 +1,29 @@
 """What Python clients can ask for. `runtime.client.Client` is the other end."""
 
+import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pytest_rocemu.codeobject import parameter_types
 from pytest_rocemu.codeobject.names import find_symbol
-from pytest_rocemu.device.events import Emit, Event, encode
+from pytest_rocemu.device.events import Emit, Event, Finding, encode
 from pytest_rocemu.device.records import Dim3
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.lent_heap import LentHeap
 from pytest_rocemu.runtime.memory import Kind
 from pytest_rocemu.runtime.modules import LoadedKernel, LoadedModule, parse
 from pytest_rocemu.runtime.node import Node
 from pytest_rocemu.runtime.plan import Geometry, Plan
 from pytest_rocemu.runtime.protocol import OK, failure
 from pytest_rocemu.runtime.settings import Settings
-from pytest_rocemu.runtime.tracer import Tracer, record_copy
+from pytest_rocemu.runtime.tracer import Tracer, cause, record_copy
 from pytest_rocemu.server.listener import Connection
 from pytest_rocemu.server.requests import call_checked, malformed, new_key
+
+if TYPE_CHECKING:
+    from pytest_rocemu.rccl.communicator import Rank
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
@@ -42,31 +47,58 @@ def _emit(event: Event) -> None:
     _caused.events.append(encode(event))
 
 
+class Audience(Protocol):
+    """A session, which hears of the work of the Python programs in it."""
+
+    tracer: Tracer | None
+
+    def hear(self, event: Event) -> None: ...
+
+
 class _Client:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, tracer: Tracer) -> None:
         self.node = node
-        self.tracer = Tracer(_emit)
+        self.tracer = tracer
+        self.heap: LentHeap | None = None
         self.modules: dict[int, list[LoadedModule]] = {}
         self.kernels: dict[int, LoadedKernel] = {}
+        self.ranks: dict[int, Rank] = {}
 
 
 class PythonClients:
-    def __init__(self, open_node: Callable[[Settings, Emit], Node]) -> None:
-        self._open_node = open_node
+    def __init__(
+        self, open_node: Callable[[Settings, Emit], Node], find_session: Callable[[int], Audience]
+    ) -> None:
+        self._open_node, self._find_session = open_node, find_session
         self._clients: dict[int, _Client] = {}
 
-    def serve_client(self, connection: Connection, settings: tuple[Any, ...]) -> None:
+    def serve_client(
+        self,
+        connection: Connection,
+        settings: tuple[Any, ...],
+        pid: int = 0,
+        session: int = 0,
+        tells_all: bool = False,
+    ) -> None:
         """Hold a client's GPUs for as long as this connection lasts."""
-        node = self._open_node(Settings.from_message(settings), _emit)
+        audience = self._find_session(session) if session else None
+
+        def emit_twice(event: Event) -> None:
+            _emit(event)
+            if audience and (tells_all or isinstance(event, Finding)):
+                audience.hear(event)
+
+        node = self._open_node(Settings.from_message(settings), emit_twice if audience else _emit)
+        node.launcher.pid = pid if audience else 0
+        client = _Client(node, (audience and tells_all and audience.tracer) or Tracer(_emit))
         number, store = new_key(), node.memory.store
         try:
             connection.send((OK, (number, store.size)), [store.descriptor])
-            match connection.receive():
-                case (int(base),):
-                    node.memory.place_at(base)
-                case _:
-                    raise malformed("address")
-            self._clients[number] = _Client(node)
+            node.memory.place_at(_address(connection.receive()))
+            self._clients[number] = client
+            connection.send((OK, None))
+            base, descriptors = connection.receive_with_descriptors()
+            client.heap = LentHeap(node.memory, _address(base), descriptors)
             connection.send((OK, None))
             connection.receive()
         finally:
@@ -91,6 +123,13 @@ class PythonClients:
                     reply = failure(error)
         finally:
             client.node.release()
+
+
+def _address(message: Any) -> int:
+    match message:
+        case (int(address),):
+            return address
+    raise malformed("address")
 
 
 def _obey(commands: "Commands", request: Any) -> Any:
@@ -142,6 +181,13 @@ class Commands:
         return new.address, new.block.lazy_poison is not None
 
     @_command
+    def lend(self, gone: Sequence[int], new: Sequence[tuple[int, int, int, bool]]) -> None:
+        """What has changed in the client's own heap, as in `runtime.lending`."""
+        if not self._client.heap:
+            raise malformed("request")
+        self._client.heap.update(gone, [loan for loan in new if loan[2] < len(self._node.gpus)])
+
+    @_command
     def reach(self, address: int, size: int) -> None:
         if allocation := self._node.memory.find(address):
             allocation.reach(address, size)
@@ -149,7 +195,7 @@ class Commands:
     @_command
     def free(self, address: int) -> None:
         allocation = self._node.memory.find(address)
-        if not allocation or (allocation.address, allocation.kind) != (address, Kind.DEVICE):
+        if not allocation or allocation.address != address or not allocation.is_the_clients:
             raise RocemuError(f"There is no allocation at {address:#x} to free.")
         self._node.memory.free(allocation)
 
@@ -209,6 +255,48 @@ class Commands:
         from pytest_rocemu.rccl.commands import communicate
 
         communicate(self._node, self._abandoned, gpus, calls)
+
+    @_command
+    def join(self, name: bytes, number: int, size: int, gpu: int, patience: str) -> int:
+        """Become a rank among clients in other processes, once they are all here."""
+        from pytest_rocemu.rccl.commands import join
+
+        handle, gpu = next(_handles), self._checked(gpu)
+        with self._call("ncclCommInitRank", number):
+            self._client.ranks[handle] = join(self._node, name, number, size, gpu, patience)
+        return handle
+
+    @_command
+    def take_part(self, rank: int, calls: Sequence[Any]) -> None:
+        """One rank's calls, as one group."""
+        from pytest_rocemu.rccl.commands import take_part
+
+        member = _known(self._client.ranks, rank)
+        take_part(member, self._abandoned, calls, lambda name: self._call(name, member.number))
+
+    @_command
+    def leave(self, rank: int) -> None:
+        member = _known(self._client.ranks, rank)
+        with self._call("ncclCommDestroy", member.number):
+            member.depart("has destroyed its process group")
+
+    @contextlib.contextmanager
+    def _call(self, name: str, rank: int) -> Iterator[None]:
+        """In a trace, the block is this call of RCCL's."""
+        from pytest_rocemu.rccl.errors import RcclError
+
+        tracer, result = self._client.tracer, 0
+        if request := cause.get():
+            tracer.enter(name, request.pid, request.thread)
+        if call := cause.get():
+            call.rank = rank
+        try:
+            yield
+        except RcclError as error:
+            result = error.result
+            raise
+        finally:
+            tracer.leave(result)
 
     def _checked(self, gpu: int) -> int:
         if gpu not in range(len(self._node.gpus)):

@@ -39,6 +39,9 @@ class _Session:
         self.hurry = threading.Event()
         self._end_lock = threading.Lock()
 
+    def hear(self, event: Event) -> None:
+        self.events.put(event)
+
     def report_ends(self, *programs: Program) -> None:
         with self._end_lock:  # a program's end and the session's may come together
             for program in programs:
@@ -77,6 +80,15 @@ class Programs:
             del self._sessions[number]
             for lifeline in session.lifelines.copy():
                 lifeline.hang_up()
+
+    def session(self, number: int) -> _Session:
+        if number not in self._sessions:
+            raise RocemuError("The `rocemu run` that started this program has ended.")
+        return self._sessions[number]
+
+    def serve_settings(self, connection: Connection, number: int) -> None:
+        """For a Python program, which opens its GPUs by itself."""
+        connection.send((OK, self.session(number).settings.to_message()))
 
     def serve_flush(self, connection: Connection, number: int) -> None:
         """For each message, send the session its events so far at once."""

@@ -57,12 +57,13 @@ def _make_programs() -> "Programs":
 
 
 _making = threading.Lock()
-_python = PythonClients(open_node)
+_python = PythonClients(open_node, lambda number: _programs().session(number))
 
 SERVICES: Services = {
     "client": lambda: _python.serve_client,
     "commands": lambda: _python.serve_commands,
     "session": lambda: _programs().serve_session,
+    "settings": lambda: _programs().serve_settings,
     "flush": lambda: _programs().serve_flush,
     "hip": lambda: _programs().serve_program,
 }

@@ -8,7 +8,10 @@ from pytest_rocemu.targets.catalog import (
 )
 from pytest_rocemu.targets.target import FAMILIES, KNOWN_FEATURES, Target
 
+DEFAULT_PRODUCT = "MI350X"  # As in rocjitsu and mirage.
+
 __all__ = [
+    "DEFAULT_PRODUCT",
     "FAMILIES",
     "KNOWN_FEATURES",
     "Target",

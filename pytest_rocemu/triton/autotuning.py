@@ -59,7 +59,7 @@ def deterministic_autotuning(sweep: Sweep | None) -> Iterator[None]:
         return configs[first:] + configs[:first]
 
     def bench(tuner: Autotuner, *args: Any, config: Config, **kwargs: Any) -> list[float]:
-        if sweep and tuner in decided:  # The others have turns of their own.
+        if tuner in decided:  # One fits. In a sweep, the others have turns of their own.
             return [math.inf] * 3
         try:
             times = internals.bench_config(tuner, *args, config=config, **kwargs)

@@ -15,11 +15,16 @@ from pathlib import Path
 from triton.runtime.cache import FileCacheManager
 
 from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.targets import Target
 from pytest_rocemu.triton import internals
 
 _SETTINGS = {"dir", "home_dir", "manager_class"}
 _VARIABLES = {"TRITON_CACHE_DIR", "TRITON_HOME", "TRITON_CACHE_MANAGER"}
 _CHECKSUM_SUFFIX = ".checksum"
+_REAL_GPUS = ("/dev/kfd", "/dev/nvidiactl")
+
+_blocks: list[Target] = []
+_compiled_for: list[Target | None] = []
 
 
 @contextlib.contextmanager
@@ -35,6 +40,26 @@ def our_cache() -> Iterator[None]:
     finally:
         chosen.pop("dir", None)
         chosen.pop("manager_class", None)
+        os.environ.pop("TRITON_CACHE_DIR", None)  # Inductor sets it.
+
+
+@contextlib.contextmanager
+def kernels_of(target: Target) -> Iterator[None]:
+    """Triton keeps a function's kernels by the GPU's number, and would run another target's."""
+    _blocks.append(target)
+    _switch_to(target)
+    try:
+        yield
+    finally:
+        _blocks.pop()
+        if _blocks or any(map(os.path.exists, _REAL_GPUS)):
+            _switch_to(_blocks[-1] if _blocks else None)
+
+
+def _switch_to(target: Target | None) -> None:
+    if _compiled_for != [target]:
+        internals.forget_compiled_kernels()
+        _compiled_for[:] = [target]
 
 
 def _manager(key: str, **purpose: bool) -> FileCacheManager:

@@ -1,6 +1,6 @@
-"""Host-made tensor descriptors, in the form that gfx1250's tensor copy instructions read."""
+"""Host-made tensor descriptors: as plain numbers, or as gfx1250's tensor copies read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_rocemu.errors import RocemuError
@@ -12,6 +12,23 @@ _EXTENTS = (176, 208, 384, 416, 560)
 _TILES = (240, 256, 272, 496, 592)
 _STRIDES = (288, 336, 448, 512)
 _IMAGE = 2
+
+
+def descriptor_arguments(
+    descriptor: Any, layout: Mapping[str, Any] | None, warps: int
+) -> Iterator[tuple[str, Any]]:
+    """The types and values that stand for it. Only a target that copies tensors gives a layout."""
+    shape, strides = descriptor.shape, descriptor.strides
+    if layout:
+        yield "tensordesc", TensorCopy(descriptor, layout, warps)
+    else:
+        yield "*", descriptor.base
+        yield from (("i64", number) for number in (*shape, *strides))
+        yield "i1", descriptor.padding == "nan"
+        if hasattr(descriptor, "round_f32_to_tf32"):  # Since 3.7.
+            yield "i1", descriptor.round_f32_to_tf32
+    yield from (("i32", extent) for extent in shape)
+    yield from (("i64", stride) for stride in strides)
 
 
 class TensorCopy:

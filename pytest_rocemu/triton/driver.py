@@ -1,5 +1,6 @@
 """What Triton asks of a GPU's driver."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +11,12 @@ from triton.backends.driver import DriverBase
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.buffer import Buffer
+from pytest_rocemu.library.gpus import Gpus
 from pytest_rocemu.targets import Target
+from pytest_rocemu.torch_cuda import current_ordinal, current_stream
 from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.autotuning import run_once
-from pytest_rocemu.triton.launcher import Binary, Gpu, Launcher
-
-# Triton keeps compiled code by device number, so each target has its own, beyond any real GPU's.
-_FIRST_NUMBER = 1000
-_numbers: dict[Target, int] = {}
+from pytest_rocemu.triton.launcher import Binary, Launcher
 
 
 class Event:
@@ -37,25 +36,25 @@ class Event:
 
 
 class Driver(DriverBase):
-    """Without a `gpu` it only describes its target, which is enough for importing kernels."""
+    """Without `gpus` it only describes its target, which is enough for importing kernels."""
 
     launcher_cls = Launcher
     Event = Event
 
-    def __init__(self, target: Target, gpu: Gpu | None = None) -> None:
+    def __init__(self, target: Target, gpus: Gpus | None = None) -> None:
         self.target = target
         self.utils = self
-        self._gpu = gpu
-        self._number = _numbers.setdefault(target, _FIRST_NUMBER + len(_numbers))
+        self._gpus = gpus
 
     @property
-    def gpu(self) -> Gpu:
-        if self._gpu is None:
+    def gpus(self) -> Gpus:
+        if self._gpus is None:
             raise RocemuError(
                 "There is no GPU for this Triton kernel. Launch it in a test that uses the fixture "
-                "rocemu_triton, or inside `with pytest_rocemu.triton.activate(target):`."
+                "rocemu_triton, inside `with pytest_rocemu.triton.activate(target):`, or with "
+                "--rocemu-cuda."
             )
-        return self._gpu
+        return self._gpus
 
     @classmethod
     def is_active(cls) -> bool:
@@ -68,18 +67,20 @@ class Driver(DriverBase):
         return GPUTarget("hip", self.target.arch, self.target.wave_size)
 
     def get_current_device(self) -> int:
-        return self._number
+        return current_ordinal()
 
     def set_current_device(self, device: object) -> None:
-        """There is only one."""
+        import torch
 
-    def get_current_stream(self, device: object = None) -> int:
-        return 0
+        torch.cuda.set_device(device)
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return current_stream(current_ordinal() if device is None else device)
 
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("cpu")
+        return torch.device("cuda", current_ordinal())
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
         return self.target.isa_version[:2]
@@ -105,7 +106,7 @@ class Driver(DriverBase):
     ) -> tuple[Binary, Binary, int, int, int]:
         """The module, the function, its registers, its spills and its most threads."""
         binary = Binary(name, code)
-        kernel = self.gpu.kernel(binary)
+        kernel = binary.on(self.gpus, current_ordinal())
         used = kernel.resources
         return binary, binary, used.vgprs, used.scratch_bytes // 4, kernel.max_block
 
@@ -116,13 +117,13 @@ class Driver(DriverBase):
         """A wave waits for its text to be taken, so there is no queue to overflow."""
 
     def allocate_default_profile_scratch(self, size: int, alignment: int, stream: int) -> Buffer:
-        return self.gpu.device.zeros(size, "uint8")
+        return self.gpus.device(current_ordinal()).zeros(size, "uint8")
 
     def get_benchmarker(self) -> Callable[..., list[float]]:
         return run_once
 
-    def get_device_interface(self) -> "Driver":
-        return self
+    def get_device_interface(self) -> Any:
+        return sys.modules.get("torch.cuda", self)
 
     def synchronize(self, device: object = None) -> None:
         """A launch has finished when it returns."""

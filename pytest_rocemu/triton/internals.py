@@ -1,6 +1,7 @@
 """All that we use or replace of Triton beyond its documented interface."""
 
 import contextlib
+import gc
 import importlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -8,11 +9,12 @@ from typing import Any
 
 from triton import knobs
 from triton.backends.amd import compiler
+from triton.backends.amd.driver import HIPDriver
 from triton.compiler import CompiledKernel
 from triton.runtime import _allocation
 from triton.runtime.autotuner import Autotuner
 
-from pytest_rocemu.triton.patching import replaced
+from pytest_rocemu.patching import replaced
 
 Allocator = Callable[[int, int, int], Any]
 
@@ -26,8 +28,22 @@ specialize, is_within_2gb = _jit.native_specialize_impl, compiler.HIPBackend.is_
 compute_cache_key = _jit.compute_cache_key
 
 
-def active_driver(driver: object) -> AbstractContextManager[None]:
-    return replaced(_drivers.driver, _active=driver)
+@contextlib.contextmanager
+def active_driver(driver: object) -> Iterator[None]:
+    """Libraries ask the back ends, too, whether the GPU is theirs."""
+    with (
+        replaced(_drivers.driver, _active=driver, _default=driver),
+        replaced(HIPDriver, is_active=staticmethod(lambda: True)),
+    ):
+        yield
+
+
+def forget_compiled_kernels() -> None:
+    """Triton keeps no list of its functions."""
+    kinds = {_jit.JITFunction, *_jit.JITFunction.__subclasses__()}
+    for each in gc.get_objects():
+        if type(each) in kinds:
+            getattr(each, "device_caches", {}).clear()
 
 
 @contextlib.contextmanager
@@ -94,12 +110,15 @@ def scratch_allocator() -> Allocator:
 
 
 def profile_allocator() -> Allocator | None:
-    return _allocation._profile_allocator if _allocation.has_profile_allocator() else None
+    """The one given to `triton.set_profile_allocator`."""
+    chosen = _allocation._profile_allocator.get()
+    return None if isinstance(chosen, _allocation.NullAllocator) else chosen
 
 
 def never_unload(handle_type: type) -> None:
     """Triton hands a dying kernel to whichever driver is active by then, if there is one."""
-    unload = CompiledKernel.__del__
+    if not (unload := getattr(CompiledKernel, "__del__", None)):  # Before 3.8.
+        return
 
     def finalize(kernel: CompiledKernel) -> None:
         if not isinstance(getattr(kernel, "module", None), handle_type):

@@ -8,20 +8,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from triton.backends.driver import decompose_descriptor, expand_signature
 from triton.runtime import driver as drivers
+from triton.runtime.jit import TensorWrapper
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.library.device import Device
+from pytest_rocemu.library.buffer import Buffer
+from pytest_rocemu.library.gpus import Gpus
 from pytest_rocemu.library.module import Kernel
 from pytest_rocemu.runtime import journal
+from pytest_rocemu.torch_cuda import current_ordinal, submit
 from pytest_rocemu.triton import internals
-from pytest_rocemu.triton.descriptors import TensorCopy
-from pytest_rocemu.triton.mirrors import Mirrors
+from pytest_rocemu.triton.descriptors import TensorCopy, descriptor_arguments
 
 Signature = str | tuple["Signature", ...]
 Hook = Callable[[Any], object] | None
 
+_NOT_THE_USER = ("triton.", f"{__package__}.", "pytest_rocemu.torch_cuda")
 _FLOATS = {"fp16": np.float16, "fp32": np.float32, "f32": np.float32, "fp64": np.float64}
 
 
@@ -32,19 +34,8 @@ class Binary:
     name: str
     code: bytes
 
-
-class Gpu:
-    """A device, with what Triton has put on it."""
-
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self.mirrors = Mirrors(device)
-        self._kernels: dict[Binary, Kernel] = {}
-
-    def kernel(self, binary: Binary) -> Kernel:
-        if binary not in self._kernels:
-            self._kernels[binary] = self.device.load(binary.code)[binary.name]
-        return self._kernels[binary]
+    def on(self, gpus: Gpus, ordinal: int) -> Kernel:
+        return gpus.kernel(self, ordinal, lambda device: device.load(self.code)[self.name])
 
 
 class Launcher:
@@ -52,9 +43,6 @@ class Launcher:
         self._metadata = metadata
         self._signature: tuple[Signature, ...] = tuple(source.signature.values())
         self._descriptors = getattr(metadata, "tensordesc_meta", None)
-        expanded = expand_signature(self._signature, self._descriptors, "tensordesc")
-        kinds = [kind for kind, _ in _leaves(expanded, expanded)]
-        self._kinds = [*kinds, "*global scratch", "*profile scratch"]
 
     def __call__(
         self,
@@ -73,29 +61,29 @@ class Launcher:
             enter_hook(launch_metadata)
         if programs := x * y * z:
             values = [*self._flattened(arguments), *self._scratch(programs, stream)]
-            self._launch(drivers.active.gpu, binary, (x, y, z), values)
+            self._launch(binary, (x, y, z), values)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
-    def _launch(self, gpu: Gpu, binary: Binary, grid: Sequence[int], values: list[Any]) -> None:
-        kernel, metadata = gpu.kernel(binary), self._metadata
+    def _launch(self, binary: Binary, grid: Sequence[int], values: list[tuple[str, Any]]) -> None:
+        metadata, ordinal = self._metadata, current_ordinal()
+        kernel = binary.on(drivers.active.gpus, ordinal)
         grid = (grid[0] * metadata.num_ctas, *grid[1:])
         threads = metadata.num_warps * metadata.warp_size
         if metadata.launch_cooperative_grid:
             _check_all_resident(kernel, math.prod(grid), threads, metadata.shared)
-        kinds = self._kinds
-        pointers = [
-            value.base if kind == "tensordesc" else value if kind[0] == "*" else None
-            for kind, value in zip(kinds, values, strict=True)
-        ]
-        with gpu.mirrors.on_device(pointers) as addresses:
-            encoded = list(map(_encoded, kinds, values, addresses))
-            dispatch = kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
-        if journal.wants("triton"):
-            scope = journal.Scope(f"triton.JITFunction.{binary.name}", *_call_site(), 0)
-            kernel.device.client.recorder.note_operator("triton", [scope], [dispatch])
+        encoded = [_encoded(kernel, place, *pair) for place, pair in enumerate(values)]
 
-    def _flattened(self, arguments: Sequence[Any]) -> Iterator[Any]:
+        def launch() -> None:  # A graph may be replayed in a later test, on its device.
+            kernel = binary.on(drivers.active.gpus, ordinal)
+            dispatch = kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
+            if journal.wants("triton"):
+                scope = journal.Scope(f"triton.JITFunction.{binary.name}", *_call_site(), 0)
+                kernel.device.client.recorder.note_operator("triton", [scope], [dispatch])
+
+        submit(launch)
+
+    def _flattened(self, arguments: Sequence[Any]) -> Iterator[tuple[str, Any]]:
         if len(arguments) != len(self._signature):
             raise RocemuError(
                 f"{self._metadata.name} takes {len(self._signature)} arguments, constexprs "
@@ -103,30 +91,27 @@ class Launcher:
             )
         layouts = iter(self._descriptors or ())
         for kind, value in _leaves(self._signature, arguments):
-            if not kind.startswith("tensordesc"):
-                yield value
-            elif self._descriptors:
-                yield TensorCopy(value, next(layouts), self._metadata.num_warps)
-                yield from (*value.shape, *value.strides)
+            if kind.startswith("tensordesc"):
+                yield from descriptor_arguments(
+                    value, next(layouts, None), self._metadata.num_warps
+                )
             else:
-                yield from decompose_descriptor(value)
+                yield kind, value
 
-    def _scratch(self, programs: int, stream: int) -> Iterator[Any]:
-        metadata = self._metadata
-        for_kernel = internals.scratch_allocator()
+    def _scratch(self, programs: int, stream: int) -> Iterator[tuple[str, Any]]:
         for_profile = (
             internals.profile_allocator() or drivers.active.allocate_default_profile_scratch
         )
-        for allocate, size, alignment in (
-            (for_kernel, metadata.global_scratch_size, metadata.global_scratch_align),
-            (for_profile, metadata.profile_scratch_size, metadata.profile_scratch_align),
-        ):
-            yield allocate(programs * size, alignment, stream) if size else None
+        for kind, allocate in ("global", internals.scratch_allocator()), ("profile", for_profile):
+            # Before 3.8, no kernel for AMD has global scratch.
+            size = getattr(self._metadata, f"{kind}_scratch_size", 0)
+            alignment = getattr(self._metadata, f"{kind}_scratch_align", 1)
+            yield "*", allocate(programs * size, alignment, stream) if size else None
 
 
 def _call_site() -> tuple[str, int]:
     for frame, line in traceback.walk_stack(None):
-        if not str(frame.f_globals.get("__name__")).startswith(("triton.", f"{__package__}.")):
+        if not str(frame.f_globals.get("__name__")).startswith(_NOT_THE_USER):
             return frame.f_code.co_filename, line
     return "", 0
 
@@ -140,11 +125,32 @@ def _leaves(signature: Iterable[Signature], values: Iterable[Any]) -> Iterator[t
             yield kind, value
 
 
-def _encoded(kind: str, value: Any, address: Any) -> Any:
+def _address(kernel: Kernel, place: int, pointer: Any) -> int | None:
+    while isinstance(pointer, TensorWrapper):
+        pointer = pointer.base
+    if pointer is None or isinstance(pointer, int):
+        return pointer
+    if isinstance(pointer, Buffer):
+        if pointer.storage.allocator.client is not kernel.device.client:
+            raise RocemuError(
+                f"{pointer!r} belongs to another device than Triton's, {kernel.device!r}. "
+                "Copy it with to_device()."
+            )
+        return pointer.address
+    address = int(pointer.data_ptr())
+    if address and getattr(pointer, "is_cpu", False) and not pointer.is_pinned():
+        raise ValueError(
+            f"Pointer argument (at {place}) cannot be accessed from Triton (cpu tensor?). "
+            'Make it with device="cuda", or move it with .cuda().'
+        )
+    return address
+
+
+def _encoded(kernel: Kernel, place: int, kind: str, value: Any) -> Any:
     if kind[0] == "*":
-        return address
-    if kind == "tensordesc":
-        return value.encoded(address)
+        return _address(kernel, place, value)
+    if isinstance(value, TensorCopy):
+        return value.encoded(_address(kernel, place, value.base) or 0)
     if kind not in _FLOATS and kind != "bf16":
         return operator.index(value)
     with np.errstate(over="ignore"):

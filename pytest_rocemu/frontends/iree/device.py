@@ -57,6 +57,7 @@ class IreeDevice:
         self.dispatches: list[Dispatch] = []
         """The latest launches, oldest first. A call's are all here when it returns."""
         settings, self.recorder = prepare(self.target, 1, options, on_dispatch)
+        self._chosen = settings
         known_races = read_suppressions([_KNOWN_RACES, *["race *"] * lockstep])
         adapted = dataclasses.replace(
             settings.options,

@@ -1,13 +1,13 @@
-"""Running PyTorch code on an emulated GPU, as kernels that IREE compiles. CPU torch is enough.
+"""Running PyTorch code on an emulated GPU. CPU torch is enough.
 
-`TorchDevice` is the way in. Its exported modules (`exporting`), its `torch.compile` regions
-(`regions`) and its eager operators (`eager`) all become functional graphs (`tracing`), which are
-compiled and called in one way (`graphs`, `operators`).
+`TorchDevice` is the way in. Its exported modules (`exporting`) and `torch.compile` regions
+(`regions`) become functional graphs (`tracing`), which IREE compiles (`graphs`, `operators`).
+Single operators (`eager`) run on the cuda device (`cuda`).
 """
 
 from pytest_rocemu.frontends.torch.device import TorchDevice
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
-from pytest_rocemu.frontends.torch.ranges import OperatorRange, Scope
-from pytest_rocemu.frontends.torch.tracing import Unsupported
+from pytest_rocemu.library.torch_policy import Unsupported
+from pytest_rocemu.torch_cuda.ranges import OperatorRange, Scope
 
 __all__ = ["ExportedModule", "OperatorRange", "Scope", "TorchDevice", "Unsupported"]

@@ -7,19 +7,23 @@ from typing import Any, ClassVar, Self
 import torch
 from torch.export import ExportedProgram
 
+from pytest_rocemu.frontends.frameworks import serving
 from pytest_rocemu.frontends.torch.decompositions import without_cpu_kernels
 from pytest_rocemu.frontends.torch.eager import EagerMode
 from pytest_rocemu.frontends.torch.exporting import ExportedModule
 from pytest_rocemu.frontends.torch.internals import innermost_compile_backend
 from pytest_rocemu.frontends.torch.operators import OperatorDevice
-from pytest_rocemu.frontends.torch.ranges import callers
+from pytest_rocemu.library.gpus import current_gpus
+from pytest_rocemu.torch_cuda import serving_torch
+from pytest_rocemu.torch_cuda.ranges import callers
 
 
 class TorchDevice(OperatorDevice):
-    """Tensors stay CPU tensors. Their values go to the GPU for each call, and results come back.
+    """It takes cuda tensors, and CPU tensors too, whose values go to the GPU for each call.
 
-    `allow_fallback` is True, or the names of the operators that may run on the CPU when they
-    cannot run here. `on_operator` gets each range as it ends. `flags` go to `iree-compile`.
+    `gpus` and `torch_ops` describe its cuda devices. `allow_fallback` names the operators to run on
+    the CPU, or is True for all that cannot run here.
+    `on_operator` gets each range as it ends. `flags` go to `iree-compile`.
     The other options are those of `IreeDevice`.
     """
 
@@ -41,14 +45,14 @@ class TorchDevice(OperatorDevice):
 
     @contextlib.contextmanager
     def activate(self) -> Iterator[Self]:
-        """Inside the block, `torch.compile(backend="rocemu")` functions run here, all through."""
+        """Inside the block, this is torch's `cuda`, and "rocemu" functions run here, all through."""
         with self._active(EagerMode(self, _inside_our_compiled_function)):
             yield self
 
     @contextlib.contextmanager
     def eager(self) -> Iterator[Self]:
-        """Inside the block, each operator is compiled (cached) and dispatched by itself."""
-        with without_cpu_kernels(), self._active(EagerMode(self)):
+        """Inside the block, each operator runs as kernels, even one of CPU tensors."""
+        with without_cpu_kernels(), self._active(EagerMode(self)), self.emulating():
             yield self
 
     @property
@@ -57,9 +61,12 @@ class TorchDevice(OperatorDevice):
 
     @contextlib.contextmanager
     def _active(self, mode: EagerMode) -> Iterator[None]:
+        # Triton's buffers belong to the device that it has already.
+        outer = current_gpus()
+        serve = serving_torch if outer and outer.target == self.target else serving
         self.active.append(self)
         try:
-            with mode:
+            with serve(self.gpus, self.policy), mode:
                 yield
         finally:
             self.active.pop()

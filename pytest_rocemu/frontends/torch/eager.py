@@ -1,6 +1,5 @@
-"""The mode in which each operator is compiled and dispatched by itself."""
+"""Sends the operators of CPU tensors to the cuda device, and brings their results back."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,14 +13,13 @@ from pytest_rocemu.frontends.torch.internals import (
     without_dispatch_modes,
 )
 from pytest_rocemu.frontends.torch.operators import OperatorDevice
-from pytest_rocemu.frontends.torch.tensors import describe
-from pytest_rocemu.frontends.torch.tracing import Unsupported
 
 aten = torch.ops.aten
 
 # These allocate, move bytes or read a tensor's description. A GPU computes nothing for them either.
 _NO_ARITHMETIC = {
     aten._local_scalar_dense,
+    aten._pin_memory,
     aten._unsafe_view,
     aten.clone,
     aten.empty,
@@ -42,7 +40,7 @@ _NO_ARITHMETIC = {
 
 
 class EagerMode(TorchDispatchMode):
-    """Sends operators to `device`, at the times when `applies` says so."""
+    """It acts at the times when `applies` says so."""
 
     def __init__(self, device: OperatorDevice, applies: Callable[[], bool] = lambda: True) -> None:
         super().__init__()
@@ -61,23 +59,36 @@ class EagerMode(TorchDispatchMode):
         kwargs = kwargs or {}
         if not self._applies():
             return func(*args, **kwargs)
+        if not _is_for_the_cpu(args, kwargs):
+            with self._device.emulating():
+                return func(*args, **kwargs)
         with self:
             # In inference mode, composites such as `to` get here whole, and pose as views.
             if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
                 return result
-            if func is aten.equal.default:
-                return args[0].shape == args[1].shape and (args[0] == args[1]).all().item()
         if _computes_nothing(func, args, kwargs):
             return func(*args, **kwargs)
-        name = schema_of(func).name
-        with self._device.operator_range(name):
-            try:
-                return _run(self._device, func, args, kwargs)
-            except Unsupported as error:
-                call = f"{name}({', '.join(map(describe, pytree.tree_leaves(args)))})"
-                self._device.fall_back(name, f"{call} cannot run on the GPU: {error}")
-            with without_dispatch_modes():
+        name, device = schema_of(func).name, self._device
+        with device.operator_range(name), without_dispatch_modes():
+            if device.policy.names(name):
+                device.fall_back(name, "It was asked to.")
                 return func(*args, **kwargs)
+            try:
+                with device.emulating():
+                    return _on_the_gpu(func, args, kwargs)
+            except NotImplementedError as error:
+                device.fall_back(
+                    name, f"{name} cannot run on the GPU: {str(error).splitlines()[0]}"
+                )
+            return func(*args, **kwargs)
+
+
+def _is_for_the_cpu(args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    leaves = pytree.tree_leaves((args, kwargs))
+    places = [leaf.device for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    return all(
+        place.type == "cpu" for place in (*places, kwargs.get("device") or torch.device("cpu"))
+    )
 
 
 def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
@@ -89,32 +100,37 @@ def _computes_nothing(func: OpOverload, args: Sequence[Any], kwargs: dict[str, A
         func.is_view
         or torch.Tag.inplace_view in func.tags
         or func.overloadpacket in _NO_ARITHMETIC
-        or func.namespace in ("prim", "profiler")
+        or func.namespace in ("prim", "profiler", "c10d")
     )
 
 
-def _run(
-    device: OperatorDevice, func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
+def _on_the_gpu(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     __tracebackhide__ = True
-    _size_empty_outputs(func, args, kwargs)
-    result = device.run(func, args, kwargs, name=func.overloadpacket.__name__)
     schema = schema_of(func)
-    given = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | kwargs
-    written = [given[argument.name] for argument in schema.arguments if argument.is_write]
-    # `add_` and `add(out=...)` return the very tensors that they write.
-    if schema.returns and all(returned.alias_info for returned in schema.returns):
-        return written[0] if len(schema.returns) == 1 else tuple(written)
-    return result
+    names = [argument.name for argument in schema.arguments]
+    copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
 
+    def upload(value: Any) -> Any:
+        if isinstance(value, torch.Generator):
+            seed = int(torch.randint(1 << 62, (), generator=value))
+            return torch.Generator("cuda").manual_seed(seed)
+        if not isinstance(value, torch.Tensor):
+            return value
+        return copies.setdefault(id(value), (value, value.cuda()))[1]
 
-def _size_empty_outputs(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-    """An `out=` tensor with no elements takes the result's shape."""
-    outputs = [argument.name for argument in schema_of(func).arguments if argument.is_out]
-    empty = [name for name in outputs if torch.is_tensor(kwargs[name]) and not kwargs[name].numel()]
-    if empty:
-        shapes, named = pytree.tree_map_only(torch.Tensor, lambda t: t.to("meta"), (args, kwargs))
-        with contextlib.suppress(NotImplementedError):  # Tracing then says why.
-            func(*shapes, **named)
-        for name in empty:
-            kwargs[name].resize_(named[name].shape)
+    sent, named = pytree.tree_map(upload, (args, kwargs))
+    if "device" in names:
+        named = named | {"device": torch.device("cuda"), "pin_memory": False}
+    result = func(*sent, **named)
+    given = dict(zip(names, args, strict=False)) | kwargs
+    written = [argument.name for argument in schema.arguments if argument.is_write]
+    if func is aten.native_batch_norm.default and given["training"]:  # Its schema does not say so.
+        written += ["running_mean", "running_var"]
+    for tensor in pytree.tree_leaves([given.get(name) for name in written]):
+        if tensor is not None:
+            _, copy = copies[id(tensor)]
+            (tensor if tensor.shape == copy.shape else tensor.resize_(copy.shape)).copy_(copy)
+    originals = {id(copy): original for original, copy in copies.values()}
+    return pytree.tree_map_only(
+        torch.Tensor, lambda t: originals[id(t)] if id(t) in originals else t.cpu(), result
+    )

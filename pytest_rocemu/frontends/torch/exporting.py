@@ -13,9 +13,10 @@ from pytest_rocemu.frontends.iree import IreeArray, IreeModule
 from pytest_rocemu.frontends.torch.graphs import CompiledGraph
 from pytest_rocemu.frontends.torch.internals import pytree
 from pytest_rocemu.frontends.torch.operators import OperatorDevice
-from pytest_rocemu.frontends.torch.tensors import describe, to_array
+from pytest_rocemu.frontends.torch.tensors import to_array
 from pytest_rocemu.frontends.torch.tracing import Unsupported, trace, undisturbed
 from pytest_rocemu.progress import step
+from pytest_rocemu.torch_cuda.descriptions import describe
 
 
 class ExportedModule:

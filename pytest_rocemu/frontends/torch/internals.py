@@ -33,8 +33,6 @@ __all__ = [
     "without_dispatch_modes",
 ]
 
-_MODULE_CALL = torch.nn.Module._call_impl.__code__
-
 
 def schema_of(operator: OpOverload) -> torch.FunctionSchema:
     return operator._schema
@@ -57,21 +55,4 @@ def innermost_compile_backend(frames: Iterable[FrameType]) -> object:
             context = frame.f_locals.get("self")
             if isinstance(context, OptimizeContext):
                 return getattr(innermost_backend(context.callback), "compiler_fn", None)
-    return None
-
-
-def scope_name(frame: FrameType) -> str | None:
-    """What a profiler calls the PyTorch function that `frame` runs, if it lists it."""
-    module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
-    if frame.f_code is _MODULE_CALL:
-        return f"nn.Module.{type(frame.f_locals['self']).__name__}.forward"
-    if module == "torch.nn.functional" and not function.startswith(("_", "<")):
-        return f"{module}.{function}"
-    if (module, function) == ("torch._dynamo.eval_frame", "compile_wrapper"):
-        compiled = frame.f_locals.get("fn")
-        return f"torch.compile.{getattr(compiled, '__name__', type(compiled).__name__)}"
-    if (module, function) == ("torch._tensor", "backward"):
-        return "torch.Tensor.backward"
-    if function == "step" and str(module).startswith("torch.optim."):
-        return f"optimizer.{type(frame.f_locals['self']).__name__}.step"
     return None

@@ -10,7 +10,7 @@ from pytest_rocemu.frontends.torch.internals import is_non_overlapping_and_dense
 def to_array(tensor: torch.Tensor) -> np.ndarray:
     """Without a copy, if the tensor is contiguous."""
     name = str(tensor.dtype).removeprefix("torch.")
-    plain = tensor.detach().resolve_conj().resolve_neg()
+    plain = tensor.detach().cpu().resolve_conj().resolve_neg()
     if not hasattr(ml_dtypes, name):
         return plain.numpy()
     bits = plain.view(getattr(torch, f"int{8 * tensor.itemsize}"))
@@ -27,12 +27,5 @@ def to_tensor(array: np.ndarray, like: torch.Tensor) -> torch.Tensor:
 
 def blank(like: torch.Tensor) -> torch.Tensor:
     if is_non_overlapping_and_dense_or_false(like):
-        return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device="cpu")
-    return torch.empty(like.shape, dtype=like.dtype, device="cpu")
-
-
-def describe(value: object) -> str:
-    """As in `float16[2, 3]`."""
-    if not isinstance(value, torch.Tensor):
-        return repr(value)
-    return f"{str(value.dtype).removeprefix('torch.')}{list(value.shape)}"
+        return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=like.device)
+    return torch.empty(like.shape, dtype=like.dtype, device=like.device)

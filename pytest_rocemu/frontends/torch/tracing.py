@@ -11,7 +11,6 @@ import torch
 from torch import fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from pytest_rocemu.errors import CompileError
 from pytest_rocemu.frontends.torch.decompositions import decompositions, without_cpu_kernels
 from pytest_rocemu.frontends.torch.internals import (
     OpOverload,
@@ -20,15 +19,12 @@ from pytest_rocemu.frontends.torch.internals import (
     pytree,
     schema_of,
 )
-from pytest_rocemu.frontends.torch.tensors import describe
+from pytest_rocemu.library.torch_policy import Unsupported
+from pytest_rocemu.torch_cuda.descriptions import describe
 
 aten = torch.ops.aten
 _Result = TypeVar("_Result")
 _one_trace_at_a_time = threading.Lock()
-
-
-class Unsupported(CompileError):
-    """PyTorch code that cannot become kernels."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +49,13 @@ def undisturbed(work: Callable[[], _Result]) -> _Result:
 
 def trace(function: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> Trace:
     for tensor in tensors:
-        if not tensor.is_cpu or tensor.layout != torch.strided or tensor.is_quantized:
+        if (
+            not (tensor.is_cpu or tensor.is_cuda)
+            or tensor.layout != torch.strided
+            or tensor.is_quantized
+        ):
             kind = f"{tensor.layout} {describe(tensor)} on {tensor.device}"
-            raise Unsupported(f"only dense CPU tensors can be uploaded, not {kind}")
+            raise Unsupported(f"only dense tensors can be uploaded, not {kind}")
     try:
         return undisturbed(lambda: _trace(function, tensors))
     except fake_tensor.DynamicOutputShapeException as error:
@@ -76,7 +76,10 @@ def _trace(function: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> Tra
 
     with fake_tensor.FakeTensorMode(allow_non_fake_inputs=True, allow_fallback_kernels=False):
         # New ones, so that the graph holds whichever of a later call's arguments are the same.
-        fakes = [torch.empty_strided(t.shape, t.stride(), dtype=t.dtype) for t in tensors]
+        fakes = [
+            torch.empty_strided(t.shape, t.stride(), dtype=t.dtype, device=t.device)
+            for t in tensors
+        ]
         with enable_python_dispatcher():
             module = make_fx(torch.func.functionalize(flat), decompositions())(*fakes)
             if _writes_in_place(module.graph):  # As some of PyTorch's decompositions do.

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from pytest_rocemu.hip.facts import pci_bus
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.status import HipError, Status
@@ -32,7 +33,7 @@ class Gpu:
 
     @property
     def pci_bus(self) -> int:
-        return 0x10 * (self.index + 1)
+        return pci_bus(self.index)
 
     def check_after_waiting(self) -> None:
         """Unlike a fault, a failed collective is told once: a new communicator may succeed."""

@@ -1,7 +1,6 @@
 """Making, splitting, describing and ending communicators."""
 
 import ctypes
-import math
 import os
 import struct
 from collections.abc import Hashable
@@ -12,26 +11,16 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api
 from pytest_rocemu.rccl.calls.groups import grouped
-from pytest_rocemu.rccl.communicator import (
-    DEFAULT_PATIENCE,
-    PATIENCE_VARIABLE,
-    Communicator,
-    Part,
-    Rank,
-    Task,
-    changed,
-)
+from pytest_rocemu.rccl.communicator import PATIENCE_VARIABLE, Part, Task, changed
+from pytest_rocemu.rccl.enrolment import enrol, patience_of
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
-from pytest_rocemu.runtime.settings import MAX_GPUS
 
 _ID_BYTES = 128
 _THIS_EMULATOR = b"rocemu1\0" + os.urandom(8)
 _NO_COLOUR = -1
 _CONFIG = struct.Struct("<8xI4xi")  # Its magic number, and whether calls block.
 _CONFIG_MAGIC = 0xCAFEBEEF
-
-_forming: dict[Hashable, Communicator] = {}
 
 
 class _Id(ctypes.Structure):
@@ -120,29 +109,9 @@ def _gather(comm: Comm) -> Task:
 
 
 def _join(thread: Thread, gpu: Gpu, name: Hashable, number: int, size: int) -> Comm:
-    if not 0 <= number < size <= MAX_GPUS:
-        raise RcclError(f"There can be no rank {number} among {size}, on at most {MAX_GPUS} GPUs.")
-    patience = _patience(thread)
-    with changed:
-        communicator = _forming.setdefault(name, Communicator(size))
-        communicator.check()
-        rank = Rank(communicator, number, thread.program.node, gpu.index, patience)
-        communicator.admit(rank, size)
-        if not communicator.absent():
-            del _forming[name]
-    return Comm(gpu, rank)
-
-
-def _patience(thread: Thread) -> float:
     (text,) = thread.remote.read_variables(PATIENCE_VARIABLE)
-    if not text:
-        return min(DEFAULT_PATIENCE, thread.program.node.options.timeout or math.inf)
-    try:
-        if float(text) > 0:
-            return float(text)
-    except ValueError:
-        pass
-    raise RcclError(f"{PATIENCE_VARIABLE} must be a positive number of seconds: {text!r}")
+    node = thread.program.node
+    return Comm(gpu, enrol(name, number, size, node, gpu.index, patience_of(node, text)))
 
 
 def _is_blocking(thread: Thread, config: int) -> bool:

@@ -1,18 +1,42 @@
 """Tells a profiler of each operator, with the call in the user's source that led to it."""
 
 import ast
+import contextlib
 import functools
 import itertools
 import linecache
+from collections.abc import Iterator
 from types import FrameType, ModuleType
 
 import torch
 
-from pytest_rocemu.frontends.torch.internals import scope_name
-from pytest_rocemu.frontends.torch.ranges import OperatorRange, callers, is_the_users
+from pytest_rocemu.library.gpus import current_gpus
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.journal import Scope
 from pytest_rocemu.runtime.recorder import Recorder
+from pytest_rocemu.torch_cuda import current_ordinal
+from pytest_rocemu.torch_cuda.internals import scope_name
+from pytest_rocemu.torch_cuda.ranges import CallStack, OperatorRange, callers, is_the_users
+
+
+class OperatorJournal:
+    """For GPUs that have no `TorchDevice` to keep their operators."""
+
+    def __init__(self) -> None:
+        self._stack = CallStack()
+
+    @contextlib.contextmanager
+    def watch(self, name: str) -> Iterator[None]:
+        operator, gpus = self._stack.open_range(name), current_gpus()
+        if not gpus:
+            yield
+            return
+        device = gpus.device(current_ordinal())
+        before = device.dispatches[-1].id if device.dispatches else -1
+        yield
+        later = itertools.takewhile(lambda each: each.id > before, reversed(device.dispatches))
+        operator.dispatches = list(later)[::-1]
+        note_operator(device.client.recorder, operator)
 
 
 def note_operator(recorder: Recorder, operator: OperatorRange) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from types import FrameType
 
 from pytest_rocemu.device.records import Dispatch
-from pytest_rocemu.frontends.torch.internals import scope_name
 from pytest_rocemu.runtime.journal import Scope
+from pytest_rocemu.torch_cuda.internals import scope_name
 
-_LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends")
+_LIBRARIES = ("torch", "contextlib", "pytest_rocemu.frontends", "pytest_rocemu.torch_cuda")
 
 
 @dataclass

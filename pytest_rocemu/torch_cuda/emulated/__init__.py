@@ -1,0 +1,157 @@
+"""Runs torch's operators as HIP kernels, which are compiled for each operator and its types.
+
+An operator with no kernel of its own is made of others, by torch's decomposition of it.
+"""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from pytest_rocemu.torch_cuda import internals
+from pytest_rocemu.torch_cuda.calls import Operator, operator_named
+from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels
+from pytest_rocemu.torch_cuda.emulated import (  # noqa: F401  # Importing them registers them.
+    elementwise,
+    indexing,
+    normalizing,
+    products,
+    reductions,
+    sampling,
+    sorting,
+    training,
+    windows,
+)
+from pytest_rocemu.torch_cuda.emulated.registry import KERNELS, NoKernel
+
+_SHAPING_KEY = "CompositeExplicitAutogradNonFunctional"
+
+
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.shaping: str | None = None
+        self.decomposing: set[Callable[..., Any]] = set()
+
+
+_state = _State()
+
+
+def is_only_shaping(operator: Operator) -> bool:
+    """Whether torch is calling it with the results that `_shaped` has asked for."""
+    return _state.shaping == operator.base and bool(operator.outputs)
+
+
+def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
+    __tracebackhide__ = True
+    values = [
+        v.resolve_conj().resolve_neg() if _is_read(operator, i, v) else v
+        for i, v in enumerate(values)
+    ]
+    inputs = [value for index, value in enumerate(values) if index not in operator.outputs]
+    written = operator.written_result(values) if operator.returns_written else None
+    plain = _plain_form(operator)
+    function = KERNELS.get(_overload_name(plain or operator)) or KERNELS.get(operator.base)
+    if not function and plain and operator.base in elementwise.EXPRESSIONS:
+        return elementwise.run(plain, inputs, written, resizes=bool(operator.outputs))
+    if function:
+        shaped = _shaped(plain, inputs) if plain else None
+        wants_out = "out" in _keywords(function)
+        result = function(
+            *inputs, **{"out": written if shaped is None else shaped} if wants_out else {}
+        )
+    else:
+        result = _decomposed(operator, values, plain, inputs)
+    return result if written is None else _delivered(result, written)
+
+
+def _is_read(operator: Operator, index: int, value: object) -> bool:
+    """A copy heeds the flags of both its sides by itself."""
+    return (
+        isinstance(value, torch.Tensor)
+        and index not in operator.written
+        and operator.base != "copy"
+    )
+
+
+def _overload_name(operator: Operator) -> str:
+    return f"{operator.base}.{internals.schema_of(operator.overload).overload_name}"
+
+
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    return inspect.getfullargspec(function).kwonlyargs
+
+
+@functools.cache
+def _plain_form(operator: Operator) -> Operator | None:
+    """The overload that takes the same inputs and returns new tensors."""
+    if not operator.returns_written:
+        return operator
+
+    def inputs(each: Operator) -> list[tuple[str, str]]:
+        return [(p.name, str(p.type)) for p in each.parameters if not p.is_out]
+
+    base = operator.base.replace("__i", "__")
+    packet = getattr(torch.ops.aten, base, None)
+    forms = (
+        operator_named(f"aten::{base}.{name}") for name in (packet.overloads() if packet else ())
+    )
+    return next((f for f in forms if not f.written and inputs(f) == inputs(operator)), None)
+
+
+def _shaped(operator: Operator, inputs: Sequence[Any]) -> Any:
+    """Where torch has the code, its own checks and empty results. It then calls the `out=` form."""
+    __tracebackhide__ = True
+    if not operators_with_gpu_kernels().get(operator.overload.name()):
+        return None
+    outer, _state.shaping = _state.shaping, operator.base
+    try:
+        return operator(
+            inputs, functools.partial(internals.call_kernel, operator.overload, _SHAPING_KEY)
+        )
+    finally:
+        _state.shaping = outer
+
+
+def _decomposed(
+    operator: Operator, values: Sequence[Any], plain: Operator | None, inputs: Sequence[Any]
+) -> Any:
+    __tracebackhide__ = True
+    for form, given in (plain, inputs), (operator, values):
+        decomposition = form and internals.decomposition_of(form.overload)
+        # Some lead back to their own operator.
+        if form and decomposition and decomposition not in _state.decomposing:
+            _state.decomposing.add(decomposition)
+            try:
+                result = form(form.mapped(given, _as_number), decomposition)
+            finally:
+                _state.decomposing.remove(decomposition)
+            if result is not NotImplemented:
+                return internals.tree_map_only(torch.Tensor, _unshared(form, given), result)
+    raise NoKernel(f"there is no kernel for {operator.name}")
+
+
+def _as_number(tensor: torch.Tensor) -> Any:
+    return tensor.item() if tensor.is_cpu and not tensor.ndim else tensor
+
+
+def _unshared(operator: Operator, values: Sequence[Any]) -> Callable[[torch.Tensor], torch.Tensor]:
+    """A decomposition may return a view of an input, where a kernel makes a tensor of its own."""
+    taken = {
+        t.untyped_storage().data_ptr()
+        for i, t in operator.tensors_in(values)
+        if i not in operator.written
+    }
+    return lambda t: t.clone() if t.untyped_storage().data_ptr() in taken else t
+
+
+def _delivered(result: Any, written: Any) -> Any:
+    pairs = zip(*map(internals.tree_leaves, (result, written)), strict=True)
+    for value, place in pairs:
+        if value is not place:
+            elementwise.check_cast(value.dtype, place.dtype)
+            (place if place.shape == value.shape else place.resize_(value.shape)).copy_(value)
+    return written

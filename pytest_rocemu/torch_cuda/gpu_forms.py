@@ -1,0 +1,174 @@
+"""Where an operator takes more, or less, on a GPU than on the CPU. This holds in both modes."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pytest_rocemu.torch_cuda import internals
+from pytest_rocemu.torch_cuda.calls import Operator
+
+aten = torch.ops.aten
+
+_forms: dict[str, Callable[..., Any]] = {}
+_PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot", "convolution"}
+_NARROW = (torch.float16, torch.bfloat16)
+
+NAMES = {"aten::_fused_rms_norm", "aten::_fused_rms_norm_backward"}
+
+
+def run(operator: Operator, values: Sequence[Any]) -> Any:
+    """NotImplemented where the CPU's form is the GPU's too."""
+    __tracebackhide__ = True
+    if operator.base in _PRODUCTS:
+        return _product(operator, values)
+    form = _forms.get(operator.name)
+    return form(*values) if form and not operator.outputs else NotImplemented
+
+
+def _form(*names: str) -> Callable[[Callable[..., Any]], None]:
+    return lambda function: _forms.update({f"aten::{name}": function for name in names})
+
+
+def _product(operator: Operator, values: Sequence[Any]) -> Any:
+    __tracebackhide__ = True
+    dtype = values[1].dtype
+    if not (dtype.is_floating_point or dtype.is_complex) or dtype.itemsize == 1:
+        kind = values[1].type().removeprefix("torch.cuda.").removesuffix("Tensor")
+        raise NotImplementedError(f"\"{operator.base}_cuda\" not implemented for '{kind}'")
+    if "out_dtype" not in operator.names:
+        return NotImplemented
+    named = dict(zip(operator.names, values, strict=True))
+    wanted, out = named.pop("out_dtype"), named.pop("out", None)
+    if wanted != dtype and (wanted != torch.float32 or dtype not in _NARROW):
+        raise RuntimeError("out_dtype must be the same as input dtype or fp32 for fp16/bf16 inputs")
+    tensors = [named.pop(name).to(wanted) for name in list(named) if name not in ("alpha", "beta")]
+    result = getattr(aten, operator.base)(*tensors, **named)
+    return result if out is None else out.resize_(result.shape).copy_(result)
+
+
+@_form("_softmax")
+def _softmax(x: Tensor, dim: int, half_to_float: bool) -> Any:
+    return aten._softmax(x.float(), dim, False) if half_to_float else NotImplemented
+
+
+@_form("_log_softmax")
+def _log_softmax(x: Tensor, dim: int, half_to_float: bool) -> Any:
+    return aten._log_softmax(x.float(), dim, False) if half_to_float else NotImplemented
+
+
+def _narrowing(backward: Callable[..., Tensor]) -> Callable[..., Any]:
+    def form(gradient: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Any:
+        if dtype == gradient.dtype:
+            return NotImplemented
+        return backward(gradient, result, dim, gradient.dtype).to(dtype)
+
+    return form
+
+
+_form("_softmax_backward_data")(_narrowing(aten._softmax_backward_data))
+_form("_log_softmax_backward_data")(_narrowing(aten._log_softmax_backward_data))
+
+
+def _floats(*tensors: Tensor | None) -> list[Tensor | None]:
+    return [None if tensor is None else tensor.float() for tensor in tensors]
+
+
+@_form("native_layer_norm")
+def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, epsilon: float) -> Any:
+    """Its statistics are float32, and its parameters have the input's type."""
+    for parameter in weight, bias:
+        if parameter is not None and parameter.dtype != x.dtype:
+            raise RuntimeError(f"expected scalar type {x.dtype} but found {parameter.dtype}")
+    if x.dtype not in _NARROW:
+        return NotImplemented
+    result, *statistics = aten.native_layer_norm(x.float(), shape, *_floats(weight, bias), epsilon)
+    return result.to(x.dtype), *statistics
+
+
+@_form("native_layer_norm_backward")
+def _layer_norm_backward(gradient: Tensor, x: Tensor, shape: list[int], *rest: Any) -> Any:
+    if x.dtype not in _NARROW:
+        return NotImplemented
+    *tensors, wanted = rest
+    results = aten.native_layer_norm_backward(
+        *_floats(gradient, x), shape, *_floats(*tensors), wanted
+    )
+    return tuple(each if each is None else each.to(x.dtype) for each in results)
+
+
+@_form("_fused_dropout")
+def _fused_dropout(x: Tensor, kept: float, generator: Any) -> tuple[Tensor, Tensor]:
+    mask = torch.empty_like(x, dtype=torch.uint8).bernoulli_(kept, generator=generator)
+    return x * mask / kept, mask
+
+
+def _gates(inputs: Tensor, bias: Tensor | None, count: int) -> Sequence[Tensor]:
+    return (inputs if bias is None else inputs + bias).chunk(count, 1)
+
+
+@_form("_thnn_fused_lstm_cell")
+def _lstm_cell(inputs: Tensor, hidden: Tensor, cell: Tensor, *biases: Any) -> tuple[Tensor, ...]:
+    entry, forget, new, out = _gates(inputs + hidden, None if biases[0] is None else sum(biases), 4)
+    entry, forget, new, out = entry.sigmoid(), forget.sigmoid(), new.tanh(), out.sigmoid()
+    cell = forget * cell + entry * new
+    return out * cell.tanh(), cell, torch.cat([entry, forget, new, out], 1)
+
+
+@_form("_thnn_fused_lstm_cell_backward_impl")
+def _lstm_cell_backward(
+    of_hidden: Any, of_cell: Any, before: Tensor, after: Tensor, gates: Tensor, has_bias: bool
+) -> tuple[Tensor | None, ...]:
+    of_hidden, of_cell = (torch.zeros_like(after) if g is None else g for g in (of_hidden, of_cell))
+    (entry, forget, new, out), squashed = gates.chunk(4, 1), after.tanh()
+    of_cell = of_cell + aten.tanh_backward(of_hidden * out, squashed)
+    parts = [
+        aten.sigmoid_backward(of_cell * new, entry),
+        aten.sigmoid_backward(of_cell * before, forget),
+        aten.tanh_backward(of_cell * entry, new),
+        aten.sigmoid_backward(of_hidden * squashed, out),
+    ]
+    of_gates = torch.cat(parts, 1)
+    return of_gates, of_cell * forget, of_gates.sum(0) if has_bias else None
+
+
+@_form("_thnn_fused_gru_cell")
+def _gru_cell(inputs: Tensor, hidden: Tensor, state: Tensor, *biases: Any) -> tuple[Tensor, Tensor]:
+    ours, theirs = _gates(inputs, biases[0], 3), _gates(hidden, biases[1], 3)
+    reset, update = (ours[0] + theirs[0]).sigmoid(), (ours[1] + theirs[1]).sigmoid()
+    new = (ours[2] + reset * theirs[2]).tanh()
+    return new + update * (state - new), torch.cat([reset, update, new, state, theirs[2]], 1)
+
+
+@_form("_thnn_fused_gru_cell_backward")
+def _gru_cell_backward(gradient: Tensor, kept: Tensor, has_bias: bool) -> tuple[Tensor | None, ...]:
+    reset, update, new, state, hidden = kept.chunk(5, 1)
+    of_new = aten.tanh_backward(gradient * (1 - update), new)
+    of_update = aten.sigmoid_backward(gradient * (state - new), update)
+    shared = aten.sigmoid_backward(of_new * hidden, reset), of_update
+    of_gates = torch.cat([*shared, of_new], 1), torch.cat([*shared, of_new * reset], 1)
+    return *of_gates, gradient * update, *(g.sum(0) if has_bias else None for g in of_gates)
+
+
+def register_attention() -> None:
+    """The CUDA build would ask a real GPU which of its fused kernels to use."""
+
+    def attention(
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        attn_mask: Tensor | None = None,
+        *rest: Any,
+        **options: Any,
+    ) -> Tensor:
+        if not query.dtype == key.dtype == value.dtype:
+            raise RuntimeError("Expected query, key, and value to have the same dtype")
+        if attn_mask is not None and attn_mask.dtype == torch.bool:
+            attn_mask = torch.where(attn_mask, 0.0, -torch.inf).to(query.dtype)
+        math = aten._scaled_dot_product_attention_math
+        return math(query, key, value, attn_mask, *rest, **options)[0]
+
+    if "aten::_fused_sdp_choice" in internals.registered_for("CUDA"):
+        for key in "CUDA", "AutogradCUDA":
+            internals.register("aten::scaled_dot_product_attention", attention, key)
