@@ -23,11 +23,15 @@ _environment = os.environ.copy()
 
 @functools.cache
 def _gpus() -> "Gpus | None":
+    from pytest_rocemu.frontends.frameworks import query_variables
     from pytest_rocemu.library.gpus import InheritedGpus
     from pytest_rocemu.library.machine import Machine
 
     machine = Machine.inherited()
-    return InheritedGpus(machine) if machine and not _torch_is_for_rocm() else None
+    if not machine or _torch_is_for_rocm():
+        return None
+    os.environ.update(query_variables())
+    return InheritedGpus(machine)
 
 
 def _torch_is_for_rocm() -> bool:

@@ -1,4 +1,4 @@
-"""The SDK folder's `rocminfo`, and the tools that print only the GPUs' architectures."""
+"""The SDK folder's `rocminfo`, and the tools that print less about the GPUs."""
 
 import argparse
 import os
@@ -33,6 +33,18 @@ def list_architectures(arguments: list[str]) -> int:
     target, indices = _visible()
     for _ in indices:
         print(target.target_id if options.name else target.arch)
+    return 0
+
+
+def list_products(arguments: list[str]) -> int:
+    """`rocm-smi`. An emulated GPU has no temperature, power or load to show."""
+    parser = argparse.ArgumentParser("rocm-smi", description="List the GPUs.")
+    parser.add_argument("--showproductname", action="store_true")
+    parser.parse_args(arguments)
+    machine = default_machine()
+    for index in range(machine.gpus):
+        print(f"GPU[{index}]\t\t: Card Series: \t\t{machine.target.marketing_name}")
+        print(f"GPU[{index}]\t\t: GFX Version: \t\t{machine.target.arch}")
     return 0
 
 

@@ -12,6 +12,7 @@ TOOLS = {
     "rocprof-compute": "rocprof_compute:main",
     "rocprofv3": "trace:rocprofv3",
     "rocminfo": "rocminfo:main",
+    "rocm-smi": "rocminfo:list_products",
     "rocm_agent_enumerator": "rocminfo:list_architectures",
     "amdgpu-arch": "rocminfo:list_architectures",
     "offload-arch": "rocminfo:list_architectures",

@@ -2,7 +2,10 @@
 
 import contextlib
 import importlib
+import os
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pytest_rocemu.errors import RocemuError
@@ -13,6 +16,12 @@ from pytest_rocemu.torch_cuda import serving_torch
 
 if TYPE_CHECKING:
     from pytest_rocemu.triton import Sweep
+
+
+def query_variables() -> dict[str, str]:
+    """They put `rocm-smi` and its kin on the path, since libraries run those to find the vendor."""
+    path = os.pathsep.join([str(Path(__file__).with_name("queries")), *os.get_exec_path()])
+    return {"PATH": path, "PYTHON_OF_ROCEMU": sys.executable}
 
 
 @contextlib.contextmanager

@@ -89,7 +89,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if not (getattr(options, "rocemu_cuda", False) or early_config.getini("rocemu_cuda")):
         return
-    from pytest_rocemu.frontends.frameworks import serving
+    from pytest_rocemu.frontends.frameworks import query_variables, serving
     from pytest_rocemu.library.gpus import Gpus
     from pytest_rocemu.library.machine import VARIABLE, Machine
     from pytest_rocemu.runtime.settings import checked_gpus
@@ -105,7 +105,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     stack = contextlib.ExitStack()
     early_config.add_cleanup(stack.close)
     environment = stack.enter_context(pytest.MonkeyPatch.context())
-    for name, value in {VARIABLE: Machine(target, count).to_text(), **policy.variables}.items():
+    for_children = {VARIABLE: Machine(target, count).to_text(), **policy.variables}
+    for name, value in (for_children | query_variables()).items():
         environment.setenv(name, value)
     stack.enter_context(serving(stack.enter_context(gpus), policy))
 

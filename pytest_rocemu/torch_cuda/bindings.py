@@ -1,5 +1,6 @@
 """The private functions and classes that a GPU's build of torch has, and `torch.cuda` calls."""
 
+import ctypes
 import importlib
 import warnings
 from types import SimpleNamespace
@@ -157,6 +158,8 @@ def _bind_memory() -> None:
         _cuda_getMemoryFraction=lambda ordinal: memory.accounts(ordinal).fraction,
         _cuda_getAllocatorBackend=lambda: "native",
         _cuda_emptyCache=memory.collect,
+        _cuda_CUDAAllocator_AllocatorState=object,
+        _set_cached_tensors_enabled=_nothing,
         _host_emptyCache=memory.collect,
         _accelerator_getDeviceStats=statistics,
         _accelerator_resetPeakStats=reset_peaks,
@@ -206,9 +209,11 @@ def _bind_storages() -> None:
         if storage.device.type != "cuda":
             return base.resize_(storage, size)
         with internals.BelowAutograd():
-            resized = torch.UntypedStorage(size, device=storage.device)
+            empty = torch.ops.aten.empty.memory_format  # As in `host`: there may be no GPU now.
+            resized = empty([size], dtype=torch.uint8, device=storage.device).untyped_storage()
             if kept := min(size, storage.nbytes()):
-                resized[:kept].copy_(storage[:kept])
+                memory.heap().reach(storage.data_ptr(), storage.data_ptr(), kept)
+                ctypes.memmove(resized.data_ptr(), storage.data_ptr(), kept)
             shim.swap_bytes(storage._cdata, resized._cdata)
         return storage
 

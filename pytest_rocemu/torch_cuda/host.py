@@ -9,7 +9,7 @@ import torch
 
 from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator
-from pytest_rocemu.torch_cuda.memory import HostViews, host_view
+from pytest_rocemu.torch_cuda.memory import HostViews, extent, host_view
 from pytest_rocemu.torch_cuda.randomness import drawing_on_host
 
 # A GPU has no kernels for 16-bit floats in these either.
@@ -99,7 +99,7 @@ def _take_output(output: Any, view: Any) -> None:
     if not isinstance(output, torch.Tensor):
         return
     if (output.shape, output.stride()) != (view.shape, view.stride()):
-        output.resize_(view.shape).as_strided_(view.shape, view.stride())
+        output.resize_(extent(view) // view.itemsize).as_strided_(view.shape, view.stride())
     if output.data_ptr() != view.data_ptr():
         host_view(output).copy_(view)
 

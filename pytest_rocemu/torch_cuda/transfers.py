@@ -76,6 +76,11 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "aten::_local_scalar_dense": _item,
     "aten::resize_": _resize,
     "aten::set_": _empty,
+    **{
+        f"aten::_use_{library}_ctc_loss{form}": lambda *arguments: False
+        for library in ("cudnn", "miopen")
+        for form in ("", ".Tensor")
+    },
     "aten::record_stream": lambda tensor, stream: None,
     "aten::_efficientzerotensor": lambda size, dtype, layout, device, pin: torch.zeros(
         size, dtype=dtype, device=device

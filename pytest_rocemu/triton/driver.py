@@ -5,9 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from triton.backends.amd.driver import ty_to_cpp
+from triton.backends.amd.driver import HIPDriver
 from triton.backends.compiler import GPUTarget
-from triton.backends.driver import DriverBase
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.library.buffer import Buffer
@@ -35,7 +34,7 @@ class Event:
         return (end._seconds - self._seconds) * 1e3
 
 
-class Driver(DriverBase):
+class Driver(HIPDriver):
     """Without `gpus` it only describes its target, which is enough for importing kernels."""
 
     launcher_cls = Launcher
@@ -59,9 +58,6 @@ class Driver(DriverBase):
     @classmethod
     def is_active(cls) -> bool:
         return True
-
-    def map_python_to_cpp_type(self, ty: str) -> str:
-        return ty_to_cpp(ty)
 
     def get_current_target(self) -> GPUTarget:
         return GPUTarget("hip", self.target.arch, self.target.wave_size)

@@ -41,10 +41,10 @@ _NUMBERS = {bool: "long", int: "long", float: "double", complex: "Complex<double
 
 _TEMPLATE = """
 using T = {T};
-struct Arguments {{ {members} unsigned count, outer, sizes[{most}], steps[{most}][{moving}]; }};
+struct Arguments {{ {members} unsigned elements, outer, sizes[{most}], steps[{most}][{moving}]; }};
 extern "C" __global__ __launch_bounds__({threads}) void {name}(Arguments a) {{
   const unsigned element = blockIdx.x * {threads} + threadIdx.x;
-  if (element >= a.count) return;
+  if (element >= a.elements) return;
   unsigned long at[{moving}] = {{}};
   unsigned rest = element;
 #pragma nounroll
