@@ -37,6 +37,10 @@ def serve_torch_by_default(gpus: Gpus, policy: Policy) -> None:
     _follow()
 
 
+def is_installed() -> bool:
+    return bool(_loaded("shim"))
+
+
 def current_ordinal() -> int:
     return shim.device() if (shim := _loaded("shim")) else 0
 

@@ -61,7 +61,7 @@ def register_operators() -> None:
         return
     missing -= internals.overridden_by_users()
     composites = internals.registered_for("CompositeExplicitAutograd") - _TAKEN_OVER
-    composites -= internals.registered_for("CPU") | gpu_forms.NAMES
+    composites -= internals.registered_for("CPU")
     with warnings.catch_warnings(action="ignore"):  # That kernels of the CUDA build are replaced.
         if not _registered:
             gpu_forms.register_attention()

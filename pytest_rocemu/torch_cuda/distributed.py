@@ -89,7 +89,7 @@ def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
             return c10d.PythonCallbackWork(lambda timeout: done.result() or True).boxed()
         elif collective := COLLECTIVES.get(operator.base):
             if "reduce_op" in named:
-                named["reduce_op"] = c10d.ReduceOp.unbox(named["reduce_op"]).op.name.lower()
+                named["reduce_op"] = c10d.ReduceOp.RedOpType(named["reduce_op"].op()).name.lower()
             for unused in "process_group", "async_op", "timeout":
                 named.pop(unused, None)
             submit(functools.partial(collective, backend.group, *named.values()))

@@ -15,7 +15,6 @@ _forms: dict[str, Callable[..., Any]] = {}
 _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot", "convolution"}
 _NARROW = (torch.float16, torch.bfloat16)
 
-NAMES = {"aten::_fused_rms_norm", "aten::_fused_rms_norm_backward"}
 
 
 def run(operator: Operator, values: Sequence[Any]) -> Any:

@@ -17,6 +17,8 @@ _followed: list[bool] = []
 
 def follow_current_gpus() -> None:
     gpus, follow = current_gpus(), _install()
+    if not follow:
+        return
     if gpus and not _followed:
         _pretence.enter_context(internals.as_rocm_build())
         _followed.append(True)
@@ -29,14 +31,11 @@ def follow_current_gpus() -> None:
 
 
 @functools.cache
-def _install() -> Callable[[], None]:
-    """A program that never asks for the device must not need what builds it."""
+def _install() -> Callable[[], None] | None:
+    """None if torch is using a real GPU. A program that asks for no device needs no compiler."""
+    if torch.cuda.is_initialized():
+        return None
     try:
-        if torch.cuda.is_initialized():
-            raise RocemuError(
-                "This process has used a real GPU through torch, so it cannot have an emulated "
-                "one too. Run these tests apart, or hide that GPU with CUDA_VISIBLE_DEVICES=."
-            )
         from pytest_rocemu.torch_cuda import bindings
     except RocemuError as error:
         _install_refusal(str(error))
@@ -46,11 +45,13 @@ def _install() -> Callable[[], None]:
 
 
 def _install_refusal(reason: str) -> None:
-    if torch.cuda.is_initialized():
-        return
+    """torch still sees the GPUs, so that nothing skips or goes to the CPU in silence."""
 
-    def refuse() -> NoReturn:
+    def refuse(*arguments: object) -> NoReturn:
         raise RocemuError(reason)
 
-    internals.bind(_cuda_init=refuse, _cuda_getDeviceCount=lambda: int(bool(current_gpus())))
-    internals.bind_in_cuda(_cudart=object())
+    def count() -> int:
+        return len(gpus.indices) if (gpus := current_gpus()) else 0
+
+    internals.bind(_cuda_init=refuse, _cuda_setDevice=refuse, _cuda_getDeviceCount=count)
+    internals.bind_in_cuda(_cudart=object(), _exchange_device=refuse)

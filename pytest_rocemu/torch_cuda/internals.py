@@ -46,6 +46,8 @@ def as_rocm_build() -> Iterator[None]:
         replaced(torch.version, hip=HIP_VERSION, rocm=HIP_VERSION, cuda=None),
         replaced(_C, _has_cuda=True, _has_cudnn=False),
         replaced(torch.backends.cudnn.m, is_acceptable=lambda tensor: False),
+        # Its fused layers and nested tensors have no kernels here.
+        replaced(torch.backends.mha, _is_fastpath_enabled=False),
     ):
         yield
 

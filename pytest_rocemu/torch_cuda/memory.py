@@ -1,5 +1,6 @@
 """Gives each storage an allocation of its own in the process's heap, and keeps the accounts."""
 
+import _thread
 import ctypes
 import functools
 import threading
@@ -139,15 +140,16 @@ def _free(address: int) -> None:
 
 
 @shim.Allocate
-def allocate(size: int, ordinal: int, refusal: int, capacity: int) -> int | None:
+def allocate(size: int, ordinal: int, address: Any, refusal: int, capacity: int) -> None:
     try:
         with _lock:
-            return _allocate(size, ordinal)
+            address[0] = _allocate(size, ordinal)
+    except KeyboardInterrupt:  # It cannot pass through C, so it is raised again afterwards.
+        threading.Timer(0.01, _thread.interrupt_main).start()
     except RocemuError as error:
         _accounts[ordinal].refusals += 1
         message = str(error).encode()[: capacity - 1] + b"\0"
         ctypes.memmove(refusal, message, len(message))
-        return None
 
 
 def _allocate(size: int, ordinal: int) -> int:

@@ -5,6 +5,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/csrc/autograd/engine.h>
+#include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 #include <torch/library.h>
 
 #include <chrono>
@@ -80,8 +81,8 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
   void synchronizeEvent(void*) const override {}
 };
 
-// Gives the address, or null and why not. A tensor may die at any time, so Python collects those.
-void* (*allocate_in_python)(size_t size, int gpu, char* refusal, size_t capacity);
+// Sets the address, or says why not. A tensor may die at any time, so Python collects those.
+void (*allocate_in_python)(size_t size, int gpu, void** address, char* refusal, size_t capacity);
 auto& memory_lock = *new std::mutex;
 auto& garbage = *new std::vector<void*>;
 auto& pinned = *new std::map<const char*, size_t>;
@@ -100,7 +101,8 @@ struct Allocator final : c10::Allocator {
     Device device = is_pinned ? Device(c10::kCPU) : Device(kCUDA, current);
     if (!size) return {nullptr, device};
     char refusal[512] = "The allocation was interrupted.";
-    void* address = allocate_in_python(size, is_pinned ? HOST : current, refusal, sizeof refusal);
+    void* address = nullptr;
+    allocate_in_python(size, is_pinned ? HOST : current, &address, refusal, sizeof refusal);
     TORCH_CHECK_WITH(OutOfMemoryError, address, refusal);
     if (is_pinned) {
       std::lock_guard guard(memory_lock);
@@ -215,6 +217,14 @@ torch::Library& library() {
   return aten;
 }
 
+// DistributedDataParallel logs how long its steps take.
+struct Timer final : c10d::Timer {
+  optional<int64_t> measureDifference(Event start, Event end) override {
+    auto from = getTimestamp(start), to = getTimestamp(end);
+    return from && to && *from <= *to ? optional(*to - *from) : std::nullopt;
+  }
+};
+
 struct Engine : torch::autograd::Engine {
   // Autograd starts its devices' threads at the first backward(), which may have come before us.
   static void start_threads() {
@@ -233,6 +243,8 @@ void rocemu_install(decltype(allocate_in_python) allocate) {
   c10::impl::device_guard_impl_registry[size_t(kCUDA)] = new Guard;
   c10::SetAllocator(kCUDA, &device_allocator, 255);
   new ((void*)&at::detail::getCUDAHooks()) Hooks;
+  auto make_timer = [](Device) { return std::make_unique<Timer>(); };
+  c10d::TimerRegistry()->Register(kCUDA, make_timer, c10::REGISTRY_PREFERRED);
   library().impl("empty.memory_format", empty);
   library().impl("empty_strided", empty_strided);
 }

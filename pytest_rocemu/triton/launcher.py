@@ -16,7 +16,7 @@ from pytest_rocemu.library.buffer import Buffer
 from pytest_rocemu.library.gpus import Gpus
 from pytest_rocemu.library.module import Kernel
 from pytest_rocemu.runtime import journal
-from pytest_rocemu.torch_cuda import current_ordinal, submit
+from pytest_rocemu.torch_cuda import current_ordinal, is_installed, submit
 from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.descriptors import TensorCopy, descriptor_arguments
 
@@ -142,6 +142,11 @@ def _address(kernel: Kernel, place: int, pointer: Any) -> int | None:
         raise ValueError(
             f"Pointer argument (at {place}) cannot be accessed from Triton (cpu tensor?). "
             'Make it with device="cuda", or move it with .cuda().'
+        )
+    if getattr(pointer, "is_cuda", False) and not is_installed():
+        raise RocemuError(
+            "This tensor is on a real GPU, which torch used before it was given an emulated one. "
+            "Run these tests apart, or hide that GPU by setting CUDA_VISIBLE_DEVICES to nothing."
         )
     return address
 

@@ -15,6 +15,7 @@ from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
 from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels
 from pytest_rocemu.torch_cuda.emulated import (  # noqa: F401  # Importing them registers them.
+    composed,
     elementwise,
     indexing,
     normalizing,
@@ -28,12 +29,14 @@ from pytest_rocemu.torch_cuda.emulated import (  # noqa: F401  # Importing them 
 from pytest_rocemu.torch_cuda.emulated.registry import KERNELS, NoKernel
 
 _SHAPING_KEY = "CompositeExplicitAutogradNonFunctional"
+# A decomposition may call its own operator for a simpler case, or for ever.
+_MOST_REPEATS = 8
 
 
 class _State(threading.local):
     def __init__(self) -> None:
         self.shaping: str | None = None
-        self.decomposing: set[Callable[..., Any]] = set()
+        self.decomposing: list[Callable[..., Any]] = []
 
 
 _state = _State()
@@ -122,13 +125,12 @@ def _decomposed(
     __tracebackhide__ = True
     for form, given in (plain, inputs), (operator, values):
         decomposition = form and internals.decomposition_of(form.overload)
-        # Some lead back to their own operator.
-        if form and decomposition and decomposition not in _state.decomposing:
-            _state.decomposing.add(decomposition)
+        if form and decomposition and _state.decomposing.count(decomposition) < _MOST_REPEATS:
+            _state.decomposing.append(decomposition)
             try:
                 result = form(form.mapped(given, _as_number), decomposition)
             finally:
-                _state.decomposing.remove(decomposition)
+                _state.decomposing.pop()
             if result is not NotImplemented:
                 return internals.tree_map_only(torch.Tensor, _unshared(form, given), result)
     raise NoKernel(f"there is no kernel for {operator.name}")

@@ -102,24 +102,14 @@ def _check_place(out: Tensor, shape: Sequence[int], inputs: Sequence[Tensor]) ->
         raise RuntimeError(
             f"output with shape {list(out.shape)} doesn't match the broadcast shape {list(shape)}"
         )
+    if not out.numel():
+        return
     if any(size > 1 and not step for size, step in zip(shape, out.stride(), strict=True)):
         raise RuntimeError(
             "unsupported operation: more than one element of the written-to tensor refers to a "
             "single memory location. Please clone() the tensor before performing the operation."
         )
-    for tensor in inputs:
-        start = tensor.data_ptr() - out.data_ptr()
-        is_same = not start and (tensor.nbytes, tensor.stride()) == (out.nbytes, out.stride())
-        if -tensor.nbytes < start < out.nbytes and not is_same and out.numel() > 1:
-            if all(memory.extent(each) == each.nbytes for each in (out, tensor)):
-                _refuse_overlap(start, tensor, out)
-
-
-def _refuse_overlap(start: int, tensor: Tensor, out: Tensor) -> None:
-    __tracebackhide__ = True
-    if start or not (
-        tensor.is_contiguous() and out.is_contiguous() and tensor.nbytes == out.nbytes
-    ):
+    if any(_overlaps_in_part(tensor, out) for tensor in inputs):
         raise RuntimeError(
             "unsupported operation: some elements of the input tensor and the written-to tensor "
             "refer to a single memory location. Please clone() the tensor before performing the "
@@ -127,9 +117,20 @@ def _refuse_overlap(start: int, tensor: Tensor, out: Tensor) -> None:
         )
 
 
+def _overlaps_in_part(first: Tensor, second: Tensor) -> bool:
+    """Like torch, we judge only tensors without gaps."""
+    distance = first.data_ptr() - second.data_ptr()
+    if not -first.nbytes < distance < second.nbytes:
+        return False
+    if any(memory.extent(each) != each.nbytes for each in (first, second)):
+        return False
+    is_laid_alike = first.stride() == second.stride() or (first.is_contiguous() and second.is_contiguous())
+    return bool(distance) or first.nbytes != second.nbytes or not is_laid_alike
+
+
 @kernel()
 def copy(to: Tensor, source: Tensor, non_blocking: bool) -> Tensor:
-    _check_place(to, torch.broadcast_tensors(to, source)[0].shape, [source])
+    _check_place(to, to.shape, [source.expand(to.shape)])
     value = "conjugate(source)" if to.is_conj() != source.is_conj() else "source"
     if to.is_neg() != source.is_neg():
         value = f"-{value}"
@@ -199,7 +200,8 @@ def linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Tensor:
         start, end = int(start), int(end)
     body = """
         double step = (end - start) / max(count - 1, 1l);
-        put(out, element < max(count / 2, 1l) ? start + step * element : end - step * (count - 1 - element));
+        bool is_early = element < max(count / 2, 1l);
+        put(out, is_early ? start + step * element : end - step * (count - 1 - element));
     """
     ends = {"start": float(start), "end": float(end)}
     launch("linspace", out.dtype, [steps], body, out=out.resize_(steps), count=steps, **ends)
@@ -230,3 +232,11 @@ def _triangle(comparison: str) -> Callable[..., Tensor]:
 
 kernel("tril")(_triangle("<="))
 kernel("triu")(_triangle(">="))
+
+
+@kernel()
+def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
+    fractions, exponents = torch.empty_like(x), torch.empty_like(x, dtype=torch.int32)
+    body = "put(fraction, frexp(convert<T>(*x), exponent));"
+    launch("frexp", x.dtype, x.shape, body, x=x, fraction=fractions, exponent=exponents)
+    return fractions, exponents

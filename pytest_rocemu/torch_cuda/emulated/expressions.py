@@ -104,7 +104,8 @@ EXPRESSIONS: dict[str, Expression] = {
     "logaddexp2": "log_of_sum(self * T(M_LN2), other * T(M_LN2)) * T(M_LOG2E)",
     "addcmul": "self + value * tensor1 * tensor2",
     "addcdiv": "self + value * (tensor1 / tensor2)",
-    "lerp": "magnitude(weight) < .5f ? self + weight * (end - self) : end - (end - self) * (T(1) - weight)",
+    "lerp": "magnitude(weight) < .5f ? self + weight * (end - self)"
+    " : end - (end - self) * (T(1) - weight)",
     "where": "condition ? self : other",
     "masked_fill": "mask ? value : self",
     "heaviside": "self == 0 ? values : T(self > 0)",

@@ -51,7 +51,10 @@ def _fetched(starts: Tensor, offsets: Tensor) -> Tensor:
 def _deposit(starts: Tensor, offsets: Tensor, values: Tensor, how: str | None = None) -> None:
     if values.dtype != starts.dtype:
         raise RuntimeError(f"Expected the source to have {starts.dtype}, but it has {values.dtype}")
-    body = f"T value = convert<T>(*values); update(start + *offset, [&](auto old) {{ return {_DEPOSITS[how]}; }});"
+    body = f"""
+        T value = convert<T>(*values);
+        update(start + *offset, [&](auto old) {{ return {_DEPOSITS[how]}; }});
+    """
     launch("deposit", starts.dtype, starts.shape, body, start=starts, offset=offsets, values=values)
 
 

@@ -14,7 +14,7 @@ from pytest_rocemu.torch_cuda.emulated.launching import (
     run,
     working_type,
 )
-from pytest_rocemu.torch_cuda.emulated.registry import kernel
+from pytest_rocemu.torch_cuda.emulated.registry import NoKernel, kernel
 
 _COLUMNS = 64
 
@@ -42,7 +42,8 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         left = padded
     source = (
         f"using T = {c_type(dtype)}; using Element = {c_type(right.dtype)};\n"
-        f"#define ROWS {group}\n#define NAME {kernel_name('matmul', right.dtype)}\n{header('product.h')}"
+        f"#define ROWS {group}\n#define NAME {kernel_name('matmul', right.dtype)}\n"
+        + header("product.h")
     )
     addresses = (tensor.data_ptr() for tensor in (left, right, out))
     arguments = struct.pack("11Q", *addresses, *right.stride(), rows, depth, columns, *groups)
@@ -100,3 +101,12 @@ def integer_product(left: Tensor, right: Tensor) -> Tensor:
     if {left.dtype, right.dtype} != {torch.int8} or left.shape[1:] != right.shape[:-1]:
         raise RuntimeError("_int_mm takes two int8 matrices whose inner sizes agree")
     return product(left[None], right[None])[0]
+
+
+@kernel("_scaled_mm")
+def scaled_product(left: Tensor, right: Tensor, *arguments: Any) -> Tensor:
+    left_scale, right_scale, bias, _, dtype, _ = arguments
+    if not (left_scale.dtype == right_scale.dtype == torch.float32):
+        raise NoKernel("there is no kernel for scales by blocks")
+    total = product(left.float()[None], right.float()[None])[0] * left_scale * right_scale
+    return (total if bias is None else total + bias).to(dtype or left.dtype)

@@ -28,9 +28,7 @@ def axes(x: Tensor, dims: Dims) -> list[int]:
     named = [dims] if isinstance(dims, int) else dims or range(x.ndim)
     rank = max(x.ndim, 1)
     if outside := [dim for dim in named if not -rank <= dim < rank]:
-        raise IndexError(
-            f"Dimension out of range (expected to be in range of [{-rank}, {rank - 1}], but got {outside[0]})"
-        )
+        raise IndexError(f"Dimension {outside[0]} is out of range, for {x.ndim} dimensions")
     return sorted(dim % rank for dim in named) if x.ndim else []
 
 
@@ -58,11 +56,7 @@ def reduced(
     operands = {n: v.reshape(*outer, 1) if isinstance(v, Tensor) else v for n, v in others.items()}
     operands["count"] = count
     # Threads share a long row, and a second launch combines their totals.
-    wanted = (
-        _ENOUGH_THREADS // max(out.numel(), 1)
-        if rows.stride(-1) > 1
-        else max(64, _ENOUGH_THREADS // max(out.numel(), 1))
-    )
+    wanted = max(_ENOUGH_THREADS // max(out.numel(), 1), 64 if rows.stride(-1) == 1 else 1)
     parts = max(1, min(wanted, count // 4), count // _LONGEST_LOOP) if count > 64 else 1
     totals = x.new_empty((*outer, parts), dtype=working_type(dtype))
     _combine(way, rows, totals, each, operands)

@@ -20,7 +20,7 @@ _GAMMA = """
 _POISSON = """
     assert(*rate >= 0);
     long events = 0;
-    for (double time = -log(random.uniform()); time < *rate; time -= log(random.uniform())) events++;
+    for (double time = 0; (time -= log(random.uniform())) < *rate;) events++;
     put(out, events);
 """
 

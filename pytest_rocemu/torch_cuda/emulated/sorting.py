@@ -15,11 +15,13 @@ aten = torch.ops.aten
 _MERGE = """
     long first = place & -2 * run, middle = min(first + run, length);
     bool is_right = place >= middle;
-    long start = is_right ? first : middle, low = start, high = is_right ? middle : min(middle + run, length);
+    long start = is_right ? first : middle, low = start;
+    long high = is_right ? middle : min(middle + run, length);
     T own = convert<T>(values[place]);
     while (low < high) {
       long probe = (low + high) / 2;
-      T other = convert<T>(values[probe]), left = is_right ? other : own, right = is_right ? own : other;
+      T other = convert<T>(values[probe]);
+      T left = is_right ? other : own, right = is_right ? own : other;
       bool swaps = descending ? precedes(left, right) : precedes(right, left);
       if (swaps != is_right) low = probe + 1; else high = probe;
     }
@@ -167,3 +169,13 @@ def histc(x: Tensor, bins: int, low: float, high: float) -> Tensor:
     inside = x[(x >= low) & (x <= high)]
     places = ((inside - low) * bins / (high - low)).long().clamp(max=bins - 1)
     return places.bincount(minlength=bins).to(x.dtype)
+
+
+@kernel()
+def mode(x: Tensor, dim: int, keeps: bool) -> Any:
+    values, origins = (each.contiguous() for each in torch.atleast_1d(x).movedim(dim, -1).sort(stable=True))
+    ends = torch.searchsorted(values, values, right=True)
+    commonest = (ends - torch.searchsorted(values, values)).argmax(-1, keepdim=True)
+    last = ends.gather(-1, commonest) - 1
+    results = (each.gather(-1, last).movedim(-1, dim) for each in (values, origins))
+    return tuple(each if keeps and x.ndim else each.squeeze(dim) for each in results)

@@ -1,4 +1,4 @@
-"""Convolutions, pooling and resampling, made of views, products and reductions."""
+"""Convolutions, and pooling, made of views, products and reductions."""
 
 import itertools
 import math
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.emulated.launching import working_type
 from pytest_rocemu.torch_cuda.emulated.products import product
 from pytest_rocemu.torch_cuda.emulated.registry import kernel
@@ -209,34 +208,21 @@ def _adaptive_backward(rank: int) -> Callable[..., Tensor]:
     return backward
 
 
-def _transposed(forward: str, gradient: Tensor, shape: Sizes, *options: Any) -> Tensor:
-    """The gradient of a linear operator, by autograd, through its decomposition."""
-    operator = getattr(aten, forward).default
-    decomposition = internals.decomposition_of(operator)
-    assert decomposition
-    with internals.with_autograd():
-        x = gradient.new_zeros(shape).detach().requires_grad_()
-        return torch.autograd.grad(decomposition(x, *options), x, gradient.detach())[0]
-
-
-def _upsampling_backward(name: str) -> Callable[..., Tensor]:
-    return lambda gradient, size, shape, *rest: _transposed(name, gradient, shape, size, *rest)
-
-
-def _padding_backward(name: str) -> Callable[..., Tensor]:
-    return lambda gradient, x, widths: _transposed(name, gradient, x.shape, widths)
+def _adaptive_max_pool(rank: int) -> None:
+    @kernel(f"adaptive_max_pool{rank}d")
+    def pool(x: Tensor, sizes: Sizes) -> tuple[Tensor, Tensor]:
+        extents = x.shape[-rank:]
+        origins = torch.arange(math.prod(extents), device=x.device).view(extents).expand(x.shape)
+        for dim in range(-1, -rank - 1, -1):
+            inside = _shares(x.shape[dim], sizes[dim], x.float()).t() > 0
+            rows = x.movedim(dim, -1).unsqueeze(-2)
+            values, places = torch.where(inside, rows, -math.inf).max(-1)
+            x, origins = values.movedim(-1, dim), origins.gather(dim, places.movedim(-1, dim))
+        return x.contiguous(), origins
 
 
 for _rank in (2, 3):
     _max_pool(_rank)
     _average_pool(_rank)
+    _adaptive_max_pool(_rank)
     kernel(f"_adaptive_avg_pool{_rank}d_backward")(_adaptive_backward(_rank))
-for _rank, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
-    for _name in (
-        f"upsample_nearest{_rank}d",
-        f"_upsample_nearest_exact{_rank}d",
-        f"upsample_{_linear}{_rank}d",
-    ):
-        kernel(f"{_name}_backward")(_upsampling_backward(_name))
-    kernel(f"replication_pad{_rank}d_backward")(_padding_backward(f"replication_pad{_rank}d"))
-kernel("upsample_bicubic2d_backward")(_upsampling_backward("upsample_bicubic2d"))
