@@ -35,7 +35,7 @@ class Operator:
         self.returns_written = bool(schema.returns) and all(r.alias_info for r in schema.returns)
         self.is_random = torch.Tag.nondeterministic_seeded in overload.tags
         self.positional = sum(not parameter.kwarg_only for parameter in self.parameters)
-        self.defaults = [parameter.default_value for parameter in self.parameters]
+        self.defaults = list(map(_default_of, self.parameters))
         self.tensors = [i for i, p in enumerate(self.parameters) if "Tensor" in str(p.type)]
 
     @functools.cached_property
@@ -108,6 +108,13 @@ class Operator:
         if not tensor.ndim and self.takes_numbers:
             return True
         return self.base in _FROM_THE_HOST.get(self.names[index].rpartition("_")[2], ())
+
+
+def _default_of(parameter: Any) -> Any:
+    """A schema gives these as numbers, and has only one such default for each."""
+    value = parameter.default_value
+    named = {"dtype": torch.int64, "memory_format": torch.contiguous_format}
+    return value if value is None else named.get(parameter.name, value)
 
 
 def as_tensor(number: complex, dtype: torch.dtype) -> torch.Tensor:

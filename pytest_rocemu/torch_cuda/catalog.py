@@ -10,30 +10,45 @@ import yaml
 from pytest_rocemu.cache import Cache, digest
 
 _CATALOGS = Cache("torch")
-_FORMAT = "2"
+_FORMAT = "3"
+
+
+def operators_with_gpu_kernels() -> dict[str, bool]:
+    """Each with whether it is *structured*: checked and sized by code that all devices share."""
+    return _catalog()["dense"]
+
+
+def shared_sparse_kernels() -> list[tuple[str, str]]:
+    """The operators and layouts for which a GPU has the same code as the CPU."""
+    return _catalog()["sparse"]
 
 
 @functools.cache
-def operators_with_gpu_kernels() -> dict[str, bool]:
-    """Each with whether it is *structured*: checked and sized by code that all devices share."""
+def _catalog() -> dict[str, Any]:
     table = importlib.resources.files("torchgen") / "packaged/ATen/native/native_functions.yaml"
     text = table.read_bytes()
     stored = _CATALOGS.get_or_build(digest(_FORMAT, text), lambda: json.dumps(_read(text)).encode())
-    return dict(json.loads(stored))
+    return json.loads(stored)
 
 
-def _read(text: bytes) -> dict[str, bool]:
+def _read(text: bytes) -> dict[str, Any]:
     listed = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    entries = {entry["func"].partition("(")[0]: entry for entry in listed}
+    entries = {f"aten::{entry['func'].partition('(')[0]}": entry for entry in listed}
+
+    def kernels(entry: dict[str, Any]) -> dict[str, str]:
+        pairs = entry.get("dispatch", {}).items()
+        return {key.strip(): function for keys, function in pairs for key in keys.split(",")}
 
     def has_kernel(entry: dict[str, Any]) -> bool:
         if "structured_delegate" in entry:
-            return has_kernel(entries[entry["structured_delegate"]])
-        keys = ",".join(entry.get("dispatch", ())).replace(" ", "").split(",")
-        return "CUDA" in keys or "ufunc_inner_loop" in entry
+            return has_kernel(entries[f"aten::{entry['structured_delegate']}"])
+        return "CUDA" in kernels(entry) or "ufunc_inner_loop" in entry
 
-    return {
-        f"aten::{name}": "structured_delegate" in entry
+    dense = {name: "structured_delegate" in e for name, e in entries.items() if has_kernel(e)}
+    sparse = [
+        (name, layout)
         for name, entry in entries.items()
-        if has_kernel(entry)
-    }
+        for layout in ("Sparse", "SparseCsr")
+        if kernels(entry).get(f"{layout}CUDA", "") == kernels(entry).get(f"{layout}CPU")
+    ]
+    return {"dense": dense, "sparse": sparse}

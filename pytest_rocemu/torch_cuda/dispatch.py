@@ -12,6 +12,7 @@ import torch
 from pytest_rocemu.library.gpus import current_gpus
 from pytest_rocemu.library.torch_policy import EMULATED, HOST, counts, current_policy
 from pytest_rocemu.torch_cuda import (
+    attention,
     emulated,
     gpu_forms,
     graphs,
@@ -21,21 +22,24 @@ from pytest_rocemu.torch_cuda import (
     transfers,
 )
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
-from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels
+from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels, shared_sparse_kernels
 from pytest_rocemu.torch_cuda.descriptions import describe
 
-# These only describe tensors, so the CPU's kernels serve as they are.
+# These only describe tensors or call other operators, so the CPU's kernels serve as they are.
 _DESCRIPTIVE = {
     f"aten::{name}"
     for name in (
         *("as_strided", "view", "_reshape_alias", "unfold", "view_as_real", "view_as_complex"),
         *("set_.source_Storage", "set_.source_Storage_storage_offset", "set_.source_Tensor"),
-        "is_set_to",
+        *("is_set_to", "_to_sparse", "_to_sparse.sparse_dim"),
     )
 }
 _IN_THE_SHIM = {"aten::empty.memory_format", "aten::empty_strided"}
-# These would otherwise choose among the libraries of a GPU's build.
-_TAKEN_OVER = {"aten::convolution", "aten::convolution_backward", "aten::copy_"}
+# These would otherwise reach past the dispatcher, for the kernels and libraries of a GPU's build.
+_TAKEN_OVER = {
+    f"aten::{name}"
+    for name in ("convolution", "convolution_backward", "_copy_from", "mode.values", "conj_physical_")
+}
 
 
 class _Running(threading.local):
@@ -64,17 +68,27 @@ def register_operators() -> None:
     composites -= internals.registered_for("CPU")
     with warnings.catch_warnings(action="ignore"):  # That kernels of the CUDA build are replaced.
         if not _registered:
-            gpu_forms.register_attention()
+            attention.choose_the_plain_form()
+            for name, layout in shared_sparse_kernels():
+                _borrow(name, f"{layout}CPU", f"{layout}CUDA")
         for name in missing:
-            if name in _DESCRIPTIVE or name in composites:
-                shim.borrow(name.encode(), name in composites)
+            if name in _DESCRIPTIVE:
+                _borrow(name, "CPU", "CUDA")
+            elif name in composites:
+                _borrow(name, "CompositeExplicitAutograd", "CUDA")
             else:
                 internals.register(name, functools.partial(_enter, name))
     _registered.update(missing)
 
 
+def _borrow(name: str, *keys: str) -> None:
+    shim.borrow(name.encode(), *map(internals.key_number, keys))
+
+
 def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
+    if name == "aten::_copy_from":  # The shim calls it for the work of `copy_`.
+        name, args = "aten::copy_", (args[1], args[0], *args[2:])
     operator = operator_named(name)
     with internals.BelowAutograd():
         values = operator.bind(args, kwargs)

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator
 
 aten = torch.ops.aten
@@ -22,11 +21,12 @@ def run(operator: Operator, values: Sequence[Any]) -> Any:
     __tracebackhide__ = True
     if operator.base in _PRODUCTS:
         return _product(operator, values)
-    form = _forms.get(operator.name)
-    return form(*values) if form and not operator.outputs else NotImplemented
+    function = _forms.get(operator.name)
+    is_plain = not operator.outputs and "quantized" not in operator.overload.name()
+    return function(*values) if function and is_plain else NotImplemented
 
 
-def _form(*names: str) -> Callable[[Callable[..., Any]], None]:
+def form(*names: str) -> Callable[[Callable[..., Any]], None]:
     return lambda function: _forms.update({f"aten::{name}": function for name in names})
 
 
@@ -47,34 +47,34 @@ def _product(operator: Operator, values: Sequence[Any]) -> Any:
     return result if out is None else out.resize_(result.shape).copy_(result)
 
 
-@_form("_softmax")
+@form("_softmax")
 def _softmax(x: Tensor, dim: int, half_to_float: bool) -> Any:
     return aten._softmax(x.float(), dim, False) if half_to_float else NotImplemented
 
 
-@_form("_log_softmax")
+@form("_log_softmax")
 def _log_softmax(x: Tensor, dim: int, half_to_float: bool) -> Any:
     return aten._log_softmax(x.float(), dim, False) if half_to_float else NotImplemented
 
 
 def _narrowing(backward: Callable[..., Tensor]) -> Callable[..., Any]:
-    def form(gradient: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Any:
+    def narrowed(gradient: Tensor, result: Tensor, dim: int, dtype: torch.dtype) -> Any:
         if dtype == gradient.dtype:
             return NotImplemented
         return backward(gradient, result, dim, gradient.dtype).to(dtype)
 
-    return form
+    return narrowed
 
 
-_form("_softmax_backward_data")(_narrowing(aten._softmax_backward_data))
-_form("_log_softmax_backward_data")(_narrowing(aten._log_softmax_backward_data))
+form("_softmax_backward_data")(_narrowing(aten._softmax_backward_data))
+form("_log_softmax_backward_data")(_narrowing(aten._log_softmax_backward_data))
 
 
 def _floats(*tensors: Tensor | None) -> list[Tensor | None]:
     return [None if tensor is None else tensor.float() for tensor in tensors]
 
 
-@_form("native_layer_norm")
+@form("native_layer_norm")
 def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, epsilon: float) -> Any:
     """Its statistics are float32, and its parameters have the input's type."""
     for parameter in weight, bias:
@@ -86,7 +86,7 @@ def _layer_norm(x: Tensor, shape: list[int], weight: Any, bias: Any, epsilon: fl
     return result.to(x.dtype), *statistics
 
 
-@_form("native_layer_norm_backward")
+@form("native_layer_norm_backward")
 def _layer_norm_backward(gradient: Tensor, x: Tensor, shape: list[int], *rest: Any) -> Any:
     if x.dtype not in _NARROW:
         return NotImplemented
@@ -97,7 +97,7 @@ def _layer_norm_backward(gradient: Tensor, x: Tensor, shape: list[int], *rest: A
     return tuple(each if each is None else each.to(x.dtype) for each in results)
 
 
-@_form("_fused_dropout")
+@form("_fused_dropout")
 def _fused_dropout(x: Tensor, kept: float, generator: Any) -> tuple[Tensor, Tensor]:
     mask = torch.empty_like(x, dtype=torch.uint8).bernoulli_(kept, generator=generator)
     return x * mask / kept, mask
@@ -107,7 +107,7 @@ def _gates(inputs: Tensor, bias: Tensor | None, count: int) -> Sequence[Tensor]:
     return (inputs if bias is None else inputs + bias).chunk(count, 1)
 
 
-@_form("_thnn_fused_lstm_cell")
+@form("_thnn_fused_lstm_cell")
 def _lstm_cell(inputs: Tensor, hidden: Tensor, cell: Tensor, *biases: Any) -> tuple[Tensor, ...]:
     entry, forget, new, out = _gates(inputs + hidden, None if biases[0] is None else sum(biases), 4)
     entry, forget, new, out = entry.sigmoid(), forget.sigmoid(), new.tanh(), out.sigmoid()
@@ -115,7 +115,7 @@ def _lstm_cell(inputs: Tensor, hidden: Tensor, cell: Tensor, *biases: Any) -> tu
     return out * cell.tanh(), cell, torch.cat([entry, forget, new, out], 1)
 
 
-@_form("_thnn_fused_lstm_cell_backward_impl")
+@form("_thnn_fused_lstm_cell_backward_impl")
 def _lstm_cell_backward(
     of_hidden: Any, of_cell: Any, before: Tensor, after: Tensor, gates: Tensor, has_bias: bool
 ) -> tuple[Tensor | None, ...]:
@@ -132,7 +132,7 @@ def _lstm_cell_backward(
     return of_gates, of_cell * forget, of_gates.sum(0) if has_bias else None
 
 
-@_form("_thnn_fused_gru_cell")
+@form("_thnn_fused_gru_cell")
 def _gru_cell(inputs: Tensor, hidden: Tensor, state: Tensor, *biases: Any) -> tuple[Tensor, Tensor]:
     ours, theirs = _gates(inputs, biases[0], 3), _gates(hidden, biases[1], 3)
     reset, update = (ours[0] + theirs[0]).sigmoid(), (ours[1] + theirs[1]).sigmoid()
@@ -140,7 +140,7 @@ def _gru_cell(inputs: Tensor, hidden: Tensor, state: Tensor, *biases: Any) -> tu
     return new + update * (state - new), torch.cat([reset, update, new, state, theirs[2]], 1)
 
 
-@_form("_thnn_fused_gru_cell_backward")
+@form("_thnn_fused_gru_cell_backward")
 def _gru_cell_backward(gradient: Tensor, kept: Tensor, has_bias: bool) -> tuple[Tensor | None, ...]:
     reset, update, new, state, hidden = kept.chunk(5, 1)
     of_new = aten.tanh_backward(gradient * (1 - update), new)
@@ -148,26 +148,3 @@ def _gru_cell_backward(gradient: Tensor, kept: Tensor, has_bias: bool) -> tuple[
     shared = aten.sigmoid_backward(of_new * hidden, reset), of_update
     of_gates = torch.cat([*shared, of_new], 1), torch.cat([*shared, of_new * reset], 1)
     return *of_gates, gradient * update, *(g.sum(0) if has_bias else None for g in of_gates)
-
-
-def register_attention() -> None:
-    """The CUDA build would ask a real GPU which of its fused kernels to use."""
-
-    def attention(
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        attn_mask: Tensor | None = None,
-        *rest: Any,
-        **options: Any,
-    ) -> Tensor:
-        if not query.dtype == key.dtype == value.dtype:
-            raise RuntimeError("Expected query, key, and value to have the same dtype")
-        if attn_mask is not None and attn_mask.dtype == torch.bool:
-            attn_mask = torch.where(attn_mask, 0.0, -torch.inf).to(query.dtype)
-        math = aten._scaled_dot_product_attention_math
-        return math(query, key, value, attn_mask, *rest, **options)[0]
-
-    if "aten::_fused_sdp_choice" in internals.registered_for("CUDA"):
-        for key in "CUDA", "AutogradCUDA":
-            internals.register("aten::scaled_dot_product_attention", attention, key)

@@ -105,8 +105,10 @@ def _take_output(output: Any, view: Any) -> None:
 
 
 def _uploaded(result: torch.Tensor, device: torch.device) -> torch.Tensor:
-    if result.layout != torch.strided or result.is_quantized or result.is_nested:
-        raise NotImplementedError("The emulator's cuda device has only dense, unquantized tensors.")
+    if result.layout != torch.strided:
+        return result.to(device)
+    if result.is_quantized or result.is_nested:
+        raise NotImplementedError("The emulator's cuda device has no quantized or nested tensors.")
     # Unlike `torch.empty_like`, this works once the GPU has gone, as tensors outlive it.
     uploaded = torch.ops.aten.empty_like.default(result, device=device)
     host_view(uploaded).copy_(result)

@@ -103,6 +103,10 @@ def registered_for(key: str) -> set[str]:
     return set(_C._dispatch_get_registrations_for_dispatch_key(key))
 
 
+def key_number(key: str) -> int:
+    return int(_C._parse_dispatch_key(key))
+
+
 def call_kernel(operator: OpOverload, key: str, /, *args: Any, **kwargs: Any) -> Any:
     return operator._op_dk(getattr(DispatchKey, key), *args, **kwargs)
 

@@ -1,8 +1,11 @@
 // Fills the slots that torch's C++ side has for CUDA. Memory and operators are Python's.
 #include <ATen/EmptyTensor.h>
+#include <ATen/TensorIterator.h>
 #include <ATen/core/Generator.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/native/Copy.h>
+#include <ATen/ops/_copy_from.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
@@ -207,13 +210,20 @@ at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride, optiona
                                            c10::dtype_or_default(type));
 }
 
-template <c10::DispatchKey key>
-void borrowed(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  op.callBoxedForDispatchKey(key, *stack);
+void copy(at::TensorIterator& sides, bool non_blocking) {
+  at::_copy_from(sides.tensor(1), sides.tensor(0), non_blocking);
 }
 
+struct Borrowed final : c10::OperatorKernel {
+  c10::DispatchKey key;
+  explicit Borrowed(c10::DispatchKey key) : key(key) {}
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
+    op.callBoxedForDispatchKey(key, *stack);
+  }
+};
+
 torch::Library& library() {
-  static auto& aten = *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, "rocemu", 0);
+  static auto& aten = *new torch::Library(torch::Library::IMPL, "aten", std::nullopt, "rocemu", 0);
   return aten;
 }
 
@@ -243,19 +253,16 @@ void rocemu_install(decltype(allocate_in_python) allocate) {
   c10::impl::device_guard_impl_registry[size_t(kCUDA)] = new Guard;
   c10::SetAllocator(kCUDA, &device_allocator, 255);
   new ((void*)&at::detail::getCUDAHooks()) Hooks;
+  at::native::copy_stub.set_cuda_dispatch_ptr(copy);
   auto make_timer = [](Device) { return std::make_unique<Timer>(); };
   c10d::TimerRegistry()->Register(kCUDA, make_timer, c10::REGISTRY_PREFERRED);
-  library().impl("empty.memory_format", empty);
-  library().impl("empty_strided", empty_strided);
+  library().impl("empty.memory_format", c10::DispatchKey::CUDA, empty);
+  library().impl("empty_strided", c10::DispatchKey::CUDA, empty_strided);
 }
 
 // Gives an operator another key's kernel, which must not care where a tensor is.
-void rocemu_borrow(const char* name, bool is_composite) {
-  using Key = c10::DispatchKey;
-  using Function = torch::CppFunction;
-  library().impl(name, is_composite
-                           ? Function::makeFromBoxedFunction<borrowed<Key::CompositeExplicitAutograd>>()
-                           : Function::makeFromBoxedFunction<borrowed<Key::CPU>>());
+void rocemu_borrow(const char* name, c10::DispatchKey from, c10::DispatchKey to) {
+  library().impl(name, to, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Borrowed>(from)));
 }
 
 void rocemu_set_gpus(int count) {

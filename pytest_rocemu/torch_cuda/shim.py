@@ -33,7 +33,7 @@ def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 
 
 install = _function("install", None, Allocate)
-borrow = _function("borrow", None, ctypes.c_char_p, ctypes.c_bool)
+borrow = _function("borrow", None, ctypes.c_char_p, ctypes.c_uint16, ctypes.c_uint16)
 set_gpus = _function("set_gpus", None, ctypes.c_int)
 device = _function("device", ctypes.c_int)
 exchange_device = _function("exchange_device", ctypes.c_int, ctypes.c_int)

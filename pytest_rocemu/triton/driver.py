@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from triton import knobs
 from triton.backends.amd.driver import HIPDriver
 from triton.backends.compiler import GPUTarget
 
@@ -60,7 +61,8 @@ class Driver(HIPDriver):
         return True
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("hip", self.target.arch, self.target.wave_size)
+        arch = knobs.runtime.override_arch or self.target.arch
+        return GPUTarget("hip", arch.partition(":")[0], self.target.wave_size)
 
     def get_current_device(self) -> int:
         return current_ordinal()

@@ -25,7 +25,7 @@ _drivers: Any = importlib.import_module("triton.runtime.driver")
 # Triton's own versions of what we replace.
 run_tuner, bench_config, prune_configs = Autotuner.run, Autotuner._bench, Autotuner.prune_configs
 specialize, is_within_2gb = _jit.native_specialize_impl, compiler.HIPBackend.is_within_2gb
-compute_cache_key = _jit.compute_cache_key
+compute_cache_key, hash_options = _jit.compute_cache_key, compiler.HIPOptions.hash
 
 
 @contextlib.contextmanager
@@ -94,8 +94,8 @@ def specializing_with(
 
 
 @contextlib.contextmanager
-def caching_with(kernel_key: Callable[..., str], library_key: Callable[..., str]) -> Iterator[None]:
-    with replaced(compiler, file_hash=library_key), replaced(_jit, compute_cache_key=kernel_key):
+def caching_with(in_memory: Callable[..., str], on_disk: Callable[..., str]) -> Iterator[None]:
+    with replaced(compiler.HIPOptions, hash=on_disk), replaced(_jit, compute_cache_key=in_memory):
         yield
 
 

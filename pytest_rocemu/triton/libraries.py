@@ -7,19 +7,23 @@ import os
 from contextlib import AbstractContextManager
 from typing import Any
 
+from pytest_rocemu.cache import digest
 from pytest_rocemu.toolchain.file_states import state_of
 from pytest_rocemu.triton import internals
 
 
 def libraries_by_content() -> AbstractContextManager[None]:
-    return internals.caching_with(_kernel_key, _state)
+    return internals.caching_with(_kernel_key, _options_key)
 
 
 def _kernel_key(known: Any, specialization: Any, options: dict[str, Any]) -> str:
     by_name = internals.compute_cache_key(known, specialization, options)
-    libraries = dict(options.get("extern_libs") or ()).values()
-    return str(by_name) + "".join(map(_state, libraries))
+    return str(by_name) + _states(options.get("extern_libs"))
 
 
-def _state(library: str | os.PathLike[str]) -> str:
-    return state_of(os.fspath(library))
+def _options_key(options: Any) -> str:
+    return digest(internals.hash_options(options), _states(options.extern_libs))
+
+
+def _states(libraries: Any) -> str:
+    return "".join(state_of(os.fspath(path)) for path in dict(libraries or ()).values())

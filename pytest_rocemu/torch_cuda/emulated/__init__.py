@@ -60,6 +60,8 @@ def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
     if not function and plain and operator.base in elementwise.EXPRESSIONS:
         return elementwise.run(plain, inputs, written, resizes=bool(operator.outputs))
     if function:
+        for place in (values[index] for index in operator.outputs):
+            elementwise.check_place(place, place.shape, [t for _, t in operator.tensors_in(values)])
         shaped = _shaped(plain, inputs) if plain else None
         wants_out = "out" in _keywords(function)
         result = function(

@@ -12,9 +12,9 @@ from pytest_rocemu.torch_cuda import memory
 from pytest_rocemu.torch_cuda.calls import Operator
 from pytest_rocemu.torch_cuda.emulated.expressions import EXPRESSIONS
 from pytest_rocemu.torch_cuda.emulated.launching import Along, c_type, launch, working_type
-from pytest_rocemu.torch_cuda.emulated.registry import kernel
+from pytest_rocemu.torch_cuda.emulated.registry import NoKernel, kernel
 
-__all__ = ["EXPRESSIONS", "check_cast", "computed", "run"]
+__all__ = ["EXPRESSIONS", "check_cast", "check_place", "computed", "run"]
 
 
 def run(operator: Operator, inputs: Sequence[Any], out: Tensor | None, resizes: bool) -> Tensor:
@@ -35,7 +35,7 @@ def run(operator: Operator, inputs: Sequence[Any], out: Tensor | None, resizes: 
         out = torch.empty_like(like, dtype=dtype)
     else:
         check_cast(dtype, out.dtype)
-        _check_place(out.resize_(shape) if resizes and out.shape != shape else out, shape, tensors)
+        check_place(out.resize_(shape) if resizes and out.shape != shape else out, shape, tensors)
     expression = EXPRESSIONS[operator.base]
     if not isinstance(expression, str):
         expression = expression(common, **named)
@@ -96,7 +96,7 @@ def _number(value: complex, dtype: torch.dtype) -> complex:
     return float(value.real) if dtype.is_floating_point else value
 
 
-def _check_place(out: Tensor, shape: Sequence[int], inputs: Sequence[Tensor]) -> None:
+def check_place(out: Tensor, shape: Sequence[int], inputs: Sequence[Tensor]) -> None:
     __tracebackhide__ = True
     if out.shape != shape:
         raise RuntimeError(
@@ -130,7 +130,7 @@ def _overlaps_in_part(first: Tensor, second: Tensor) -> bool:
 
 @kernel()
 def copy(to: Tensor, source: Tensor, non_blocking: bool) -> Tensor:
-    _check_place(to, to.shape, [source.expand(to.shape)])
+    check_place(to, to.shape, [source.expand(to.shape)])
     value = "conjugate(source)" if to.is_conj() != source.is_conj() else "source"
     if to.is_neg() != source.is_neg():
         value = f"-{value}"
@@ -167,6 +167,8 @@ def fill(x: Tensor, value: Any) -> Tensor:
 
 @kernel("complex")
 def complex_(real: Tensor, imaginary: Tensor) -> Tensor:
+    if real.dtype != imaginary.dtype or not real.is_floating_point():
+        raise RuntimeError(f"Expected two float tensors of one type: {real.dtype}, {imaginary.dtype}")
     pairs = torch.stack(torch.broadcast_tensors(real, imaginary), -1)
     return torch.view_as_complex(pairs)
 
@@ -196,6 +198,9 @@ def arange(start: Any, end: Any, step: Any, *, out: Tensor) -> Tensor:
 
 @kernel()
 def linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Tensor:
+    if out.is_complex():
+        parts = zip(*((complex(n).real, complex(n).imag) for n in (start, end)), strict=True)
+        return torch.complex(*(linspace(*part, steps, out=out.real.new_empty(0)) for part in parts))
     if not out.is_floating_point():
         start, end = int(start), int(end)
     body = """
@@ -210,12 +215,18 @@ def linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Tensor:
 
 @kernel()
 def logspace(start: Any, end: Any, steps: int, base: float, *, out: Tensor) -> Tensor:
+    if out.is_complex():
+        raise NoKernel("there is no kernel for complex numbers")
+    if not out.is_floating_point():
+        start, end = int(start), int(end)
     exponents = torch.linspace(start, end, steps, dtype=torch.float64, device=out.device)
     return (base**exponents).to(out.dtype)
 
 
 @kernel()
 def eye(rows: int, columns: int | None = None, *, out: Tensor) -> Tensor:
+    if min(rows, columns or 0) < 0:
+        raise RuntimeError(f"n and m must be greater or equal to 0, got {rows} and {columns}")
     out.resize_(rows, rows if columns is None else columns).zero_().diagonal().fill_(1)
     return out
 

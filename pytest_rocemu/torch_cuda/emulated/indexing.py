@@ -247,6 +247,8 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
 
 @kernel()
 def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    if mask.dtype != torch.bool:
+        raise RuntimeError("masked_scatter_ only supports boolean masks")
     places = torch.atleast_1d(mask.expand(x.shape)).nonzero().unbind(1)
     torch.atleast_1d(x).index_put_(places, source.flatten()[: len(places[0])])
     return x

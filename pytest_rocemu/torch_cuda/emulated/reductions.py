@@ -170,9 +170,14 @@ def _spread(name: str) -> None:
     def with_mean(x: Tensor, dims: Dims, correction: Any, keeps: bool) -> tuple[Tensor, ...]:
         if not (x.is_floating_point() or x.is_complex()):
             raise RuntimeError("std and var only support floating point and complex dtypes")
-        spread, mean = moments(x, dims, 1 if correction is None else correction)
-        results = spread.sqrt() if name == "std" else spread, mean
-        return tuple((r if keeps else r.squeeze(axes(x, dims))).to(x.dtype) for r in results)
+        correction = 1 if correction is None else correction
+        if x.is_complex():
+            real, imaginary = (moments(part, dims, correction) for part in (x.real, x.imag))
+            spread, mean = real[0] + imaginary[0], torch.complex(real[1], imaginary[1])
+        else:
+            spread, mean = moments(x, dims, correction)
+        results = (spread.sqrt() if name == "std" else spread).to(x.real.dtype), mean.to(x.dtype)
+        return tuple(each if keeps else each.squeeze(axes(x, dims)) for each in results)
 
     kernel(name)(lambda *arguments: with_mean(*arguments)[0])
 
@@ -207,6 +212,7 @@ def assert_true(x: Tensor, message: str = "") -> None:
 
 def scanned(way: str, x: Tensor, dim: int, out: Tensor) -> Tensor:
     """Long rows are scanned in pieces, so that there are threads enough."""
+    axes(x, dim)
     if not x.numel():
         return out
     rows, results = (torch.atleast_1d(tensor).movedim(dim, -1) for tensor in (x, out))

@@ -123,6 +123,8 @@ def randperm(count: int, generator: Any, *, out: Tensor) -> Tensor:
 def multinomial(weights: Tensor, count: int, replaces: bool, generator: Any) -> Tensor:
     if weights.ndim not in (1, 2) or count <= 0 or (count > weights.shape[-1] and not replaces):
         raise RuntimeError(f"cannot draw {count} samples from weights of {list(weights.shape)}")
+    if not weights.is_floating_point():
+        raise RuntimeError("multinomial only supports floating-point dtypes for input")
     weights = weights.double()
     torch._assert_async(((weights >= 0) & (weights < math.inf)).all() & (weights.sum(-1) > 0).all())
     if count > 1 and not replaces:

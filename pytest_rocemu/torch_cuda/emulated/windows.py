@@ -112,6 +112,8 @@ def convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -
         raise RuntimeError(
             f"A weight of size {list(weight.shape)} does not fit input{list(x.shape)}"
         )
+    if min(padding) < 0:
+        raise RuntimeError("negative padding is not supported")
     window = Window.of(x.ndim - 2, weight.shape[2:], stride, padding, dilation)
     total = (_spread if transposed else _correlated)(x, weight, window, groups, shape[2:])
     out = x.new_empty(shape)
