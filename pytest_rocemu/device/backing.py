@@ -56,14 +56,19 @@ class BackingStore:
         block = Block(offset, size, self._mapping.address + offset)
         with self._lock:
             self._live.add(block)
-        if huge := huge and self._may_use_huge_pages:
-            whole = whole_pages(size) // HUGE_PAGE * HUGE_PAGE
-            huge = self._may_use_huge_pages = self._mapping.commit_huge_pages(offset, whole)
+        huge = huge and self.give_huge_pages(block)
         if poisoned and (size < HUGE_PAGE or huge):
             poison_now(block.host_address, size)
         elif poisoned:
             block.lazy_poison = LazyPoison(block.host_address, size, self.descriptor, offset)
         return block
+
+    def give_huge_pages(self, block: Block) -> bool:
+        """For one that is still untouched. Says whether the host could."""
+        if self._may_use_huge_pages:
+            whole = whole_pages(block.size) // HUGE_PAGE * HUGE_PAGE
+            self._may_use_huge_pages = self._mapping.commit_huge_pages(block.offset, whole)
+        return self._may_use_huge_pages
 
     def borrow(self, block: Block, lender: "BackingStore", original: Block) -> bool:
         """Make `block` show another store's, which then lasts until this one is released too."""

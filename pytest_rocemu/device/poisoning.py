@@ -51,6 +51,10 @@ class LazyPoison:
                 self._memory[flag] = 1
                 self._record.chunks_left -= 1
 
+    @property
+    def is_untouched(self) -> bool:
+        return self._next_data(self._offset) == self._offset + self._size
+
     def seen_at(self, host_address: int) -> "LazyPoison":
         """For another mapping of the same bytes."""
         other = LazyPoison(host_address, self._size, self._descriptor, self._offset)
@@ -62,12 +66,16 @@ class LazyPoison:
         with self._lock:
             self._memory[FreshMemory.size() :] = b"\1" * (len(self._memory) - FreshMemory.size())
 
+    def _next_data(self, place: int) -> int:
+        end = self._offset + self._size
+        with contextlib.suppress(OSError):  # there is none
+            return min(os.lseek(self._descriptor, place, os.SEEK_DATA), end)
+        return end
+
     def _fill_holes(self, start: int) -> None:
         place, end = self._offset + start, self._offset + min(start + CHUNK_BYTES, self._size)
         while place < end:
-            data = end
-            with contextlib.suppress(OSError):  # there is none
-                data = min(os.lseek(self._descriptor, place, os.SEEK_DATA), end)
+            data = min(self._next_data(place), end)
             pages = -(-(data - place) // mmap.PAGESIZE)
             os.pwritev(self._descriptor, [_POISONED_PAGE] * pages, place)
             place += (pages + 1) * mmap.PAGESIZE

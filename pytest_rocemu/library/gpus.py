@@ -45,6 +45,10 @@ class Gpus:
     def is_traced(self) -> bool:
         return self.options.trace or journal.wants("trace")
 
+    @property
+    def loaded_kernels(self) -> int:
+        return len(self._kernels)
+
     def device(self, ordinal: int) -> Device:
         with self._lock:
             if not self._devices:

@@ -117,8 +117,8 @@ def _only_target(config: pytest.Config, given: list[str] | None) -> Target:
     first, *others = resolve_targets(config, given)
     if others:
         raise pytest.UsageError(
-            f"--rocemu-cuda takes one target, and {1 + len(others)} are selected. Modules keep what "
-            f"they learn of the GPU at import, so run pytest once for each, as with "
+            f"--rocemu-cuda takes one target, and {1 + len(others)} are selected. Modules keep "
+            "what they learn of the GPU at import, so run pytest once for each, as with "
             f"--rocemu-target={first.name}."
         )
     return first

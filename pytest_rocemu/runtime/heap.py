@@ -56,8 +56,12 @@ class Heap:
         if block and block.lazy_poison:
             block.lazy_poison.reach(address, min(size, allocation + block.size - address))
 
-    def holds(self, address: int) -> bool:
-        return 0 <= address - self._store.address < self._store.size
+    def expect_overwrite(self, allocation: int, size: int) -> None:
+        """If the host is about to write all of a large new allocation, its poison is wasted."""
+        _, block = self._blocks.get(allocation, (0, None))
+        if block and block.lazy_poison and block.size == size and block.lazy_poison.is_untouched:
+            self._store.give_huge_pages(block)
+            block.lazy_poison = None
 
     def before_lending(self, collect: lending.Collect) -> None:
         """`collect` is to free what is no longer used, so that a kernel which uses it faults."""

@@ -19,7 +19,7 @@ from pytest_rocemu.runtime import journal
 def serving_torch(gpus: Gpus, policy: Policy | None = None) -> Iterator[None]:
     """Inside the block, these are torch's GPUs. Without a policy, the enclosing one goes on."""
     with contextlib.ExitStack() as stack:
-        stack.callback(lambda: _loaded("installation") and _follow())
+        stack.callback(lambda: _follow() if _loaded("installation") else None)
         stack.enter_context(in_use(gpus))
         stack.enter_context(following(policy or current_policy()))
         stack.callback(after_import("torch", _follow))

@@ -81,6 +81,11 @@ def _swapped(*tensors: Tensor) -> Any:
     return [tensor.transpose(1, 2) for tensor in tensors]
 
 
+def _by_position(query: Tensor, key: Tensor, value: Tensor, *options: Any) -> _Attention:
+    query, key, value = _swapped(query, key, value)
+    return _Attention(query, key, value, *options)
+
+
 def _no_state(like: Tensor) -> list[Tensor]:
     return [like.new_zeros((), dtype=torch.int64) for _ in range(2)]
 
@@ -93,7 +98,9 @@ def _efficient(query: Tensor, key: Tensor, value: Tensor, bias: Any, *options: A
 
 
 @form("_scaled_dot_product_efficient_attention_backward")
-def _efficient_backward(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> Any:
+def _efficient_backward(
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *rest: Any
+) -> Any:
     bias, *_, dropout, wanted, is_causal, scale = rest
     _refuse(dropout=dropout)
     found = _Attention(query, key, value, scale, bias, is_causal).backward(gradient)
@@ -104,7 +111,7 @@ def _efficient_backward(gradient: Tensor, query: Tensor, key: Tensor, value: Ten
 def _efficient_by_position(query: Tensor, key: Tensor, value: Tensor, bias: Any, *rest: Any) -> Any:
     starts, _, _, _, dropout, causality, _, scale, lengths, window = rest
     _refuse(dropout=dropout, packed_sequences=starts, key_lengths=lengths, window=window)
-    result, totals = _Attention(*_swapped(query, key, value), scale, bias, causality).forward()
+    result, totals = _by_position(query, key, value, scale, bias, causality).forward()
     return *_swapped(result), totals, *_no_state(query), query.shape[1], key.shape[1]
 
 
@@ -113,7 +120,7 @@ def _efficient_by_position_backward(gradient: Tensor, *arguments: Any) -> Any:
     query, key, value, bias, _, starts, *_, dropout, _, _, causality, of_bias = arguments[:15]
     scale, _, window, _ = arguments[15:]
     _refuse(dropout=dropout, packed_sequences=starts, window=window)
-    attention = _Attention(*_swapped(query, key, value), scale, bias, causality)
+    attention = _by_position(query, key, value, scale, bias, causality)
     found = attention.backward(*_swapped(gradient))
     return *_swapped(*found[:3]), found[3] if of_bias else None
 
@@ -140,7 +147,7 @@ def _flash_by_position(query: Tensor, key: Tensor, value: Tensor, starts: Any, *
     _refuse(dropout=dropout, packed_sequences=starts, debug_mask=wants_mask)
     _refuse(key_lengths=lengths, alibi=slopes)
     options = scale, None, is_causal * _FROM_BOTTOM_RIGHT, (before, after)
-    result, totals = _Attention(*_swapped(query, key, value), *options).forward()
+    result, totals = _by_position(query, key, value, *options).forward()
     return *_swapped(result), totals, *_no_state(query), query.new_empty(0)
 
 
@@ -149,7 +156,7 @@ def _flash_by_position_backward(gradient: Tensor, *arguments: Any) -> Any:
     query, key, value, _, _, starts, *_, dropout, is_causal, _, _, scale, before, after = arguments
     _refuse(dropout=dropout, packed_sequences=starts)
     options = scale, None, is_causal * _FROM_BOTTOM_RIGHT, (before, after)
-    found = _Attention(*_swapped(query, key, value), *options).backward(*_swapped(gradient))
+    found = _by_position(query, key, value, *options).backward(*_swapped(gradient))
     return tuple(_swapped(*found[:3]))
 
 

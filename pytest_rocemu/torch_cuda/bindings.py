@@ -39,6 +39,7 @@ def install() -> None:
     generators = tuple(torch.Generator(f"cuda:{ordinal}") for ordinal in range(MAX_GPUS))
     _generators.extend(generators)
     after_import("torch._dynamo.device_interface", inductor.install_in_dynamo)
+    after_import("torch._dynamo.guards", inductor.relax_stream_guards)
     after_import("torch._inductor.config", inductor.configure)
     after_import("torch._inductor.runtime.triton_heuristics", inductor.stop_at_the_first_fit)
     if torch.distributed.is_available():
@@ -93,6 +94,11 @@ def _exchange_device(ordinal: int) -> int:
     return int(shim.exchange_device(ordinal))
 
 
+def _maybe_exchange_device(ordinal: int) -> int:
+    """Dynamo needs the two to be distinct."""
+    return _exchange_device(ordinal)
+
+
 def _nothing(*args: object) -> None:
     """There is nothing to wait for, to cache or to annotate."""
 
@@ -105,7 +111,7 @@ def _bind_devices() -> None:
         _cuda_getDevice=current_ordinal,
         _cuda_setDevice=_exchange_device,
         _cuda_exchangeDevice=_exchange_device,
-        _cuda_maybeExchangeDevice=_exchange_device,
+        _cuda_maybeExchangeDevice=_maybe_exchange_device,
         _cuda_canDeviceAccessPeer=lambda ordinal, peer: ordinal != peer,
         _cuda_getArchFlags=lambda: _gpus().target.arch,
         _cuda_hasPrimaryContext=lambda ordinal: torch.cuda.is_initialized(),
@@ -123,7 +129,7 @@ def _bind_devices() -> None:
     internals.bind_in_cuda(
         _is_in_bad_fork=memory.is_inherited,
         _exchange_device=_exchange_device,
-        _maybe_exchange_device=_exchange_device,
+        _maybe_exchange_device=_maybe_exchange_device,
         _device_count_amdsmi=lambda: -1,
         _CudaDeviceProperties=DeviceProperties,
         _get_device_properties=lambda n: DeviceProperties.of(_gpus().target, _gpus().indices[n]),

@@ -1,4 +1,4 @@
-"""Builds `shim.cpp` for the torch that is installed, whose C++ interface changes with each release."""
+"""Builds `shim.cpp` for the installed torch, whose C++ interface changes with each release."""
 
 import os
 import shlex

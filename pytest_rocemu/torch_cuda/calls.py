@@ -49,7 +49,7 @@ class Operator:
     def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
         """A value for each parameter. A number that stands for a tensor is made one again."""
         given = len(args)
-        values = [*args, *map(kwargs.get, self.names[given:], self.defaults[given:])]
+        values: list[Any] = [*args, *map(kwargs.get, self.names[given:], self.defaults[given:])]
         for index in self.tensors:
             if (dtype := _NUMBER_TYPES.get(type(values[index]))) is not None:
                 values[index] = as_tensor(values[index], dtype)

@@ -10,11 +10,11 @@ import yaml
 from pytest_rocemu.cache import Cache, digest
 
 _CATALOGS = Cache("torch")
-_FORMAT = "3"
+_FORMAT = "4"
 
 
-def operators_with_gpu_kernels() -> dict[str, bool]:
-    """Each with whether it is *structured*: checked and sized by code that all devices share."""
+def operators_with_gpu_kernels() -> dict[str, str | None]:
+    """Each with its `out=` form, if code that all devices share checks it and then calls that."""
     return _catalog()["dense"]
 
 
@@ -44,7 +44,7 @@ def _read(text: bytes) -> dict[str, Any]:
             return has_kernel(entries[f"aten::{entry['structured_delegate']}"])
         return "CUDA" in kernels(entry) or "ufunc_inner_loop" in entry
 
-    dense = {name: "structured_delegate" in e for name, e in entries.items() if has_kernel(e)}
+    dense = {name: e.get("structured_delegate") for name, e in entries.items() if has_kernel(e)}
     sparse = [
         (name, layout)
         for name, entry in entries.items()

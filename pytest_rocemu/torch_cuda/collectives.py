@@ -1,5 +1,6 @@
 """The `nccl` back end: each of torch's collectives as the RCCL calls that torch makes of it."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -76,15 +77,13 @@ class Communicator:
                 raise KernelFault(event.report)
 
     def close(self) -> None:
-        try:
+        with contextlib.suppress(RocemuError):  # The first rank may have ended already.
             self._device.client.request("leave", self._handle)
-        except RocemuError:  # The first rank has ended already.
-            pass
         self._device.close()
 
 
 class Group:
-    """One rank of a process group. As in torch, each pair that sends messages has a communicator."""
+    """One rank of a process group. As in torch, messages have a communicator for each pair."""
 
     def __init__(self, store: Any, rank: int, size: int, timeout: float) -> None:
         self.rank, self.size, self._store = rank, size, store
@@ -132,8 +131,12 @@ COLLECTIVES: dict[str, Callable[..., None]] = {}
 """By c10d's names. They take a `Group` and the operator's other arguments."""
 
 
-def _collective(*names: str) -> Callable[[Callable[..., None]], None]:
-    return lambda function: COLLECTIVES.update(dict.fromkeys(names, function))
+def _collective(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        COLLECTIVES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
 
 
 def _listed(tensors: Tensor | Tensors) -> Tensors:

@@ -24,6 +24,7 @@ from pytest_rocemu.torch_cuda import (
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
 from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels, shared_sparse_kernels
 from pytest_rocemu.torch_cuda.descriptions import describe
+from pytest_rocemu.torch_cuda.shaping import is_only_shaping
 
 # These only describe tensors or call other operators, so the CPU's kernels serve as they are.
 _DESCRIPTIVE = {
@@ -38,7 +39,13 @@ _IN_THE_SHIM = {"aten::empty.memory_format", "aten::empty_strided"}
 # These would otherwise reach past the dispatcher, for the kernels and libraries of a GPU's build.
 _TAKEN_OVER = {
     f"aten::{name}"
-    for name in ("convolution", "convolution_backward", "_copy_from", "mode.values", "conj_physical_")
+    for name in (
+        "convolution",
+        "convolution_backward",
+        "_copy_from",
+        "mode.values",
+        "conj_physical_",
+    )
 }
 
 
@@ -92,7 +99,7 @@ def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
     operator = operator_named(name)
     with internals.BelowAutograd():
         values = operator.bind(args, kwargs)
-        if emulated.is_only_shaping(operator):
+        if is_only_shaping(operator):
             return operator.written_result(values)
         if plain := transfers.PLAIN.get(name):
             return plain(*values)

@@ -1,4 +1,4 @@
-"""`torch.distributed` on cuda tensors. Every process group's calls pass through c10d's operators."""
+"""`torch.distributed` on cuda tensors. A process group's calls all go through c10d's operators."""
 
 import functools
 import warnings
@@ -85,7 +85,7 @@ def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
         if not isinstance(backend, ProcessGroupNCCL):
             _on_the_host(operator, values)
         elif operator.base in ("send", "recv"):
-            done = backend.group.start_message(operator.base, *values[0], values[2])
+            done = backend.group.start_message(operator.base, values[0][0], values[2])
             return c10d.PythonCallbackWork(lambda timeout: done.result() or True).boxed()
         elif collective := COLLECTIVES.get(operator.base):
             if "reduce_op" in named:

@@ -15,7 +15,6 @@ _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "v
 _NARROW = (torch.float16, torch.bfloat16)
 
 
-
 def run(operator: Operator, values: Sequence[Any]) -> Any:
     """NotImplemented where the CPU's form is the GPU's too."""
     __tracebackhide__ = True

@@ -1,4 +1,4 @@
-"""What `torch.cuda.CUDAGraph` derives from: a list of operators and launches, done again on replay."""
+"""What `torch.cuda.CUDAGraph` derives from: operators and launches, done again on replay."""
 
 import itertools
 import weakref

@@ -9,11 +9,16 @@ import torch
 
 from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator
-from pytest_rocemu.torch_cuda.memory import HostViews, extent, host_view
+from pytest_rocemu.torch_cuda.memory import HostViews, expect_overwrite, extent
 from pytest_rocemu.torch_cuda.randomness import drawing_on_host
+from pytest_rocemu.torch_cuda.shaping import out_form_of, shaped
+from pytest_rocemu.torch_cuda.transfers import copy_on_host
 
 # A GPU has no kernels for 16-bit floats in these either.
 _NEVER_NARROW = re.compile(r"linalg|_fft|special_|cholesky|lu_|triangular|geqrf|ormqr|histc|cdist")
+# Beyond this many bytes of input, results are computed in place and not copied in afterwards.
+_LARGE = 1 << 20
+_FILLS = {"fill", "zero", "normal", "uniform", "random", "bernoulli"}
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.chalf: torch.cfloat}
 
 
@@ -21,6 +26,17 @@ def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
     __tracebackhide__ = True
     if operator.name not in _cpu_kernels():
         return _decomposed(operator, values)
+    sizes = (tensor.nbytes for _, tensor in operator.tensors_in(values))
+    if (
+        not operator.written
+        and (out_form := out_form_of(operator))
+        and max(sizes) > _LARGE
+        and not internals.is_overridden(out_form.overload)
+    ):
+        return run(out_form, [*values, *internals.tree_leaves(shaped(operator, values))], device)
+    for index, tensor in operator.tensors_in(values):
+        if index in operator.outputs or (operator.base in _FILLS and index in operator.written):
+            expect_overwrite(tensor)
     views = operator.placed(operator.mapped(values, HostViews()), "cpu")
     if not operator.is_random:
         result = _call_with_outputs(operator, views)
@@ -101,7 +117,7 @@ def _take_output(output: Any, view: Any) -> None:
     if (output.shape, output.stride()) != (view.shape, view.stride()):
         output.resize_(extent(view) // view.itemsize).as_strided_(view.shape, view.stride())
     if output.data_ptr() != view.data_ptr():
-        host_view(output).copy_(view)
+        copy_on_host(output, view)
 
 
 def _uploaded(result: torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -111,5 +127,5 @@ def _uploaded(result: torch.Tensor, device: torch.device) -> torch.Tensor:
         raise NotImplementedError("The emulator's cuda device has no quantized or nested tensors.")
     # Unlike `torch.empty_like`, this works once the GPU has gone, as tensors outlive it.
     uploaded = torch.ops.aten.empty_like.default(result, device=device)
-    host_view(uploaded).copy_(result)
+    copy_on_host(uploaded, result)
     return uploaded

@@ -34,6 +34,17 @@ def install_in_dynamo() -> None:
     torch._C._dynamo.guards._empty_strided_cuda = _empty_strided
 
 
+def relax_stream_guards() -> None:
+    """What was compiled while there was a GPU is to be compiled again without one, not to fail."""
+    guards: Any = sys.modules["torch._dynamo.guards"]
+    find = guards.get_current_stream
+
+    def current_stream(device: torch.device) -> Any:
+        return find(device) if torch.cuda.is_available() else None
+
+    guards.get_current_stream = current_stream
+
+
 def _empty_strided(size: Any, stride: Any, dtype: torch.dtype) -> torch.Tensor:
     return torch.empty_strided(size, stride, dtype=dtype, device="cuda")
 

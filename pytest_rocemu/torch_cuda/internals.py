@@ -131,6 +131,10 @@ def overridden_by_users() -> set[str]:
     return {f"{namespace}::{name.removesuffix('.')}" for namespace, name, _ in keys}
 
 
+def is_overridden(operator: OpOverload) -> bool:
+    return f"{operator.name().replace('::', '/')}/CUDA" in torch.library._impls
+
+
 def decomposition_of(operator: OpOverload) -> Callable[..., Any] | None:
     from torch._decomp import decomposition_table
 

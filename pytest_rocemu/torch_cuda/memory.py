@@ -180,6 +180,11 @@ def extent(tensor: torch.Tensor) -> int:
     return int((last + 1) * tensor.itemsize)
 
 
+def expect_overwrite(tensor: torch.Tensor) -> None:
+    if extent(tensor) == tensor.nbytes:
+        heap().expect_overwrite(tensor.data_ptr(), tensor.nbytes)
+
+
 class HostViews:
     """CPU tensors over the bytes of cuda tensors. Those that shared a storage still do."""
 

@@ -1,4 +1,4 @@
-"""What `torch.cuda.get_device_properties` gives, from the same facts as `hipGetDeviceProperties`."""
+"""What `torch.cuda.get_device_properties` gives, from the facts that HIP has."""
 
 import uuid
 from types import SimpleNamespace

@@ -5,7 +5,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/native/Copy.h>
-#include <ATen/ops/_copy_from.h>
+#include <ATen/ops/_copy_from_ops.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
@@ -211,7 +211,7 @@ at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride, optiona
 }
 
 void copy(at::TensorIterator& sides, bool non_blocking) {
-  at::_copy_from(sides.tensor(1), sides.tensor(0), non_blocking);
+  at::_ops::_copy_from::redispatch(KEYS, sides.tensor(1), sides.tensor(0), non_blocking);
 }
 
 struct Borrowed final : c10::OperatorKernel {

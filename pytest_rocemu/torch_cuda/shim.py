@@ -12,7 +12,9 @@ from pytest_rocemu.device.memory_files import memory_file
 from pytest_rocemu.torch_cuda.building import shim_for
 
 _address = ctypes.c_void_p
-Allocate = ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_int, ctypes.POINTER(_address), _address, ctypes.c_size_t)
+Allocate = ctypes.CFUNCTYPE(
+    None, ctypes.c_size_t, ctypes.c_int, ctypes.POINTER(_address), _address, ctypes.c_size_t
+)
 
 
 def _load() -> ctypes.PyDLL:

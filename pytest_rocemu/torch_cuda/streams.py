@@ -1,7 +1,7 @@
-"""What `torch.cuda.Stream` and `torch.cuda.Event` derive from. torch's generic classes do the work."""
+"""What `torch.cuda.Stream` and `torch.cuda.Event` derive from."""
 
 import time
-from typing import Self
+from typing import Any, Self
 
 import torch
 
@@ -10,7 +10,7 @@ from pytest_rocemu.torch_cuda.graphs import refuse_while_capturing
 
 
 class StreamBase(torch.Stream):
-    def __new__(cls, priority: int = 0, stream_ptr: int | None = None, **identity: int) -> Self:
+    def __new__(cls, priority: int = 0, stream_ptr: int | None = None, **identity: Any) -> Self:
         torch.cuda.init()
         if stream_ptr is not None:
             identity = {"stream_id": stream_ptr, "device_index": shim.device(), "device_type": 1}

@@ -13,7 +13,9 @@ from pytest_rocemu.torch_cuda.memory import HostViews, host_view
 
 def copy_on_host(to: torch.Tensor, source: torch.Tensor) -> None:
     view = HostViews()
-    view(to).copy_(view(source))
+    source = view(source)
+    memory.expect_overwrite(to)
+    view(to).copy_(source)
 
 
 def copied_by_engine(to: torch.Tensor, source: torch.Tensor, non_blocking: bool) -> bool:

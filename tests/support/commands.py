@@ -17,9 +17,9 @@ print(count.value, name.value.decode())
 ]
 
 
-def run(*command, **options):
+def run(*command, timeout=300, **options):
     words = list(map(str, command))
-    return subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
+    return subprocess.run(words, capture_output=True, text=True, timeout=timeout, **options)
 
 
 def output(*command, **options):

@@ -120,15 +120,29 @@ def test_a_conversion_in_inference_mode_is_no_view(gpu):
 
 
 def test_a_fallback_is_an_error_until_it_is_allowed(gpu):
-    x = torch.tensor([0, 3, 0, 1])
+    x = torch.tensor([[0.0, 2], [1, 0]])
     with gpu.eager():
-        with pytest.raises(Unsupported, match=r"aten::nonzero\(int64\[4\]\).*depends on the data"):
-            x.nonzero()
+        with pytest.raises(Unsupported, match=r"aten::linalg_inv_ex\(float32\[2, 2\]"):
+            x.inverse()
+        gpu.allow_fallback = True
+        assert x.inverse().tolist() == [[0, 1], [0.5, 0]]
+        assert x.nonzero().tolist() == [[0, 1], [1, 0]]
         gpu.allow_fallback = ["nonzero"]
-        assert x.nonzero().tolist() == [[1], [3]]
-        with pytest.raises(Unsupported, match="aten::randn"):
-            torch.randn(3)
-    assert list(gpu.fallbacks) == ["aten::nonzero"]
+        assert x.nonzero().tolist() == [[0, 1], [1, 0]]
+    assert list(gpu.fallbacks) == ["aten::linalg_inv_ex", "aten::nonzero"]
+
+
+def test_cuda_tensors_in_each_way(gpu):
+    model, x = perceptron(), torch.randn(2, 8)
+    expected = model(x)
+    with gpu.activate():
+        model, x = model.cuda(), x.cuda()
+        results = [model(x), gpu.export(model, x)(x), torch.compile(model, backend="rocemu")(x)]
+        with gpu.eager():
+            results.append(model(x))
+        assert_close(results, [expected.cuda()] * 4)
+    assert names(gpu)[2:] == ["aten::addmm", "aten::relu"]
+    assert all(operator.dispatches for operator in gpu.operators)
 
 
 def test_compile_runs_forward_and_backward(gpu):
@@ -163,24 +177,16 @@ def test_operators_between_graphs_do_not_slip_onto_the_cpu(gpu):
 
     x = torch.tensor([0.0, 1, 2])
     with gpu.activate():
-        with pytest.raises(Unsupported, match="aten::nonzero"):
-            torch.compile(work, backend="rocemu")(x)
-        assert torch.compile(work, backend="eager")(x).tolist() == [[1], [2]]
-    assert names(gpu) == ["Torch-Compiled Region: 0/0", "aten::neg"]
+        for backend in "rocemu", "eager":
+            assert torch.compile(work, backend=backend)(x).tolist() == [[1], [2]]
+    assert names(gpu) == ["Torch-Compiled Region: 0/0", "aten::neg", "aten::nonzero"]
     with pytest.raises(Unsupported, match="would run on the CPU"):
         torch.compile(work, backend="rocemu", options={"target": "gfx942"})(x)
 
 
-def test_only_the_culprit_of_a_region_falls_back(gpu):
-    noisy, x = torch.compile(lambda x: -torch.rand_like(x), backend="rocemu"), torch.ones(3)
-    with gpu.activate():
-        with pytest.raises(Unsupported, match="aten::rand_like"):
-            noisy(x)
-        gpu.allow_fallback = True
-        torch.manual_seed(1)
-        with pytest.warns(match="ran one operator at a time"):
-            result = noisy(x)
-    torch.manual_seed(1)
-    assert_close(result, -torch.rand(3))
-    assert list(gpu.fallbacks) == ["aten::rand_like"]
-    assert names(gpu) == ["aten::rand_like", "aten::neg"]
+def test_a_region_that_iree_refuses_runs_by_operators(gpu):
+    noisy, x = torch.compile(lambda x: -torch.rand_like(x), backend="rocemu"), torch.ones(99)
+    with gpu.activate(), pytest.warns(match="ran one operator at a time"):
+        result = noisy(x)
+    assert -1 < result.min() < -0.5 < result.max() <= 0
+    assert (names(gpu), gpu.fallbacks) == (["aten::rand_like", "aten::neg"], {})

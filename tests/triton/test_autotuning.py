@@ -29,15 +29,15 @@ def never(*args, **kwargs):
 
 
 @pytest.mark.parametrize("options", [{}, {"do_bench": never, "cache_results": True}])
-def test_each_runs_once_and_the_first_that_fits_is_chosen(options):
+def test_it_stops_at_the_first_that_fits(options):
     launch = tuned([0, 10, 1], **options)
     for _ in range(2):  # The second block inherits no choice.
         with activate("gfx950") as device:
             total = device.zeros(1, np.int32)
             launch(total, 2)
-            assert total.numpy() == 10 + 1 + 10
+            assert total.numpy() == 10 + 10
             launch(total, 2)
-            assert total.numpy() == 10 + 1 + 10 + 10
+            assert total.numpy() == 10 + 10 + 10
 
 
 @pytest.mark.parametrize(("option", "expected"), [("restore_value", 15), ("reset_to_zero", 10)])
@@ -50,7 +50,7 @@ def test_buffers_are_restored_and_reset(option, expected):
 
 def test_a_fault_names_its_configuration():
     with activate("gfx950") as device, pytest.raises(KernelFault, match="add_mark with MARK: 100"):
-        tuned([10, 100])(device.zeros(1, np.int32), 2)
+        tuned([100, 10])(device.zeros(1, np.int32), 2)
 
 
 def test_a_sweep_gives_each_a_turn():

@@ -33,6 +33,10 @@ class Side:
         return self._listing.polls(self._pc)
 
     @property
+    def guesses(self) -> bool:
+        return self._listing.guesses(self._pc)
+
+    @property
     def reads_a_flag(self) -> bool:
         may_be_flag = self._is_marked and not self.in_lds
         return self._listing.steers(self._pc) if may_be_flag else self.polls
@@ -101,8 +105,8 @@ def verdict_on_pair(one: Side, other: Side) -> Verdict | None:
         return Verdict.SYNCHRONISES
     if lesser.touch < Touch.WRITE and greater.touch is Touch.ATOMIC:
         is_meant = lesser.is_atomic_load or lesser.reads_a_flag
-        if not is_meant and "cmps" in greater.instruction.name:
-            return Verdict.EXCUSED  # its loop starts from a plain read, which may be out of date
+        if not is_meant and ("cmps" in greater.instruction.name or lesser.guesses):
+            return Verdict.EXCUSED  # such a loop starts from a plain read, which may be out of date
     elif lesser.touch < Touch.WRITE:
         is_meant = lesser.reads_a_flag or (lesser.is_atomic_load and greater.may_be_atomic_store)
     elif greater.touch is Touch.ATOMIC:

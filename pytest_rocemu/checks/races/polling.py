@@ -26,6 +26,13 @@ class Listing:
 
     def steers(self, pc: int) -> bool:
         """Whether what this access reads decides a branch, or goes where we cannot follow it."""
+        return self._first_use(pc) == "branch"
+
+    def guesses(self, pc: int) -> bool:
+        """Whether it reads the first guess of a compare-and-swap loop."""
+        return self._first_use(pc) == "swap"
+
+    def _first_use(self, pc: int) -> str | None:
         access, seen = self.decode(pc), set[int]()
         paths = [(pc + access.size, results_of(access))]
         while paths and len(seen) < _REACH:
@@ -37,15 +44,15 @@ class Listing:
                 seen.add(place)
                 is_used = bool(holders & sources_of(instruction))
                 if is_used and "cmps" in name:
-                    return False  # it is the first guess of a compare-and-swap loop
+                    return "swap"
                 if _escapes(instruction, is_used):
-                    return True
+                    return "branch"
                 holders = _holders_after(instruction, holders)
                 if (target := branch_target(instruction, place)) is not None:
                     paths.append((target, holders))
                 if name == "s_branch":
                     break
-        return False
+        return None
 
     def polls(self, pc: int) -> bool:
         """Whether it is repeated unchanged until it reads something else.

@@ -45,7 +45,7 @@ class TorchDevice(OperatorDevice):
 
     @contextlib.contextmanager
     def activate(self) -> Iterator[Self]:
-        """Inside the block, this is torch's `cuda`, and "rocemu" functions run here, all through."""
+        """Inside the block, this is torch's `cuda`, and the "rocemu" backend runs here."""
         with self._active(EagerMode(self, _inside_our_compiled_function)):
             yield self
 

@@ -13,7 +13,6 @@ import torch
 
 from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
-from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels
 from pytest_rocemu.torch_cuda.emulated import (  # noqa: F401  # Importing them registers them.
     composed,
     elementwise,
@@ -27,24 +26,18 @@ from pytest_rocemu.torch_cuda.emulated import (  # noqa: F401  # Importing them 
     windows,
 )
 from pytest_rocemu.torch_cuda.emulated.registry import KERNELS, NoKernel
+from pytest_rocemu.torch_cuda.shaping import out_form_of, shaped
 
-_SHAPING_KEY = "CompositeExplicitAutogradNonFunctional"
 # A decomposition may call its own operator for a simpler case, or for ever.
 _MOST_REPEATS = 8
 
 
 class _State(threading.local):
     def __init__(self) -> None:
-        self.shaping: str | None = None
         self.decomposing: list[Callable[..., Any]] = []
 
 
 _state = _State()
-
-
-def is_only_shaping(operator: Operator) -> bool:
-    """Whether torch is calling it with the results that `_shaped` has asked for."""
-    return _state.shaping == operator.base and bool(operator.outputs)
 
 
 def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
@@ -62,11 +55,8 @@ def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
     if function:
         for place in (values[index] for index in operator.outputs):
             elementwise.check_place(place, place.shape, [t for _, t in operator.tensors_in(values)])
-        shaped = _shaped(plain, inputs) if plain else None
-        wants_out = "out" in _keywords(function)
-        result = function(
-            *inputs, **{"out": written if shaped is None else shaped} if wants_out else {}
-        )
+        out = shaped(plain, inputs) if plain and out_form_of(plain) else written
+        result = function(*inputs, **{"out": out} if "out" in _keywords(function) else {})
     else:
         result = _decomposed(operator, values, plain, inputs)
     return result if written is None else _delivered(result, written)
@@ -105,20 +95,6 @@ def _plain_form(operator: Operator) -> Operator | None:
         operator_named(f"aten::{base}.{name}") for name in (packet.overloads() if packet else ())
     )
     return next((f for f in forms if not f.written and inputs(f) == inputs(operator)), None)
-
-
-def _shaped(operator: Operator, inputs: Sequence[Any]) -> Any:
-    """Where torch has the code, its own checks and empty results. It then calls the `out=` form."""
-    __tracebackhide__ = True
-    if not operators_with_gpu_kernels().get(operator.overload.name()):
-        return None
-    outer, _state.shaping = _state.shaping, operator.base
-    try:
-        return operator(
-            inputs, functools.partial(internals.call_kernel, operator.overload, _SHAPING_KEY)
-        )
-    finally:
-        _state.shaping = outer
 
 
 def _decomposed(

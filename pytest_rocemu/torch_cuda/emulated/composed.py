@@ -17,7 +17,11 @@ def _gradients(
     forward: str | Callable[..., Any], gradient: Tensor, inputs: Sequence[Tensor], *options: Any
 ) -> Any:
     """`forward` is a function, or an operator that has a decomposition."""
-    function = internals.decomposition_of(getattr(aten, forward).default) if isinstance(forward, str) else forward
+    function = (
+        internals.decomposition_of(getattr(aten, forward).default)
+        if isinstance(forward, str)
+        else forward
+    )
     assert function
     with internals.with_autograd():
         inputs = [tensor.detach().requires_grad_() for tensor in inputs]
@@ -61,7 +65,9 @@ def distances(first: Tensor, second: Tensor, order: float, mode: Any = None) -> 
 
 
 @kernel("_cdist_backward")
-def distances_backward(gradient: Tensor, first: Tensor, second: Tensor, order: float, _: Any) -> Any:
+def distances_backward(
+    gradient: Tensor, first: Tensor, second: Tensor, order: float, _: Any
+) -> Any:
     first = first.expand(*gradient.shape[:-1], first.shape[-1])
     return _gradients(distances, gradient, [first], second, order)
 
@@ -101,7 +107,9 @@ def embedding_bag_backward(gradient: Tensor, indices: Tensor, _: Any, *arguments
 
 
 @kernel("_embedding_bag_per_sample_weights_backward")
-def embedding_bag_weights_backward(gradient: Tensor, table: Tensor, indices: Tensor, *rest: Any) -> Any:
+def embedding_bag_weights_backward(
+    gradient: Tensor, table: Tensor, indices: Tensor, *rest: Any
+) -> Any:
     _, bags, _, padding = rest
     return (gradient[bags] * table[indices]).sum(1) * (indices != padding)
 

@@ -124,7 +124,9 @@ def _overlaps_in_part(first: Tensor, second: Tensor) -> bool:
         return False
     if any(memory.extent(each) != each.nbytes for each in (first, second)):
         return False
-    is_laid_alike = first.stride() == second.stride() or (first.is_contiguous() and second.is_contiguous())
+    is_laid_alike = first.stride() == second.stride() or (
+        first.is_contiguous() and second.is_contiguous()
+    )
     return bool(distance) or first.nbytes != second.nbytes or not is_laid_alike
 
 
@@ -168,7 +170,9 @@ def fill(x: Tensor, value: Any) -> Tensor:
 @kernel("complex")
 def complex_(real: Tensor, imaginary: Tensor) -> Tensor:
     if real.dtype != imaginary.dtype or not real.is_floating_point():
-        raise RuntimeError(f"Expected two float tensors of one type: {real.dtype}, {imaginary.dtype}")
+        raise RuntimeError(
+            f"Expected two float tensors of one type: {real.dtype}, {imaginary.dtype}"
+        )
     pairs = torch.stack(torch.broadcast_tensors(real, imaginary), -1)
     return torch.view_as_complex(pairs)
 
@@ -199,8 +203,9 @@ def arange(start: Any, end: Any, step: Any, *, out: Tensor) -> Tensor:
 @kernel()
 def linspace(start: Any, end: Any, steps: int, *, out: Tensor) -> Tensor:
     if out.is_complex():
-        parts = zip(*((complex(n).real, complex(n).imag) for n in (start, end)), strict=True)
-        return torch.complex(*(linspace(*part, steps, out=out.real.new_empty(0)) for part in parts))
+        start, end = complex(start), complex(end)
+        real = linspace(start.real, end.real, steps, out=out.real.new_empty(0))
+        return torch.complex(real, linspace(start.imag, end.imag, steps, out=real.new_empty(0)))
     if not out.is_floating_point():
         start, end = int(start), int(end)
     body = """

@@ -10,7 +10,7 @@ from pytest_rocemu.torch_cuda.emulated.launching import Along, launch
 from pytest_rocemu.torch_cuda.emulated.reductions import axes
 from pytest_rocemu.torch_cuda.emulated.registry import kernel
 
-_DEPOSITS = {
+_DEPOSITS: dict[str | None, str] = {
     None: "value",
     **dict.fromkeys(("sum", "add", "mean"), "convert<T>(old) + value"),
     **dict.fromkeys(("prod", "multiply"), "convert<T>(old) * value"),

@@ -104,7 +104,7 @@ def bernoulli(x: Tensor, *arguments: Any, out: Tensor) -> Tensor:
 def random(x: Tensor, *arguments: Any) -> Tensor:
     *bounds, generator = arguments
     _checked("random_", x, *bounds)
-    low, high = [0, *bounds, None][-3:-1] if len(bounds) == 2 else [0, *bounds, None][:2]
+    low, high = bounds if len(bounds) == 2 else (0, bounds[0] if bounds else None)
     if high is None and x.is_floating_point():
         high = round(2 / torch.finfo(x.dtype).eps) + 1
     elif high is None:

@@ -157,7 +157,9 @@ def unique(x: Tensor, is_sorted: bool, inverse: bool, counts: bool) -> Any:
     return _asked_for((values, runs.view(x.shape), lengths), inverse, counts)
 
 
-kernel("_unique")(lambda *arguments: unique(*arguments, False)[:2])
+@kernel("_unique")
+def unique_without_counts(x: Tensor, is_sorted: bool, inverse: bool) -> Any:
+    return unique(x, is_sorted, inverse, False)[:2]
 
 
 @kernel()
@@ -173,7 +175,9 @@ def histc(x: Tensor, bins: int, low: float, high: float) -> Tensor:
 
 @kernel()
 def mode(x: Tensor, dim: int, keeps: bool) -> Any:
-    values, origins = (each.contiguous() for each in torch.atleast_1d(x).movedim(dim, -1).sort(stable=True))
+    values, origins = (
+        each.contiguous() for each in torch.atleast_1d(x).movedim(dim, -1).sort(stable=True)
+    )
     ends = torch.searchsorted(values, values, right=True)
     commonest = (ends - torch.searchsorted(values, values)).argmax(-1, keepdim=True)
     last = ends.gather(-1, commonest) - 1
