@@ -24,6 +24,7 @@ GROUPS = [
     "analysis",
     "sanitizers",
     "models",
+    "cuda_models",
 ]
 
 

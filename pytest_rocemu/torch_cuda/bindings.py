@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.imports import after_import
 from pytest_rocemu.library.gpus import Gpus, current_gpus
 from pytest_rocemu.runtime.settings import MAX_GPUS
 from pytest_rocemu.torch_cuda import (
@@ -38,10 +37,7 @@ def install() -> None:
     shim.set_gpus(MAX_GPUS)
     generators = tuple(torch.Generator(f"cuda:{ordinal}") for ordinal in range(MAX_GPUS))
     _generators.extend(generators)
-    after_import("torch._dynamo.device_interface", inductor.install_in_dynamo)
-    after_import("torch._dynamo.guards", inductor.relax_stream_guards)
-    after_import("torch._inductor.config", inductor.configure)
-    after_import("torch._inductor.runtime.triton_heuristics", inductor.stop_at_the_first_fit)
+    inductor.install()
     if torch.distributed.is_available():
         from pytest_rocemu.torch_cuda import distributed
 
@@ -166,6 +162,7 @@ def _bind_memory() -> None:
         _cuda_emptyCache=memory.collect,
         _cuda_CUDAAllocator_AllocatorState=object,
         _set_cached_tensors_enabled=_nothing,
+        _cuda_cudaCachingAllocator_is_enabled=lambda: True,
         _host_emptyCache=memory.collect,
         _accelerator_getDeviceStats=statistics,
         _accelerator_resetPeakStats=reset_peaks,

@@ -25,6 +25,7 @@ from pytest_rocemu.torch_cuda.calls import Operator, operator_named
 from pytest_rocemu.torch_cuda.catalog import operators_with_gpu_kernels, shared_sparse_kernels
 from pytest_rocemu.torch_cuda.descriptions import describe
 from pytest_rocemu.torch_cuda.shaping import is_only_shaping
+from pytest_rocemu.torch_cuda.untraced import untraced
 
 # These only describe tensors or call other operators, so the CPU's kernels serve as they are.
 _DESCRIPTIVE = {
@@ -92,6 +93,7 @@ def _borrow(name: str, *keys: str) -> None:
     shim.borrow(name.encode(), *map(internals.key_number, keys))
 
 
+@untraced
 def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
     if name == "aten::_copy_from":  # The shim calls it for the work of `copy_`.

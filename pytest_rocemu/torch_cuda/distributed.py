@@ -8,17 +8,19 @@ from typing import Any
 
 import torch
 from torch import distributed
-from torch._C import _distributed_c10d as c10d
 
 from pytest_rocemu.torch_cuda import internals, submit
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
 from pytest_rocemu.torch_cuda.collectives import COLLECTIVES, Group
 from pytest_rocemu.torch_cuda.memory import HostViews
+from pytest_rocemu.torch_cuda.untraced import untraced
+
+c10d = torch._C._distributed_c10d
 
 _RCCL_VERSION = (2, 27, 7)
 
 
-class ProcessGroupNCCL(c10d.ProcessGroupGloo):
+class ProcessGroupNCCL(distributed.ProcessGroupGloo):
     """torch wants a back end that is written in C++. This one's own methods are never called."""
 
     class Options:
@@ -75,6 +77,7 @@ def _closing(unregister: Callable[..., None]) -> Callable[..., None]:
     return unregister_and_close
 
 
+@untraced
 def _enter(name: str, /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
     operator = operator_named(name)

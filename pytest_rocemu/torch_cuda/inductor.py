@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
+from pytest_rocemu.imports import after_import
 from pytest_rocemu.targets import Target
+from pytest_rocemu.torch_cuda.untraced import untraced
 
 _SETTINGS = {
     # Its workers and its own launcher would look for a real GPU.
@@ -19,46 +21,60 @@ _SETTINGS = {
     "autotune_local_cache": False,
     "bundle_triton_into_fx_graph_cache": False,
 }
+# Their functions remember facts of the GPU.
+_REMEMBERING = ("torch.utils._triton", "torch._inductor.utils")
 
 _targets: list[Target] = []
 
 
-def install_in_dynamo() -> None:
-    """It may have been imported before the device was there."""
-    from torch._dynamo.device_interface import CudaInterface
+def install() -> None:
+    for name, change in (
+        ("torch._dynamo.device_interface", _rebind),
+        ("torch._dynamo.guards", _allow_no_stream),
+        ("torch._dynamo.utils", _allow_no_stream),
+        ("torch._inductor.config", _configure),
+        ("torch._inductor.runtime.triton_heuristics", _stop_at_the_first_fit),
+    ):
+        after_import(name, functools.partial(_change, name, change))
 
-    CudaInterface.Event, CudaInterface.Stream = torch.cuda.Event, torch.cuda.Stream
-    CudaInterface.get_raw_stream = staticmethod(torch._C._cuda_getCurrentRawStream)
-    CudaInterface.exchange_device = staticmethod(torch.cuda._exchange_device)
-    CudaInterface.maybe_exchange_device = staticmethod(torch.cuda._maybe_exchange_device)
+
+def _change(name: str, change: Any) -> None:
+    change(sys.modules[name])
+
+
+def _rebind(interfaces: Any) -> None:
+    """Dynamo may have been imported before the device was there."""
+    cuda = interfaces.CudaInterface
+    cuda.Event, cuda.Stream = torch.cuda.Event, torch.cuda.Stream
+    cuda.get_raw_stream = staticmethod(torch._C._cuda_getCurrentRawStream)
+    cuda.exchange_device = staticmethod(torch.cuda._exchange_device)
+    cuda.maybe_exchange_device = staticmethod(torch.cuda._maybe_exchange_device)
     torch._C._dynamo.guards._empty_strided_cuda = _empty_strided
 
 
-def relax_stream_guards() -> None:
-    """What was compiled while there was a GPU is to be compiled again without one, not to fail."""
-    guards: Any = sys.modules["torch._dynamo.guards"]
-    find = guards.get_current_stream
-
-    def current_stream(device: torch.device) -> Any:
-        return find(device) if torch.cuda.is_available() else None
-
-    guards.get_current_stream = current_stream
-
-
+@untraced
 def _empty_strided(size: Any, stride: Any, dtype: torch.dtype) -> torch.Tensor:
     return torch.empty_strided(size, stride, dtype=dtype, device="cuda")
 
 
-def configure() -> None:
-    config = sys.modules["torch._inductor.config"]
+def _allow_no_stream(module: Any) -> None:
+    """Whatever is compiled while there is a GPU asks for its stream, even once it has gone."""
+    find = module.get_current_stream
+
+    @untraced
+    def current_stream(device: torch.device) -> torch.Stream:
+        return find(device) if torch.cuda.is_available() else torch.Stream("cpu")
+
+    module.get_current_stream = current_stream
+
+
+def _configure(config: Any) -> None:
     for name, value in _SETTINGS.items():
         setattr(config, name, value)
 
 
-def stop_at_the_first_fit() -> None:
-    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
-
-    precompile = CachingAutotuner.precompile
+def _stop_at_the_first_fit(heuristics: Any) -> None:
+    precompile = heuristics.CachingAutotuner.precompile
 
     @functools.wraps(precompile)
     def precompile_one(tuner: Any, *args: Any, **kwargs: Any) -> None:
@@ -75,23 +91,26 @@ def stop_at_the_first_fit() -> None:
             tuner.configs = [last]
         precompile(tuner, *args, **kwargs)
 
-    CachingAutotuner.precompile = precompile_one
+    heuristics.CachingAutotuner.precompile = precompile_one
 
 
 def follow(target: Target) -> None:
     """What was compiled in this process knows its GPU only by number."""
-    if _targets != [target] and "torch._dynamo" in sys.modules:
-        from torch._dynamo import device_interface
-        from torch._inductor import codecache, utils
-        from torch._inductor.runtime.hints import DeviceProperties
-        from torch.utils import _triton
-
-        if _targets:
-            torch.compiler.reset()
-            utils.clear_caches()
-        device_interface.caching_worker_device_properties.pop("cuda", None)
-        remembering = [DeviceProperties.create, codecache.CacheBase.get_system]
-        for function in *remembering, *vars(_triton).values(), *vars(utils).values():
-            if isinstance(function, functools._lru_cache_wrapper):
-                function.cache_clear()
+    if _targets == [target]:
+        return
+    loaded = sys.modules
+    remembering = [
+        each for name in _REMEMBERING if name in loaded for each in vars(loaded[name]).values()
+    ]
+    if interfaces := loaded.get("torch._dynamo.device_interface"):
+        interfaces.caching_worker_device_properties.pop("cuda", None)
+    if hints := loaded.get("torch._inductor.runtime.hints"):
+        hints.DeviceProperties.create.cache_clear()
+    if caches := loaded.get("torch._inductor.codecache"):
+        caches.CacheBase.get_system.cache_clear()
+        torch.compiler.reset()
+        loaded["torch._inductor.utils"].clear_caches()
+    for function in remembering:
+        if isinstance(function, functools._lru_cache_wrapper):
+            function.cache_clear()
     _targets[:] = [target]

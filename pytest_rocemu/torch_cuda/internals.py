@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -133,6 +133,12 @@ def overridden_by_users() -> set[str]:
 
 def is_overridden(operator: OpOverload) -> bool:
     return f"{operator.name().replace('::', '/')}/CUDA" in torch.library._impls
+
+
+def never_compile(code: CodeType) -> None:
+    frames = _C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
 
 
 def decomposition_of(operator: OpOverload) -> Callable[..., Any] | None:

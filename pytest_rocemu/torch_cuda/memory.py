@@ -15,6 +15,7 @@ from pytest_rocemu.library.torch_policy import counts
 from pytest_rocemu.runtime.heap import Heap
 from pytest_rocemu.runtime.lending import HOST
 from pytest_rocemu.torch_cuda import internals, shim
+from pytest_rocemu.torch_cuda.untraced import untraced
 
 # torch's allocator rounds sizes up to this, and has a pool for those up to the next.
 _GRANULE, _LARGEST_SMALL = 512, 1 << 20
@@ -140,6 +141,7 @@ def _free(address: int) -> None:
 
 
 @shim.Allocate
+@untraced
 def allocate(size: int, ordinal: int, address: Any, refusal: int, capacity: int) -> None:
     try:
         with _lock:

@@ -17,6 +17,7 @@ from pytest_rocemu.library.gpus import Gpus
 from pytest_rocemu.library.module import Kernel
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.torch_cuda import current_ordinal, is_installed, submit
+from pytest_rocemu.torch_cuda.untraced import untraced
 from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.descriptors import TensorCopy, descriptor_arguments
 
@@ -44,6 +45,7 @@ class Launcher:
         self._signature: tuple[Signature, ...] = tuple(source.signature.values())
         self._descriptors = getattr(metadata, "tensordesc_meta", None)
 
+    @untraced
     def __call__(
         self,
         x: int,

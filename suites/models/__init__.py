@@ -1,1 +1,1 @@
-"""PyTorch models, compiled through IREE and compared with CPU torch."""
+"""PyTorch models, compiled through IREE or run on `cuda`, and compared with CPU torch."""

@@ -206,6 +206,12 @@ KERNEL(compare_and_swap_loop) {  // 1536
   do expected = seen, seen = atomicCAS(result, expected, expected + 1); while (seen != expected);
 }
 
+KERNEL(compare_and_swap_loop_beside_an_atomic) {  // 1536
+  if (T & 64) return (void)atomicAdd(result, 1);
+  int seen = *result, expected;
+  do expected = seen, seen = atomicCAS(result, expected, expected + 1); while (seen != expected);
+}
+
 KERNEL(queue_of_work) {  // 100
   for (int job; T % 64 == 0 && (job = atomicAdd(state, 1)) < 100;) atomicAdd(result, ++state[64 + job]);
 }

@@ -17,6 +17,8 @@ RESULTS = dict(re.findall(r"KERNEL\((\w+)\) \{  // (\d+)", SOURCE.read_text()))
 def test_synchronised(target, name, optimize):
     if optimize == "0" and name in ("atomic_flag_in_lds", "ring_between_waves"):
         pytest.skip("unoptimised, an atomic load of LDS cannot be told from a plain one")
+    if optimize == "0" and name.endswith("beside_an_atomic"):
+        pytest.skip("unoptimised, a first guess reaches its compare-and-swap through the stack")
     for seed in (None, 0, 1, 2, 3):
         with Device(target, sanitize="all", schedule_seed=seed, timeout=20) as device:
             state, result = device.zeros(2048, np.int32), device.zeros(1, np.int32)

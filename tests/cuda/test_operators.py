@@ -149,7 +149,7 @@ def test_distributions(serve, name):
     draw, expected = DISTRIBUTIONS[name]
     values = draw(torch.ones(40_000, device="cuda")).cpu().double()
     assert abs(values.mean() - expected.mean) < 5 * expected.stddev / math.sqrt(len(values))
-    assert values.var() == pytest.approx(expected.variance, rel=0.1)
+    assert values.var().item() == pytest.approx(expected.variance.item(), rel=0.1)
 
 
 def test_a_permutation(serve):

@@ -130,3 +130,16 @@ def test_inductor_follows_the_target(mode):
         with activate(target) as device:
             torch.testing.assert_close(torch.autograd.grad(compiled(x.cuda()), x), expected)
         assert {each.kernel.partition("_")[0] for each in device.dispatches} == {"triton"}
+
+
+def test_dynamo_leaves_our_own_python_alone():
+    def work(x):
+        add_one_by_itself(x)
+        return negate_by_itself(x) * 2
+
+    add_one_by_itself = torch.compiler.disable(add_one, recursive=False)
+    negate_by_itself = torch.compiler.disable(lambda x: -x, recursive=False)
+    torch.compiler.reset()
+    assert torch.compile(work, backend="eager")(torch.zeros(2).cuda()).tolist() == [-2, -2]
+    compiled = [code().co_filename for code in torch._dynamo.convert_frame.input_codes.seen]
+    assert __file__ in compiled and not [file for file in compiled if "/pytest_rocemu/" in file]

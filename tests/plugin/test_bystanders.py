@@ -76,7 +76,7 @@ def test_a_run_that_does_not_use_us_is_as_it_would_be_without_us(pytester):
     [
         (r"_pytest\b", "plugin/pytest_internals.py"),
         (r"numba\b", "native/numba_internals.py"),
-        (r"torch\b.*\._", "frontends/torch/internals.py"),
+        (r"torch\b.*\._", "frontends/torch/internals.py torch_cuda/internals.py"),
         (r"triton\b.*\._", "triton/internals.py"),
     ],
 )
@@ -87,7 +87,7 @@ def test_one_module_imports_each_packages_internals(private, home):
         for path in package.rglob("*.py")
         if any(re.match(private, name) for name in imported_names(path))
     }
-    assert importers == {home}
+    assert importers == set(home.split())
 
 
 def imported_names(path):

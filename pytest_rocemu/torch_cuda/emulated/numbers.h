@@ -26,11 +26,12 @@ template <class T> struct Complex {
 template <int mantissa, int bias, int nan> struct Float8 {
   unsigned char bits;
   static constexpr int beyond = nan == 0x7E ? 0x7C : nan;
+  static constexpr int overflow = nan == 0x7F ? 0x7E : beyond;  // That type saturates.
 
   INLINE explicit Float8(float x) {
     int exponent = max(int(__float_as_uint(x) >> 23 & 255) - 127, 1 - bias);
     int code = int(rintf(ldexpf(fabsf(x), mantissa - exponent))) + ((exponent + bias - 1) << mantissa);
-    code = x != x ? nan | (nan != 0x80) : exponent > 16 ? beyond : min(code, beyond);
+    code = x != x ? nan | (nan != 0x80) : exponent > 16 ? overflow : min(code, overflow);
     bits = code | (__builtin_signbit(x) && (code || nan != 0x80) ? 0x80 : 0);
   }
   INLINE operator float() const {
