@@ -61,7 +61,7 @@ def profile(
     for warning in collection.warnings:
         warn(warning)
     if request.operators and not any(entry.operator for entry in entries):
-        warn("No operator launched a kernel. Use a TorchDevice, or Triton inside activate().")
+        warn("No operator launched a kernel. Use cuda tensors, a TorchDevice or Triton.")
     if status:
         warn(f"{launch.command[0]} failed, so the profile may be incomplete.")
     folder = folder_for(collection.target)

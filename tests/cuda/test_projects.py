@@ -130,3 +130,11 @@ def test_ranks_that_a_test_spawns(pytester):
             torch.multiprocessing.spawn(main, ("nccl", f"file://{tmp_path}/store"), 2)
     """)
     pytester.runpytest_subprocess("--rocemu-cuda", "--rocemu-gpus=2").assert_outcomes(passed=1)
+
+
+@pytest.mark.postsubmit
+def test_the_manuals_suite(pytester):
+    docs.write_examples("docs/pytorch.md", pytester.path)
+    result = pytester.runpytest_subprocess(*docs.commands("docs/pytorch.md", "pytest")[0])
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["gfx942 ran 1 launch"])

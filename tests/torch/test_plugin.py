@@ -16,7 +16,7 @@ SUITE = ["--pyargs", "pytest_rocemu.suites.models", "--rocemu-target=gfx950"]
 def test_the_manual(pytester):
     require_module("iree.compiler", extra="models")
     assert docs.write_examples("docs/pytorch.md", pytester.path)
-    how_to, _ = docs.commands("docs/pytorch.md", "pytest")
+    _, how_to, _ = docs.commands("docs/pytorch.md", "pytest")
     pytester.makepyfile(
         test_option="""
         import torch

@@ -10,7 +10,7 @@ from pytest_rocemu.workloads.triton.elementwise import silu
 
 
 def randn(uniform: torch.Tensor) -> torch.Tensor:
-    """Box and Muller's transform, since `torch.randn` itself runs only on the CPU."""
+    """Box and Muller's transform, since IREE cannot compile `torch.randn`."""
     return torch.sqrt(-2 * torch.log(1 - uniform[0])) * torch.cos(2 * math.pi * uniform[1])
 
 
