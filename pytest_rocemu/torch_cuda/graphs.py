@@ -47,6 +47,7 @@ def new_pool() -> tuple[int, int]:
 class GraphBase:
     _capture: Capture | None = None
     _pool: tuple[int, int] | None = None
+    _has_graph_exec = True
 
     def __new__(cls, keep_graph: bool = False) -> Self:
         return super().__new__(cls)
@@ -71,6 +72,11 @@ class GraphBase:
             self.reset()
             raise RuntimeError("HIP error: operation failed due to a previous error during capture")
 
+    capture_end_pre = capture_end  # From torch 2.14, ending a capture has two halves.
+
+    def capture_end_post(self) -> None:
+        """There is no template to destroy."""
+
     def replay(self) -> None:
         if not self._capture or self._capture in _open:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
@@ -86,6 +92,9 @@ class GraphBase:
         if not self._pool:
             raise RuntimeError("Called CUDAGraph::pool() without a preceding successful capture.")
         return self._pool
+
+    def pools(self) -> list[tuple[int, int]]:
+        return [self.pool()]
 
     def instantiate(self) -> None:
         """The list is ready to run as it is."""

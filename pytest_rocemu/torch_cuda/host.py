@@ -20,6 +20,8 @@ _NEVER_NARROW = re.compile(r"linalg|_fft|special_|cholesky|lu_|triangular|geqrf|
 _LARGE = 1 << 20
 _FILLS = {"fill", "zero", "normal", "uniform", "random", "bernoulli"}
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.chalf: torch.cfloat}
+# The CPU sums these rows in order and in the input's type, so it loses far more than a GPU does.
+_LONG_SUMS = {"aten::_softmax", "aten::_log_softmax"}
 
 
 def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
@@ -91,6 +93,8 @@ def _call_with_outputs(operator: Operator, views: list[Any]) -> Any:
 def _call(operator: Operator, views: Sequence[Any]) -> Any:
     """The CPU lacks some kernels for 16-bit floats, which a GPU computes in float32."""
     __tracebackhide__ = True
+    if operator.name in _LONG_SUMS and views[0].is_floating_point():
+        return _call_widened(operator, views, {views[0].dtype: torch.float64}, views[0].dtype)
     try:
         return operator(views)
     except NotImplementedError as error:
@@ -101,13 +105,23 @@ def _call(operator: Operator, views: Sequence[Any]) -> Any:
             or _NEVER_NARROW.search(operator.name)
         ):
             raise
-    wide = operator.mapped(views, lambda tensor: tensor.to(_WIDER.get(tensor.dtype, tensor.dtype)))
+    return _call_widened(operator, views, _WIDER, narrow[0])
+
+
+def _call_widened(
+    operator: Operator,
+    views: Sequence[Any],
+    wider: dict[torch.dtype, torch.dtype],
+    narrow: torch.dtype,
+) -> Any:
+    __tracebackhide__ = True
+    wide = operator.mapped(views, lambda tensor: tensor.to(wider.get(tensor.dtype, tensor.dtype)))
     result = operator(wide)
     for (index, view), (_, widened) in zip(*map(operator.tensors_in, (views, wide)), strict=True):
         if index in operator.written and view is not widened:
             view.resize_(widened.shape).copy_(widened)
     return internals.tree_map_only(
-        torch.Tensor, lambda t: t.to(narrow[0]) if t.dtype == _WIDER[narrow[0]] else t, result
+        torch.Tensor, lambda t: t.to(narrow) if t.dtype == wider[narrow] else t, result
     )
 
 

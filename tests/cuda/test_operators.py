@@ -220,3 +220,12 @@ def test_fused_attention(serve, fused, is_causal):
 
     serve("host")
     agree(results, *(torch.randn(2, 3, 5, 8, requires_grad=True) for _ in range(3)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax])
+def test_a_long_softmax_is_as_exact_as_a_sum_by_halves(both_modes, function, dtype):
+    x = (4 * torch.randn(3, 128_256)).to(dtype)
+    exact = function(x.double(), -1).to(dtype)
+    tolerance = 4e-6 if dtype == torch.float32 else torch.finfo(dtype).eps
+    assert_close(function(x.cuda(), -1).cpu(), exact, rtol=tolerance, atol=0)

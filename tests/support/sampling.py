@@ -1,4 +1,6 @@
-"""A plugin that runs an even sample of the selected tests, as CI does of postsubmit."""
+"""A plugin that runs a sample of the selected tests, of postsubmit or of an outside suite."""
+
+import random
 
 import pytest
 
@@ -11,6 +13,9 @@ def pytest_addoption(parser):
         default=1,
         metavar="N",
         help="run every Nth selected test. A prime N avoids falling in step with the targets",
+    )
+    group.addoption(
+        "--sample-size", type=int, metavar="N", help="run N of those, drawn at random"
     )
     group.addoption(
         "--sample-seed",
@@ -29,11 +34,14 @@ def pytest_configure(config):
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     yield  # Until -m and -k have had their say.
-    step = config.getoption("sample_one_in")
-    first = config.getoption("sample_seed") % step
-    if left_out := [item for place, item in enumerate(items) if place % step != first]:
+    step, seed = config.getoption("sample_one_in"), config.getoption("sample_seed")
+    ids = [item.nodeid for item in items[seed % step :: step]]
+    if size := config.getoption("sample_size"):
+        ids = random.Random(seed).sample(sorted(ids), min(size, len(ids)))
+    kept = set(ids)
+    if left_out := [item for item in items if item.nodeid not in kept]:
         config.hook.pytest_deselected(items=left_out)
-        items[:] = items[first::step]
+        items[:] = [item for item in items if item.nodeid in kept]
 
 
 def pytest_terminal_summary(terminalreporter, config):
