@@ -4,7 +4,7 @@ import ctypes
 import importlib
 import warnings
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -220,5 +220,11 @@ def _bind_storages() -> None:
             shim.swap_bytes(storage._cdata, resized._cdata)
         return storage
 
+    def share(storage: torch.UntypedStorage) -> NoReturn:
+        raise RocemuError(
+            "An emulated cuda tensor cannot be sent to another process. Send `tensor.cpu()`."
+        )
+
+    torch.UntypedStorage._share_cuda_ = share
     torch.UntypedStorage.__new__ = new
     torch.UntypedStorage.resize_ = resize

@@ -3,6 +3,7 @@
 import _thread
 import ctypes
 import functools
+import gc
 import threading
 from collections import Counter, defaultdict
 from typing import Any
@@ -157,6 +158,8 @@ def allocate(size: int, ordinal: int, address: Any, refusal: int, capacity: int)
 def _allocate(size: int, ordinal: int) -> int:
     if heap().inherited:
         raise RocemuError("A GPU does not survive fork(). Use the 'spawn' start method.")
+    if size > available(ordinal):
+        gc.collect()  # A GPU has more room for what only cycles hold, such as a failed test's.
     if size > (room := available(ordinal)):
         raise RocemuError(
             f"HIP out of memory. Tried to allocate {size:,} bytes, with {room:,} free. The "

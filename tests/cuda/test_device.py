@@ -3,6 +3,7 @@
 import copy
 import io
 import multiprocessing
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 
@@ -131,6 +132,21 @@ def test_memory_statistics_and_the_limit(serve):
     assert "Allocated memory" in torch.cuda.memory_summary(1)
     with pytest.raises(torch.OutOfMemoryError, match="ROCEMU_MEMORY_LIMIT"):
         torch.empty(1 << 30, device="cuda")
+
+
+def test_tensors_that_only_a_cycle_holds_make_room(serve):
+    serve("host", memory_limit=64 << 20)
+    for _ in range(3):
+        cycle = [torch.zeros(40 << 20, dtype=torch.uint8, device="cuda")]
+        cycle.append(cycle)
+        assert not cycle[0].any()
+        del cycle
+
+
+def test_a_tensor_for_another_process_is_refused_with_the_remedy(serve):
+    serve("host")
+    with pytest.raises(RocemuError, match=r"another process. Send `tensor.cpu\(\)`"):
+        ForkingPickler.dumps(torch.ones(3, device="cuda"))
 
 
 def test_storages_grow_and_are_saved(both_modes):
