@@ -11,14 +11,14 @@ from pytest_rocemu.torch_cuda.calls import Operator
 aten = torch.ops.aten
 
 _forms: dict[str, Callable[..., Any]] = {}
-_PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot", "convolution"}
+PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "vdot", "convolution"}
 _NARROW = (torch.float16, torch.bfloat16)
 
 
 def run(operator: Operator, values: Sequence[Any]) -> Any:
     """NotImplemented where the CPU's form is the GPU's too."""
     __tracebackhide__ = True
-    if operator.base in _PRODUCTS:
+    if operator.base in PRODUCTS:
         return _product(operator, values)
     function = _forms.get(operator.name)
     is_plain = not operator.outputs and "quantized" not in operator.overload.name()

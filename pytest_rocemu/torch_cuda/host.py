@@ -9,6 +9,7 @@ import torch
 
 from pytest_rocemu.torch_cuda import internals
 from pytest_rocemu.torch_cuda.calls import Operator
+from pytest_rocemu.torch_cuda.gpu_forms import PRODUCTS
 from pytest_rocemu.torch_cuda.memory import HostViews, expect_overwrite, extent
 from pytest_rocemu.torch_cuda.randomness import drawing_on_host
 from pytest_rocemu.torch_cuda.shaping import out_form_of, shaped
@@ -20,8 +21,15 @@ _NEVER_NARROW = re.compile(r"linalg|_fft|special_|cholesky|lu_|triangular|geqrf|
 _LARGE = 1 << 20
 _FILLS = {"fill", "zero", "normal", "uniform", "random", "bernoulli"}
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.chalf: torch.cfloat}
-# The CPU sums these rows in order and in the input's type, so it loses far more than a GPU does.
-_LONG_SUMS = {"aten::_softmax", "aten::_log_softmax"}
+_COMPUTED_WIDER = {
+    # The CPU sums these in order and in the input's type, so it loses far more than a GPU does.
+    **dict.fromkeys(
+        ("_softmax", "_log_softmax"),
+        dict.fromkeys((torch.float16, torch.bfloat16, torch.float32), torch.float64),
+    ),
+    # A GPU sums these in float32, and the CPU's 16-bit kernels are up to 70 times slower.
+    **dict.fromkeys((*PRODUCTS, "convolution_backward"), _WIDER),
+}
 
 
 def run(operator: Operator, values: Sequence[Any], device: torch.device) -> Any:
@@ -93,8 +101,10 @@ def _call_with_outputs(operator: Operator, views: list[Any]) -> Any:
 def _call(operator: Operator, views: Sequence[Any]) -> Any:
     """The CPU lacks some kernels for 16-bit floats, which a GPU computes in float32."""
     __tracebackhide__ = True
-    if operator.name in _LONG_SUMS and views[0].is_floating_point():
-        return _call_widened(operator, views, {views[0].dtype: torch.float64}, views[0].dtype)
+    if wider := _COMPUTED_WIDER.get(operator.base):
+        first, *others = {tensor.dtype for _, tensor in operator.tensors_in(views)}
+        if first in wider and not others:  # Mixed types are for torch to refuse.
+            return _call_widened(operator, views, wider, first)
     try:
         return operator(views)
     except NotImplementedError as error:

@@ -14,9 +14,7 @@ def pytest_addoption(parser):
         metavar="N",
         help="run every Nth selected test. A prime N avoids falling in step with the targets",
     )
-    group.addoption(
-        "--sample-size", type=int, metavar="N", help="run N of those, drawn at random"
-    )
+    group.addoption("--sample-size", type=int, metavar="N", help="run N of those, drawn at random")
     group.addoption(
         "--sample-seed",
         type=int,
