@@ -229,3 +229,11 @@ def test_a_long_softmax_is_as_exact_as_a_sum_by_halves(both_modes, function, dty
     exact = function(x.double(), -1).to(dtype)
     tolerance = 4e-6 if dtype == torch.float32 else torch.finfo(dtype).eps
     assert_close(function(x.cuda(), -1).cpu(), exact, rtol=tolerance, atol=0)
+
+
+def test_a_zero_divisor_raises_nothing_on_a_gpu(serve):
+    serve("emulated")
+    agree(lambda x: torch.triu_indices(0, 0, device=x.device), torch.ones(1))
+    x = torch.arange(3, device="cuda")
+    assert (x % 0).shape == (x // torch.tensor(0)).shape == (3,)
+    assert (x[0].int() % 0).dtype == torch.int32

@@ -25,6 +25,8 @@ LEFT_OUT = {
 }
 # Of equal values, any may be the one whose index is given.
 TIES = {"topk", "kthvalue", "mode"}
+# The CPU rounds each step of these to 16 bits, so its float32 is the better reference.
+SLOPPY = ("nn.functional.conv_transpose", "grid_sampler")
 
 
 class Skip(Exception):
@@ -87,9 +89,14 @@ def compare(op, sample, dtype):
     for form in plain, strided, in_place, with_out, gradients:
         try:
             with RefuseRandomness():
-                expected = form(op, *arguments)
+                form(op, *arguments)
         except Exception:
             continue
+        if dtype.itemsize == 2 and op.name.startswith(SLOPPY) and form is not gradients:
+            widened = tree_map_only(torch.Tensor, torch.Tensor.float, arguments)
+            expected = form(op, *widened).to(dtype)
+        else:  # Again, as some gradients take another path under a dispatch mode.
+            expected = form(op, *arguments)
         try:
             actual = form(op, *on_gpu(arguments))
         except Unsupported:

@@ -22,7 +22,12 @@ def run(operator: Operator, inputs: Sequence[Any], out: Tensor | None, resizes: 
     __tracebackhide__ = True
     # The CPU's kernel knows the result's type, and which arguments to refuse.
     samples = operator.mapped(inputs, lambda t: _sample(t.dtype, t.ndim > 0) if t.is_cuda else t)
-    dtype = common = operator(samples).dtype
+    try:
+        dtype = common = operator(samples).dtype
+    except RuntimeError as error:
+        if str(error) != "ZeroDivisionError":  # Only the CPU refuses an integer divisor of 0.
+            raise
+        dtype = common = torch.result_type(*samples[:2])
     named = dict(zip(operator.names, inputs, strict=True))
     operands = {n: v for n, v in named.items() if v is not None and not isinstance(v, str)}
     tensors = [value for value in operands.values() if isinstance(value, Tensor) and value.is_cuda]
