@@ -91,9 +91,9 @@ def test_a_torch_device_compiles_again_after_an_edit():
     from pytest_rocemu.frontends.torch import TorchDevice, Unsupported
 
     flags = [f"--iree-preprocessing-transform-spec-filename={edit('spec.mlir', EMPTY_SPEC)}"]
-    x = torch.ones(4)
-    with TorchDevice("gfx950", flags=flags) as device, device.eager():
-        assert (x + x).tolist() == [2] * 4
+    x, model = torch.tensor([-1.0, 2.0]), torch.nn.ReLU()
+    with TorchDevice("gfx950", flags=flags) as device:
+        assert device.export(model, x)(x).tolist() == [0, 2]
         edit("spec.mlir", EMPTY_SPEC.replace("yield", "wrong"))
         with pytest.raises(Unsupported, match=r"transform\.wrong"):
-            x + x
+            device.export(model, x)

@@ -5,8 +5,8 @@ import triton
 import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.amd.cdna5 import TensorDescriptor as GluonDescriptor
-from triton.experimental.gluon.language.amd.cdna5 import tdm, wmma
+from triton.experimental.gluon.amd.gfx1250 import TensorDescriptor as GluonDescriptor
+from triton.experimental.gluon.language.amd.gfx1250 import tdm, wmma
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from pytest_rocemu import Device

@@ -112,7 +112,9 @@ def _spared_result(instruction: Instruction, holders: Registers) -> Registers:
         return frozenset()
     operands = (o._replace(dwords=1) if o is addend else o for o in instruction.operands)
     low = instruction._replace(operands=tuple(operands))
-    return frozenset() if holders & sources_of(low) else frozenset({(Kind.VGPR, int(result.value))})
+    if holders & sources_of(low):
+        return frozenset()
+    return results_of(low._replace(operands=(result._replace(dwords=1),)))
 
 
 def _overwritten(state: _State, results: Registers) -> _State:
