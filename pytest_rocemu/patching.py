@@ -2,6 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
 
 
 @contextlib.contextmanager
@@ -15,3 +18,13 @@ def replaced(owner: object, **attributes: object) -> Iterator[None]:
     finally:
         for name, value in originals.items():
             setattr(owner, name, value)
+
+
+@contextlib.contextmanager
+def stacked(stack: list[_Item], item: _Item) -> Iterator[None]:
+    """Blocks may end in any order."""
+    stack.append(item)
+    try:
+        yield
+    finally:
+        del stack[max(place for place, each in enumerate(stack) if each is item)]

@@ -4,13 +4,14 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.library.device import Device
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.module import Kernel
+from pytest_rocemu.patching import stacked
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.client import Conversation, Venue
 from pytest_rocemu.runtime.options import Options
@@ -142,10 +143,5 @@ def use_by_default(gpus: Gpus) -> None:
     _in_use.insert(0, gpus)
 
 
-@contextlib.contextmanager
-def in_use(gpus: Gpus) -> Iterator[None]:
-    _in_use.append(gpus)
-    try:
-        yield
-    finally:
-        del _in_use[-1 - _in_use[::-1].index(gpus)]
+def in_use(gpus: Gpus) -> contextlib.AbstractContextManager[None]:
+    return stacked(_in_use, gpus)

@@ -1,13 +1,13 @@
 """Where torch's own operators run. It imports no torch, so that options can be read without it."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Self
 
 from pytest_rocemu.errors import CompileError, RocemuError
+from pytest_rocemu.patching import stacked
 
 HOST, EMULATED = MODES = ("host", "emulated")
 
@@ -92,10 +92,5 @@ def current_policy() -> Policy:
     return _policies[-1]
 
 
-@contextlib.contextmanager
-def following(policy: Policy) -> Iterator[None]:
-    _policies.append(policy)
-    try:
-        yield
-    finally:
-        del _policies[max(i for i, each in enumerate(_policies) if each is policy)]
+def following(policy: Policy) -> AbstractContextManager[None]:
+    return stacked(_policies, policy)

@@ -158,9 +158,10 @@ def allocate(size: int, ordinal: int, address: Any, refusal: int, capacity: int)
 def _allocate(size: int, ordinal: int) -> int:
     if heap().inherited:
         raise RocemuError("A GPU does not survive fork(). Use the 'spawn' start method.")
-    if size > available(ordinal):
-        gc.collect()  # A GPU has more room for what only cycles hold, such as a failed test's.
     if size > (room := available(ordinal)):
+        gc.collect()  # A GPU has more room for what only cycles hold, such as a failed test's.
+        room = available(ordinal)
+    if size > room:
         raise RocemuError(
             f"HIP out of memory. Tried to allocate {size:,} bytes, with {room:,} free. The "
             "emulator's own limit is ROCEMU_MEMORY_LIMIT, or three quarters of the host's memory."

@@ -116,7 +116,9 @@ def _on_the_gpu(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -
             return torch.Generator("cuda").manual_seed(seed)
         if not isinstance(value, torch.Tensor):
             return value
-        return copies.setdefault(id(value), (value, value.cuda()))[1]
+        if id(value) not in copies:
+            copies[id(value)] = value, value.cuda()
+        return copies[id(value)][1]
 
     sent, named = pytree.tree_map(upload, (args, kwargs))
     if "device" in names:
