@@ -91,7 +91,7 @@ def version_line(tool: str | None = None) -> str:
     from importlib.metadata import version
 
     ours = f"rocemu {version('pytest-rocemu')}"
-    return f"{tool} from {ours} (an emulator's stand-in, not AMD's tool)" if tool else ours
+    return f"{tool} from {ours} (an emulator's version, not AMD's tool)" if tool else ours
 
 
 def print_text(text: str) -> None:

@@ -13,20 +13,21 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pytest_rocemu.checks import Checks
 from pytest_rocemu.cli.machine_options import add_machine_options, chosen_machine
+from pytest_rocemu.device.events import Event
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.hip import ProgramSession
+from pytest_rocemu.hip.session import Session
 from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.library.programs import CannotStart, start_program
 from pytest_rocemu.library.torch_policy import EMULATED, MODES, Policy, parse_fallback
 from pytest_rocemu.runtime.options import flags
-from pytest_rocemu.runtime.trace import Trace
+from pytest_rocemu.runtime.surroundings import prepare
 
 PLUGINS = ("logging", "race")
 
@@ -89,8 +90,9 @@ class Launch:
     allow_faults: bool = False
     session_options: dict[str, Any] = field(default_factory=dict)
     observers: list[Callable[[Dispatch], object]] = field(default_factory=list)
-    trace: Trace | None = None
-    """Once it has run, if `session_options` asked for one."""
+    tracer: Callable[[Sequence[Event]], None] | None = None
+    """Hears of every event, as it comes. The run keeps none."""
+    _silenced: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def from_options(
@@ -129,21 +131,23 @@ class Launch:
     def run(self) -> int:
         """The program's exit status, or minus the signal that ended it."""
         target, gpus = self.machine.target, self.machine.gpus
-        with (
-            _signals_held() as callers_mask,
-            ProgramSession(
-                target, gpus, on_dispatch=self.notify, **self.session_options
-            ) as session,
-        ):
+        settings, recorder = prepare(target, gpus, self.session_options, self.notify)
+        if self.tracer:
+            settings = settings._replace(options=replace(settings.options, trace=True))
+
+        def take(events: Sequence[Event]) -> None:
+            if self.tracer:
+                self.tracer(events)
+            recorder.take(events)
+
+        with _signals_held() as callers_mask, Session(settings, take, self._venue()) as session:
             try:
                 arguments = (session, gpus, self.variables, self.workdir, callers_mask)
                 status = _wait_forwarding(start_program(self.command, *arguments, close_fds=False))
             except CannotStart as error:
                 print(f"rocemu: {error}", file=sys.stderr)
                 return error.status
-        self.trace = session.trace
-        silenced = Counter(entry for each in session.dispatches for entry in each.silenced)
-        for entry, launches in silenced.items():
+        for entry, launches in self._silenced.items():
             print(f"rocemu: silenced in {launches} of the launches: {entry}", file=sys.stderr)
         if session.faults and not status and not self.allow_faults:
             print(
@@ -154,7 +158,14 @@ class Launch:
             return 1
         return status
 
+    def _venue(self) -> str | None:
+        """Ranks that each have a tool of their own can meet only in the launcher's emulator."""
+        outer, socket_path = Machine.inherited(), os.environ.get("ROCEMU_SOCKET", "")
+        is_shared = outer and outer.target == self.machine.target and os.path.exists(socket_path)
+        return socket_path if is_shared else None
+
     def notify(self, dispatch: Dispatch) -> None:
+        self._silenced.update(dispatch.silenced)
         for observer in self.observers:
             observer(dispatch)
 

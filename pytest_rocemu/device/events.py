@@ -32,6 +32,7 @@ class Call(NamedTuple):
     end: int
     result: int = 0
     rank: int | None = None  # of the communicator that an RCCL call was given
+    arguments: Mapping[str, Any] = {}  # by the names of its parameters in C
 
 
 class Copy(NamedTuple):
@@ -63,6 +64,15 @@ class MemoryEvent(NamedTuple):
     end: int
 
 
+class Started(NamedTuple):
+    """A traced process, with the facts that the names of its trace's files may hold."""
+
+    pid: int
+    command: Sequence[str]
+    facts: Mapping[str, str]  # by rocprofv3's keys, such as "ppid"
+    variables: Mapping[str, str]  # those that the tracer asked for
+
+
 class FailedCalls(NamedTuple):
     """Of a program that has ended: how often each call returned each error."""
 
@@ -73,7 +83,7 @@ class Flushed(NamedTuple):
     """All that had happened when the client asked has been sent."""
 
 
-Event = Dispatch | Finding | Call | Copy | MemoryEvent | FailedCalls | Flushed
+Event = Dispatch | Finding | Call | Copy | MemoryEvent | Started | FailedCalls | Flushed
 Emit = Callable[[Event], object]
 
 _TYPES = {kind.__name__: kind for kind in get_args(Event)}

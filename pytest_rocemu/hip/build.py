@@ -39,6 +39,11 @@ def error_table() -> list[tuple[str, str, str]]:
     return re.findall(r"^(\d+) (\w+) (.+)$", (HERE / "errors.txt").read_text(), re.MULTILINE)
 
 
+def rccl_declarations() -> dict[str, str]:
+    """The parameters of RCCL's calls, in C."""
+    return dict(re.findall(r"^RCCL_API\((\w+), ([^)]+)", _RCCL_HEADER.read_text(), re.MULTILINE))
+
+
 def build(folder: Path) -> None:
     """Write every library into `folder`. Raises `CalledProcessError`."""
     with tempfile.TemporaryDirectory(prefix="rocemu-build-") as scratch_name:
@@ -70,7 +75,7 @@ def _generate(scratch: Path) -> None:
     (scratch / "hip.map").write_text("".join(nodes))
     rows = (f'{{{code}, "{name}", "{meaning}"}},\n' for code, name, meaning in error_table())
     (scratch / "hip_errors.h").write_text("".join(rows))
-    declared = re.findall(r"^ncclResult_t (\w+)", _RCCL_HEADER.read_text(), re.MULTILINE)
+    declared = rccl_declarations()
     (scratch / "rccl_entries.h").write_text("".join(f"RCCL_ENTRY({name})\n" for name in declared))
 
 

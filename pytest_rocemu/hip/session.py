@@ -30,7 +30,13 @@ class Session:
     `on_events` is called as their events arrive, on a thread of the session's.
     """
 
-    def __init__(self, settings: Settings, on_events: Callable[[Sequence[Event]], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        on_events: Callable[[Sequence[Event]], None],
+        socket_path: str | None = None,
+    ) -> None:
+        """With `socket_path`, it is held in that emulator, and not in this process's own."""
         self.target = settings.target
         self.faults: list[str] = []
         """Reports of faulted kernels, unsupported calls, unnoticed refusals and a lost emulator."""
@@ -42,7 +48,9 @@ class Session:
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
         self._listening = True
-        self._conversation = Conversation(("session", settings.to_message()), settings.target)
+        self._conversation = Conversation(
+            ("session", settings.to_message()), settings.target, socket_path
+        )
         try:
             self._libraries = library_folder()
             self._number, _ = self._conversation.greeting()

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import KernelFault, RocemuError
-from pytest_rocemu.hip import ProgramSession
+from pytest_rocemu.hip.session import ProgramSession, Session
 from pytest_rocemu.library import machine
 from pytest_rocemu.library.torch_policy import EMULATED, Policy
 from pytest_rocemu.runtime.trace import Trace
@@ -126,7 +126,7 @@ def run_program(
 
 def start_program(
     args: Sequence[str],
-    session: ProgramSession,
+    session: Session,
     gpus: int,
     variables: Mapping[str, str],
     cwd: str | os.PathLike[str] | None,

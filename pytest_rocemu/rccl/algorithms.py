@@ -7,7 +7,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.rccl.communicator import Part, Task
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.kernels import Kernels, Piece, Place
-from pytest_rocemu.rccl.operation import Pattern
+from pytest_rocemu.rccl.operation import Pattern, Reduction
 from pytest_rocemu.runtime.memory import Kind
 from pytest_rocemu.runtime.plan import Plan
 
@@ -29,6 +29,8 @@ def perform(part: Part, run: Callable[[Plan], None]) -> Task:
             else:
                 _reduce_share(part, kernels)
             yield part.barrier()
+            if part.operation.bias:
+                _apply_bias(part, kernels)
     except RocemuError as error:
         if rank.departure:  # Which is what stopped its kernel.
             raise rank.fail_by_departure() from None
@@ -82,6 +84,15 @@ def _reduce_share(part: Part, kernels: Kernels) -> None:
 def _reduce(part: Part, kernels: Kernels, read_at: int, write_at: int, count: int) -> None:
     sources = [(Place(p.rank, p.source + read_at), p.weight) for p in part.meeting.in_order()]
     kernels.reduce(part.operation, part.operation.receive + write_at, count, sources)
+
+
+def _apply_bias(part: Part, kernels: Kernels) -> None:
+    """It joins by the same reduction, but is neither weighted nor averaged."""
+    operation = part.operation
+    if operation.reduction in (Reduction.AVG, Reduction.PREMULSUM):
+        operation = operation._replace(reduction=Reduction.SUM)
+    sources = [(Place(part.rank, each), b"") for each in (operation.receive, operation.bias)]
+    kernels.reduce(operation, operation.receive, operation.length, sources)
 
 
 def _pieces(part: Part) -> list[Piece]:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from pytest_rocemu.device.records import Dispatch
+from pytest_rocemu.hip.signatures import parameters_of
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.communicator import Communicator, Part, Rank, Wait, run_together
 from pytest_rocemu.rccl.enrolment import enrol, patience_of
@@ -38,19 +39,35 @@ def take_part(
     rank: Rank,
     abandoned: threading.Event,
     calls: Sequence[Sequence[Any]],
-    traced_as: Callable[[str], AbstractContextManager[None]],
+    traced_as: Callable[..., AbstractContextManager[None]],
 ) -> None:
     operations = [_operation(*call) for call in calls]
     if len(operations) == 1:
-        with traced_as(f"nccl{operations[0].pattern}"):
+        with traced_as(f"nccl{operations[0].pattern}", **_arguments(operations[0])):
             return _perform([rank.issue(operations[0])], rank.node, abandoned)
     with traced_as("ncclGroupStart"):
         parts = []
     for operation in operations:
-        with traced_as(f"nccl{operation.pattern}"):
+        with traced_as(f"nccl{operation.pattern}", **_arguments(operation)):
             parts.append(rank.issue(operation))
     with traced_as("ncclGroupEnd"):
         _perform(parts, rank.node, abandoned)
+
+
+def _arguments(operation: Operation) -> dict[str, object]:
+    """As the C function would have had them, but for the communicator and the stream."""
+    assert operation.element
+    name = operation.element.name.removesuffix("uz").removesuffix("fn").replace("_", "")
+    known = dict.fromkeys(("count", "sendcount", "recvcount"), operation.length) | {
+        "sendbuff": operation.send,
+        "recvbuff": operation.receive,
+        "datatype": f"nccl{name.capitalize()}",
+        "op": None if operation.reduction is None else f"nccl{operation.reduction.name.title()}",
+        "root": operation.root,
+        "peer": operation.peer,
+    }
+    parameters = parameters_of(f"nccl{operation.pattern}")
+    return {each.name: known[each.name] for each in parameters if each.name in known}
 
 
 def _perform(parts: Sequence[Part], node: Node, abandoned: threading.Event) -> None:

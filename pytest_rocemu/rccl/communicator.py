@@ -25,6 +25,7 @@ class Communicator:
         self.failure: RcclError | None = None
         """The first, after which no operation succeeds."""
         self.incomplete: dict[Hashable, Meeting] = {}
+        self.was_called_ungrouped = False
 
     def fail(self, message: str, result: Result) -> RcclError:
         with changed:
@@ -72,6 +73,7 @@ class Rank:
         self.gpu = gpu
         self.patience = patience
         """Seconds for which it waits for another rank while no rank's GPU is working."""
+        self.is_blocking = True
         self._departure = ""
         self._issued: collections.Counter[Hashable] = collections.Counter()
 
@@ -120,7 +122,7 @@ class Meeting:
         self.parts: dict[int, Part] = {}
 
     def in_order(self) -> list["Part"]:
-        return [self.parts[seat] for seat in sorted(self.parts)]
+        return [self.parts[seat] for seat in sorted(self.parts.copy())]
 
     def disagreement(self) -> str:
         parts = self.in_order()
@@ -152,6 +154,8 @@ class Part:
         self.source = operation.send
         """Where the other ranks read its input."""
         self.weight = b""
+        self.caller: object = None
+        """The program's thread, once its group has ended."""
 
     def barrier(self) -> "Wait":
         with changed:

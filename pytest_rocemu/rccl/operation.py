@@ -38,6 +38,15 @@ class Element(NamedTuple):
     size: int
 
 
+ELEMENTS = (
+    *(Element("int8", 1), Element("uint8", 1), Element("int32", 4), Element("uint32", 4)),
+    *(Element("int64", 8), Element("uint64", 8), Element("float16", 2), Element("float32", 4)),
+    *(Element("float64", 8), Element("bfloat16", 2)),
+    *(Element("float8_e4m3fn", 1), Element("float8_e5m2", 1)),
+)
+"""Numbered as in `ncclDataType_t`."""
+
+
 class Span(NamedTuple):
     address: int
     size: int
@@ -60,6 +69,8 @@ class Operation(NamedTuple):
     weight: bytes | int = b""
     """PreMulSum's scalar, or its address on the device."""
     colour_and_key: tuple[int, int] = (0, 0)
+    bias: int = 0
+    """The address of one more operand for this rank's result, if there is one."""
 
     @property
     def element_size(self) -> int:
@@ -113,6 +124,8 @@ class Operation(NamedTuple):
                 raise RcclError(f"The {role} is {number}, but the ranks are 0 to {ranks - 1}.")
         for role, span in zip(("send", "receive"), self.spans(rank, ranks), strict=True):
             check_span(f"The {role} buffer of rank {rank}", span, memory, gpu)
+        if self.bias:
+            check_span(f"The bias of rank {rank}", Span(self.bias, self.share), memory, gpu)
 
 
 def check_span(subject: str, span: Span, memory: Memory, gpu: int) -> None:

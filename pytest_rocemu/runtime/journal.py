@@ -16,10 +16,11 @@ import msgpack
 from pytest_rocemu.device.events import Event, decode, encode
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.runtime.process_facts import describe_process
 from pytest_rocemu.targets import Target
 
 _PATH, _WANTS = "ROCEMU_JOURNAL", "ROCEMU_JOURNAL_WANTS"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Scope(NamedTuple):
@@ -75,8 +76,11 @@ class Writer:
 
     @classmethod
     def inherited(cls, target: Target, gpus: int) -> Self | None:
-        path = os.environ.get(_PATH)
-        return cls(path, target, gpus) if path else None
+        if not (path := os.environ.get(_PATH)):
+            return None
+        writer = cls(path, target, gpus)
+        writer.append([describe_process(os.getpid(), lambda *names: map(os.getenv, names))])
+        return writer
 
     def append(self, events: Iterable[Event]) -> None:
         self._write("events", *map(encode, events))

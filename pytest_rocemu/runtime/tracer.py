@@ -3,7 +3,7 @@
 import functools
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from pytest_rocemu.device.events import HOST, Call, Copy, Emit, Finding, MemoryE
 from pytest_rocemu.engine.monitors import Allocated, Monitor
 
 MOST_RECORDS = 5_000_000
+RCCL_PREFIXES = ("nccl", "msccl")
 
 
 @dataclass(slots=True)
@@ -52,12 +53,12 @@ class Tracer:
         else:
             cause.set(Cause(self, name, pid, thread, next(self._correlations), time.monotonic_ns()))
 
-    def leave(self, result: int) -> None:
+    def leave(self, result: int, arguments: Mapping[str, Any]) -> None:
         call = cause.get()
         if call and (domain := _domain_of(call.name)):
             times = call.start, time.monotonic_ns()
             identity = call.pid, call.thread, call.correlation
-            self.send(Call(domain, call.name, *identity, *times, int(result), call.rank))
+            self.send(Call(domain, call.name, *identity, *times, int(result), call.rank, arguments))
 
     def send(self, event: Call | Copy | MemoryEvent) -> None:
         number = next(self._sent)
@@ -75,7 +76,7 @@ class Tracer:
 def _domain_of(function: str) -> str | None:
     if function.startswith(("roctx", "rocemu")):
         return None
-    if function.startswith("nccl"):
+    if function.startswith(RCCL_PREFIXES):
         return "rccl"
     return "hip_compiler" if function.startswith("__") else "hip"
 

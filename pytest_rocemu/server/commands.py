@@ -1,6 +1,7 @@
 """What Python clients can ask for. `runtime.client.Client` is the other end."""
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -262,7 +263,7 @@ class Commands:
         from pytest_rocemu.rccl.commands import join
 
         handle, gpu = next(_handles), self._checked(gpu)
-        with self._call("ncclCommInitRank", number):
+        with self._call(number, "ncclCommInitRank", nranks=size, rank=number):
             self._client.ranks[handle] = join(self._node, name, number, size, gpu, patience)
         return handle
 
@@ -272,16 +273,16 @@ class Commands:
         from pytest_rocemu.rccl.commands import take_part
 
         member = _known(self._client.ranks, rank)
-        take_part(member, self._abandoned, calls, lambda name: self._call(name, member.number))
+        take_part(member, self._abandoned, calls, functools.partial(self._call, member.number))
 
     @_command
     def leave(self, rank: int) -> None:
         member = _known(self._client.ranks, rank)
-        with self._call("ncclCommDestroy", member.number):
+        with self._call(member.number, "ncclCommDestroy"):
             member.depart("has destroyed its process group")
 
     @contextlib.contextmanager
-    def _call(self, name: str, rank: int) -> Iterator[None]:
+    def _call(self, rank: int, name: str, /, **arguments: object) -> Iterator[None]:
         """In a trace, the block is this call of RCCL's."""
         from pytest_rocemu.rccl.errors import RcclError
 
@@ -296,7 +297,7 @@ class Commands:
             result = error.result
             raise
         finally:
-            tracer.leave(result)
+            tracer.leave(result, arguments)
 
     def _checked(self, gpu: int) -> int:
         if gpu not in range(len(self._node.gpus)):

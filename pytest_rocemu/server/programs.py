@@ -17,9 +17,10 @@ from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.process_facts import describe_process
 from pytest_rocemu.runtime.protocol import OK, Disconnected
 from pytest_rocemu.runtime.settings import Settings
-from pytest_rocemu.runtime.tracer import Tracer
+from pytest_rocemu.runtime.tracer import RCCL_PREFIXES, Tracer
 from pytest_rocemu.server.listener import Connection
 from pytest_rocemu.server.requests import new_key
 
@@ -113,7 +114,7 @@ class Programs:
                 name, words = _next_call(connection)
                 if name == "rocemu_agent":
                     return _hold_agent(connection, thread, words[0])
-                if name.startswith("nccl"):
+                if name.startswith(RCCL_PREFIXES):
                     import pytest_rocemu.rccl.calls  # noqa: F401  # It registers them.
                 call(thread, name, words)
         finally:
@@ -136,6 +137,8 @@ class Programs:
             variables = remote.read_variables(*VISIBILITY_VARIABLES)
             visible = visible_gpus(node.target, session.settings.gpus, variables)
             program = Program(node, _pid_of(connection), bool(rocm_5), visible, session.tracer)
+            if session.tracer:
+                session.hear(describe_process(program.pid, remote.read_variables))
             self._programs[number] = program
             cleanup.callback(self._programs.pop, number)
             session.lifelines[connection] = program

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import distributed
 
+from pytest_rocemu.hip.facts import RCCL_VERSION
 from pytest_rocemu.torch_cuda import internals, submit
 from pytest_rocemu.torch_cuda.calls import Operator, operator_named
 from pytest_rocemu.torch_cuda.collectives import COLLECTIVES, Group
@@ -16,8 +17,6 @@ from pytest_rocemu.torch_cuda.memory import HostViews
 from pytest_rocemu.torch_cuda.untraced import untraced
 
 c10d = torch._C._distributed_c10d
-
-_RCCL_VERSION = (2, 27, 7)
 
 
 class ProcessGroupNCCL(distributed.ProcessGroupGloo):
@@ -56,7 +55,7 @@ def install() -> None:
     module._DEFAULT_PG_NCCL_TIMEOUT = module.default_pg_nccl_timeout = timedelta(minutes=10)
     module._unregister_process_group = _closing(module._unregister_process_group)
     module._unregister_all_process_groups = _closing(module._unregister_all_process_groups)
-    torch.cuda.nccl.version = lambda: _RCCL_VERSION
+    torch.cuda.nccl.version = lambda: RCCL_VERSION
     with warnings.catch_warnings(action="ignore"):  # That torch's own kernels are replaced.
         for name in internals.registered_for("CUDA"):
             if name.startswith("c10d::") and name != "c10d::check_for_nan":

@@ -12,7 +12,8 @@ from collections import defaultdict
 
 import pytest
 
-from pytest_rocemu.workloads.programs import all_reduce
+from pytest_rocemu.plugin import require_module
+from pytest_rocemu.workloads.programs import all_reduce, training_step
 
 HIP_CALLS = ["hipSetDevice", "hipStreamCreate", "hipMalloc", "hipMemcpy"]
 RCCL_CALLS = ["ncclAllReduce", "ncclBroadcast", "ncclCommDestroy"]
@@ -31,8 +32,8 @@ def program(ranks):
 def rocprofv3(rocemu_rocm, tmp_path):
     """Trace a command, and return the prefix of the files."""
 
-    def trace(options, command):
-        prefix, libraries = tmp_path / "trace", [rocemu_rocm / "lib", os.getenv("LD_LIBRARY_PATH")]
+    def trace(options, command, name="trace"):
+        prefix, libraries = tmp_path / name, [rocemu_rocm / "lib", os.getenv("LD_LIBRARY_PATH")]
         environment = os.environ | {"UT_MIN_GPUS": "2", "UT_MAX_GPUS": "2"}
         environment["LD_LIBRARY_PATH"] = ":".join(map(str, filter(None, libraries)))
         words = [rocemu_rocm / "bin/rocprofv3", *options.split(), "-o", prefix, "--", *command]
@@ -74,6 +75,8 @@ def test_each_ranks_calls_and_what_they_caused(rocemu_run, ranks):
         own = trace.find(thread=reduction.thread)
         assert [call.name for call in own if call.domain != "marker"] == CALLS_OF_A_RANK
         (marker,), (wait,) = (trace.find(n, thread=reduction.thread) for n in ("rank *", "*Sync*"))
+        sent = [reduction.arguments[name] for name in ("count", "datatype", "op")]
+        assert sent == [all_reduce.COUNT, "ncclInt32", "ncclSum"]
         assert marker.name == f"rank {rank}"
         assert marker.start <= reduction.start and wait.end <= marker.end
         kernels = trace.kernels_of(reduction)
@@ -132,3 +135,66 @@ def test_system_trace(rocprofv3, unit_test):
     for record in records["kernel_dispatch"] + records["memory_copy"]:
         assert record["correlation_id"]["internal"] in names
         assert record["start_timestamp"] < record["end_timestamp"]
+
+
+# What mpirun does: it starts the command once for each rank, and tells it which it is.
+LAUNCHER = """
+export OMPI_COMM_WORLD_SIZE=2
+OMPI_COMM_WORLD_RANK=0 "$@" & first=$!
+OMPI_COMM_WORLD_RANK=1 "$@" && wait $first
+"""
+
+
+def rccl_calls(path):
+    """The name and the arguments of each call in a JSON trace of one process."""
+    with open(path) as file:
+        (process,) = json.load(file)["rocprofiler-sdk-tool"]
+    kinds = process["strings"]["buffer_records"]
+    return [
+        (
+            kinds[call["kind"]]["operations"][call["operation"]],
+            {each["name"]: each["value"] for each in call["args"]},
+        )
+        for call in process["buffer_records"]["rccl_api"]
+    ]
+
+
+def check_a_file_for_each_rank(folder):
+    for rank in range(2):
+        calls = dict(rccl_calls(folder / f"rank{rank}of2_results.json"))
+        assert [name for name in calls if name in RCCL_CALLS] == RCCL_CALLS
+        assert calls["ncclCommInitRank"]["rank"] == str(rank)
+        assert calls["ncclAllReduce"]["count"] == str(all_reduce.COUNT)
+        assert calls["ncclBroadcast"]["root"] == "0"
+
+
+@pytest.mark.postsubmit
+def test_a_process_for_each_rank(rocprofv3, tmp_path):
+    command = ["sh", "-c", LAUNCHER, "launcher", *program(2), tmp_path]
+    rocprofv3("--rccl-trace --output-format json", command, name="rank%rank%of%size%")
+    check_a_file_for_each_rank(tmp_path)
+
+
+@pytest.mark.plat_cdna4_rocm
+def test_a_tracer_for_each_rank(rocemu_run, tmp_path):
+    tracer = [sys.executable, "-m", "pytest_rocemu.cli", "trace", "--rccl-trace", "-f", "json"]
+    command = [*tracer, "-d", tmp_path, "-o", "rank%rank%of%size%", "--", *program(2), tmp_path]
+    rocemu_run(["sh", "-c", LAUNCHER, "launcher", *command], gpus=2).check_returncode()
+    check_a_file_for_each_rank(tmp_path)
+
+
+@pytest.mark.postsubmit
+def test_a_training_step(rocprofv3, tmp_path):
+    require_module("torch", extra="models")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--standalone", "--local-addr=127.0.0.1", training_step.__file__]
+    rocprofv3("--rccl-trace --kernel-trace -f json csv", torchrun, name="rank%env{RANK}%")
+    agents = []
+    for rank in range(2):
+        calls = rccl_calls(tmp_path / f"rank{rank}_results.json")
+        sizes = [(name, arguments.get("count")) for name, arguments in calls]
+        # The weights go out from rank 0, and then the gradients are summed in one bucket.
+        count = str(training_step.PARAMETERS)
+        assert sizes.index(("ncclBroadcast", count)) < sizes.index(("ncclAllReduce", count))
+        agents += {row["Agent_Id"] for row in rows_of(tmp_path / f"rank{rank}", "kernel_trace")}
+    assert len(agents) == len(set(agents)) == 2

@@ -71,6 +71,34 @@ def test_a_failure_that_the_program_never_hears_of_counts_as_a_fault(folder):
     assert "rank 1 has finalized" in report
 
 
+@pytest.mark.parametrize("case", ["ungrouped_collective", "ungrouped_message"])
+def test_one_thread_must_group_its_ranks(folder, case):
+    session, result = run(folder, case, gpus=4)
+    (report,) = session.faults
+    assert "and rank 2 with no group" in report and report in result.stderr
+
+
+def test_the_header_has_what_its_version_has(tmp_path):
+    """The values are those of NCCL 2.27's header."""
+    (tmp_path / "all.c").write_text("""
+    #include <rccl/rccl.h>
+    _Static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 27, 7), "");
+    _Static_assert(NCCL_VERSION(2, 8, 4) == 2804, "");
+    _Static_assert(NCCL_WIN_COLL_SYMMETRIC == 1 && NCCL_CTA_POLICY_EFFICIENCY == 1, "");
+    _Static_assert(sizeof(struct ncclConfig_v22700) == 72 && sizeof(ncclSimInfo_t) == 24, "");
+    int main() {
+        ncclSimInfo_t estimate = NCCL_SIM_INFO_INITIALIZER;
+        int version;
+        ncclResetDebugInit();
+        if (pncclGetVersion(&version) || version != NCCL_VERSION_CODE) return 1;
+        return ncclGroupSimulateEnd(&estimate) != ncclInvalidUsage || !mscclUnloadAlgo(0);
+    }""")
+    options = f"-I{INCLUDE_FOLDER}", f"-L{library_folder()}", "-lrccl", "-lrocemu"
+    hip_programs.cc(tmp_path / "all.c", *options, "-o", tmp_path / "all")
+    result = run_program(tmp_path / "all", "gfx950", allow_faults=True)
+    assert result.returncode == 0 and len(result.faults) == 2
+
+
 def test_a_collective_gives_no_peer_access(folder):
     session, _ = run(folder, "touches_a_peer_after_a_collective")
     (report,) = session.faults

@@ -13,7 +13,7 @@ require_module("triton", extra="triton")
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.amd import cdna4
-from triton.experimental.gluon.language.amd.cdna5 import async_copy, cluster, mbarrier, tdm
+from triton.experimental.gluon.language.amd.gfx1250 import async_copy, cluster, mbarrier, tdm
 
 from pytest_rocemu.triton import activate
 

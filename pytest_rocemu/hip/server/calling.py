@@ -8,6 +8,7 @@ from pytest_rocemu.hip.server.api import ENTRIES
 from pytest_rocemu.hip.server.failed_calls import error_name
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.signatures import arguments_of
 from pytest_rocemu.runtime.protocol import Disconnected
 
 _OWN_STREAM_SUFFIX = "_spt"
@@ -37,7 +38,7 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
             thread.last_error = status
             _note_failure(thread, name, explanation, is_from_stub or name == "hipLaunchByPtr")
     if tracer:  # before the program goes on, and perhaps crashes
-        tracer.leave(result)
+        tracer.leave(result, arguments_of(name.removesuffix(_OWN_STREAM_SUFFIX), words))
     thread.program.console.deliver(thread.remote)
     thread.remote.finish(result)
 

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
+from pytest_rocemu.device.events import Call
 from pytest_rocemu.hip.server.code import FatBinary, Function, Variable
 from pytest_rocemu.hip.server.gpu import Gpu, Pool
 from pytest_rocemu.hip.server.process import Process
@@ -30,8 +31,18 @@ class Program(Process):
         self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
         """What graphs allocate, and the work that does. It keeps its address while that lives."""
         self.tracer = tracer
-        self.ranges: dict[int, tuple[Cause | None, str]] = {}
-        """ROCTx ranges that have been started, with their messages."""
+        self.ranges: dict[int, tuple[Cause, str]] = {}
+        """The open ROCTx ranges that are traced, with their messages."""
+
+    def close_range(self, number: int) -> None:
+        if opened := self.ranges.pop(number, None):
+            call, message = opened
+            call.record(Call, "marker", message)
+
+    def report_end(self) -> None:
+        for number in reversed(self.ranges.copy()):
+            self.close_range(number)
+        super().report_end()
 
     def gpu_at(self, index: int) -> Gpu:
         return next(gpu for gpu in self.gpus if gpu.index == index)

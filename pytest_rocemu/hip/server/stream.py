@@ -1,6 +1,7 @@
 """HIP's rules for streams: their order against the null stream, and their capture into graphs."""
 
 import itertools
+from collections.abc import Sequence
 
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.graph import Graph, GraphNode
@@ -42,20 +43,25 @@ class Stream(Worker):
     def is_null(self) -> bool:
         return self is self._siblings.null
 
-    def enqueue(self, remote: Remote, work: Work, also_in: "Stream | None" = None) -> None:
+    def enqueue(self, remote: Remote, work: Work, also_in: Sequence["Stream"] = ()) -> None:
         """Run `work` later, or add it to the graph that is being captured.
 
-        With `also_in`, it takes its place in the order of that stream too.
+        It takes its place in the order of the streams `also_in` too.
         """
         self.process.check_fault(waited=False)
         if self.capture:
+            for other in also_in:
+                self.capture.join(self, other.capture_tail)
             self.capture_tail = [self.capture.add(work, self.capture_tail)]
+            for other in also_in:
+                other.capture_tail = self.capture_tail
             return
-        for marker in self._predecessors() + (also_in._outstanding() if also_in else []):
+        markers = [marker for other in also_in for marker in other._outstanding()]
+        for marker in self._predecessors() + markers:
             self.queue.wait_for(marker)
         work.submit(remote, self)
-        if also_in:
-            also_in.queue.wait_for(self.queue.tail())
+        for other in also_in:
+            other.queue.wait_for(self.queue.tail())
 
     def synchronize(self) -> None:
         for marker in self._outstanding():

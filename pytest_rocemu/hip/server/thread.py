@@ -9,7 +9,6 @@ from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
-from pytest_rocemu.runtime.tracer import Cause
 
 _Handle = TypeVar("_Handle", bound=Handle)
 
@@ -26,8 +25,8 @@ class Thread:
         self.contexts: list[Context] = []
         self.configurations: list[Any] = []
         """Launch configurations that `<<<>>>` has pushed."""
-        self.ranges: list[tuple[Cause | None, str]] = []
-        """ROCTx ranges that have been pushed, with their messages."""
+        self.ranges: list[int] = []
+        """The ROCTx ranges that it has pushed."""
         self.last_error = self.last_status = Status.SUCCESS
         self.capture_mode = GLOBAL_CAPTURE
         self.defaults_to_own_stream = False

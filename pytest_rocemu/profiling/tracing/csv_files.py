@@ -14,28 +14,30 @@ from pytest_rocemu.profiling.tracing.recording import (
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    operation_name,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
+from pytest_rocemu.profiling.tracing.store import operation_name
 
 Row = dict[str, Any]
 
 
-def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
-    tables = {"agent_info": agents(recording.target, recording.gpus)}
-    tables |= {f"{table}_trace": list(_calls(recording, table)) for table in API_TABLES}
-    tables["kernel_trace"] = list(_kernels(recording))
-    tables["memory_copy_trace"] = list(_copies(recording))
-    tables["memory_allocation_trace"] = list(_memory_events(recording))
-    tables["counter_collection"] = list(_counters(recording))
-    if with_statistics:
+def write(recording: Recording, prefix: str) -> Iterator[Path]:
+    tables = {"agent_info": iter(agents(recording.target, recording.gpus))}
+    tables |= {f"{table}_trace": _calls(recording, table) for table in API_TABLES}
+    tables["kernel_trace"] = _kernels(recording)
+    tables["memory_copy_trace"] = _copies(recording)
+    tables["memory_allocation_trace"] = _memory_events(recording)
+    if recording.request.counters:
+        tables["counter_collection"] = _counters(recording)
+    if recording.request.statistics:
         tables |= {f"{table}_stats": rows for table, rows in statistics(recording).items()}
     for name, rows in tables.items():
-        if rows:
+        if first := next(rows, None):
             path = Path(f"{prefix}_{name}.csv")
             with path.open("w", newline="", encoding="utf-8") as file:
                 writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-                writer.writerows([rows[0], *(row.values() for row in rows)])
+                writer.writerows([first, first.values()])
+                writer.writerows(row.values() for row in rows)
             yield path
 
 
@@ -63,13 +65,13 @@ def _resources(recording: Recording, kernel: Dispatch) -> Row:
 
 
 def _calls(recording: Recording, table: str) -> Iterator[Row]:
-    for call in recording.calls_of(table):
+    for call in recording.calls(table):
         what = {"Domain": DOMAIN_NAMES[call.domain], "Function": call.name}
         yield {**what, "Process_Id": call.pid, "Thread_Id": call.thread, **_correlated(call)}
 
 
 def _kernels(recording: Recording) -> Iterator[Row]:
-    for kernel in recording.kernels:
+    for kernel in recording.kernels():
         yield {
             "Kind": DOMAIN_NAMES["kernel"],
             "Agent_Id": _agent(kernel.gpu),
@@ -87,7 +89,7 @@ def _kernels(recording: Recording) -> Iterator[Row]:
 
 
 def _copies(recording: Recording) -> Iterator[Row]:
-    for copy in recording.copies:
+    for copy in recording.copies():
         yield {
             "Kind": DOMAIN_NAMES["memory_copy"],
             "Direction": operation_name(copy),
@@ -99,7 +101,7 @@ def _copies(recording: Recording) -> Iterator[Row]:
 
 
 def _memory_events(recording: Recording) -> Iterator[Row]:
-    for event in recording.memory_events:
+    for event in recording.memory_events():
         yield {
             "Kind": DOMAIN_NAMES["memory_allocation"],
             "Operation": operation_name(event),
@@ -111,8 +113,8 @@ def _memory_events(recording: Recording) -> Iterator[Row]:
 
 
 def _counters(recording: Recording) -> Iterator[Row]:
-    for kernel in recording.dispatches:
-        for name, value in recording.counter_values(kernel):
+    for kernel, values in recording.counted():
+        for name, value in values:
             yield {
                 "Correlation_Id": kernel.correlation,
                 "Dispatch_Id": kernel.id,

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pytest_rocemu.device.events import Call, Copy, MemoryEvent
 from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
@@ -15,11 +16,11 @@ from pytest_rocemu.profiling.tracing.recording import (
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    operation_name,
+    described_arguments,
     truncated,
 )
 from pytest_rocemu.profiling.tracing.statistics import statistics
-from pytest_rocemu.runtime.trace import Call, Copy, MemoryEvent
+from pytest_rocemu.profiling.tracing.store import operation_name
 
 _KINDS = ("NONE", *DOMAIN_NAMES.values())
 _AGENT_TYPES = {"CPU": 1, "GPU": 2}
@@ -27,11 +28,31 @@ _NEVER_RECORDED = "hsa_api scratch_memory rocdecode_api rocjpeg_api"
 _NEVER_RECORDED += " pc_sample_host_trap pc_sample_stochastic"
 
 
-def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
-    processes = [_Process(recording, pid).describe(with_statistics) for pid in recording.pids]
+def write(recording: Recording, prefix: str) -> Iterator[Path]:
+    processes = (_Process(recording, pid).describe() for pid in recording.pids)
     path = Path(f"{prefix}_results.json")
-    path.write_text(json.dumps({"rocprofiler-sdk-tool": processes}))
+    with path.open("w") as file:
+        file.writelines(_pieces(_Object({"rocprofiler-sdk-tool": processes})))
     yield path
+
+
+class _Object(dict[str, Any]):
+    """An object that holds iterators, which are read only as it is written."""
+
+
+def _pieces(value: Any) -> Iterator[str]:
+    if isinstance(value, _Object):
+        members, brackets = ((f"{json.dumps(k)}: ", v) for k, v in value.items()), "{}"
+    elif isinstance(value, Iterator):
+        members, brackets = (("", each) for each in value), "[]"
+    else:
+        yield json.dumps(value)
+        return
+    yield brackets[0]
+    for position, (label, member) in enumerate(members):
+        yield ", " * bool(position) + label
+        yield from _pieces(member)
+    yield brackets[1]
 
 
 def _handle(number: int) -> dict[str, int]:
@@ -44,41 +65,37 @@ def _xyz(extents: tuple[int, int, int]) -> dict[str, int]:
 
 class _Process:
     def __init__(self, recording: Recording, pid: int) -> None:
-        kinds = "calls", "dispatches", "copies", "memory_events"
-        own: Any = {kind: [r for r in getattr(recording, kind) if r.pid == pid] for kind in kinds}
-        self._recording, self._pid = dataclasses.replace(recording, **own), pid
+        self._recording, self._pid = dataclasses.replace(recording, pids=[pid]), pid
         self._operations: dict[str, dict[str, int]] = {kind: {} for kind in _KINDS}
+        self._kernels: dict[str, Dispatch] = {}
 
-    def describe(self, with_statistics: bool) -> dict[str, Any]:
+    def describe(self) -> _Object:
+        """The records come first, because writing them fills the tables of names."""
         recording = self._recording
-        records = self._buffer_records()
-        markers = [
-            {"key": c.correlation, "value": c.name} for c in recording.calls_of("marker_api")
-        ]
-        kinds = [{"kind": kind, "operations": list(ops)} for kind, ops in self._operations.items()]
-        summary = statistics(recording) if with_statistics else {}
-        return {
-            "metadata": {
+        markers = ({"key": c.correlation, "value": c.name} for c in recording.calls("marker_api"))
+        kinds = ({"kind": kind, "operations": list(ops)} for kind, ops in self._operations.items())
+        summary = statistics(recording) if recording.request.statistics else {}
+        started = recording.store.started.get(self._pid)
+        return _Object(
+            metadata={
                 "pid": self._pid,
-                "command": recording.command,
+                "command": started.command if started else recording.command,
                 "node": {"hostname": os.uname().nodename},
                 "emulated_by": "rocemu",
             },
-            "agents": list(map(self._agent, agents(recording.target, recording.gpus))),
-            "counters": [
+            agents=list(map(self._agent, agents(recording.target, recording.gpus))),
+            counters=[
                 {"id": _handle(number), "name": name}
                 for number, name in enumerate(recording.request.counters, start=1)
             ],
-            "strings": {"buffer_records": kinds, "marker_api": markers},
-            "code_objects": [],
-            "kernel_symbols": self._kernel_symbols(),
-            "host_functions": [],
-            "summary": [
-                {"domain": table.upper(), "stats": rows} for table, rows in summary.items()
-            ],
-            "callback_records": {"counter_collection": list(self._counter_records())},
-            "buffer_records": records,
-        }
+            callback_records=_Object(counter_collection=self._counter_records()),
+            buffer_records=self._buffer_records(),
+            strings=_Object(buffer_records=kinds, marker_api=markers),
+            code_objects=[],
+            kernel_symbols=self._kernel_symbols(),
+            host_functions=[],
+            summary=(_Object(domain=table.upper(), stats=rows) for table, rows in summary.items()),
+        )
 
     def _agent(self, facts: dict[str, Any]) -> dict[str, Any]:
         identity = {"id": _handle(facts["Node_Id"]), "type": _AGENT_TYPES[facts["Agent_Type"]]}
@@ -96,19 +113,22 @@ class _Process:
             "end_timestamp": record.end,
         }
 
-    def _buffer_records(self) -> dict[str, list[Any]]:
+    def _buffer_records(self) -> _Object:
         recording = self._recording
-        records: dict[str, list[Any]] = {name: [] for name in _NEVER_RECORDED.split()}
-        records |= {table: list(map(self._call, recording.calls_of(table))) for table in API_TABLES}
-        records["kernel_dispatch"] = list(map(self._dispatch, recording.kernels))
-        records["memory_copy"] = list(map(self._copy, recording.copies))
-        records["memory_allocation"] = list(map(self._memory_event, recording.memory_events))
-        return records
+        return _Object(
+            {name: [] for name in _NEVER_RECORDED.split()},
+            **{table: map(self._call, recording.calls(table)) for table in API_TABLES},
+            kernel_dispatch=map(self._dispatch, recording.kernels()),
+            memory_copy=map(self._copy, recording.copies()),
+            memory_allocation=map(self._memory_event, recording.memory_events()),
+        )
 
     def _call(self, call: Call) -> dict[str, Any]:
-        """A marker's name is its message, which is among the strings."""
-        marker = "roctxRangePushA" if call.end > call.start else "roctxMarkA"
-        return self._common(call, call.domain, marker if call.domain == "marker" else call.name)
+        if call.domain == "marker":  # Its name is its message, which is among the strings.
+            function = "roctxRangePushA" if call.end > call.start else "roctxMarkA"
+            return self._common(call, call.domain, function)
+        outcome = {"args": list(described_arguments(call)), "retval": call.result}
+        return self._common(call, call.domain, call.name) | outcome
 
     def _copy(self, copy: Copy) -> dict[str, Any]:
         return self._common(copy, "memory_copy", operation_name(copy)) | {
@@ -126,6 +146,7 @@ class _Process:
         }
 
     def _dispatch(self, kernel: Dispatch) -> dict[str, Any]:
+        self._kernels[kernel.symbol] = kernel
         facts = {
             "agent_id": _handle(agent_of(kernel.gpu)),
             "queue_id": _handle(kernel.stream + 1),
@@ -140,20 +161,19 @@ class _Process:
         return common | {"dispatch_info": facts, "stream_id": _handle(kernel.stream)}
 
     def _counter_records(self) -> Iterator[dict[str, Any]]:
-        for kernel in self._recording.dispatches:
-            values = enumerate(self._recording.counter_values(kernel), start=1)
-            if found := [{"counter_id": _handle(n), "value": value} for n, (_, value) in values]:
+        for kernel, values in self._recording.counted() if self._recording.request.counters else ():
+            numbered = enumerate(values, start=1)
+            if found := [{"counter_id": _handle(n), "value": value} for n, (_, value) in numbered]:
                 described = self._dispatch(kernel)
                 yield {"thread_id": kernel.thread, "dispatch_data": described, "records": found}
 
-    def _kernel_symbols(self) -> list[dict[str, Any]]:
+    def _kernel_symbols(self) -> Iterator[dict[str, Any]]:
         """A kernel's id is its place in the list, as in rocprofv3's own files."""
-        seen = {kernel.symbol: kernel for kernel in self._recording.dispatches}
-        symbols: list[dict[str, Any]] = [{"kernel_id": 0, "kernel_name": ""}]
+        yield {"kernel_id": 0, "kernel_name": ""}
         for symbol, number in self._recording.kernel_ids.items():
-            symbols.append({"kernel_id": number, "kernel_name": f"{symbol}.kd"})
-            if kernel := seen.get(symbol):
-                symbols[-1] |= {
+            described = {"kernel_id": number, "kernel_name": f"{symbol}.kd"}
+            if kernel := self._kernels.get(symbol):
+                described |= {
                     "formatted_kernel_name": self._recording.name_of(kernel),
                     "demangled_kernel_name": kernel.kernel,
                     "truncated_kernel_name": truncated(kernel.kernel),
@@ -163,4 +183,4 @@ class _Process:
                     "arch_vgpr_count": arch_vgprs(kernel, self._recording.target),
                     "accum_vgpr_count": kernel.resources.agprs,
                 }
-        return symbols
+            yield described

@@ -1,13 +1,17 @@
 """The part of a trace that was asked for, in the terms that all of rocprofv3's formats share."""
 
+import collections
+import functools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pytest_rocemu.device.events import Call, Copy, MemoryEvent
 from pytest_rocemu.device.records import Dispatch
-from pytest_rocemu.runtime.trace import Call, Copy, MemoryEvent, Trace
-from pytest_rocemu.targets import Target
+from pytest_rocemu.hip.signatures import parameters_of
+from pytest_rocemu.profiling.tracing.counters import value_of
+from pytest_rocemu.profiling.tracing.store import Store
 
 DOMAIN_NAMES = {
     "hip": "HIP_RUNTIME_API_EXT",
@@ -20,6 +24,7 @@ DOMAIN_NAMES = {
 }
 # The two kinds of HIP call share a file.
 API_TABLES = {"hip_api": ("hip", "hip_compiler"), "rccl_api": ("rccl",), "marker_api": ("marker",)}
+TABLES = API_TABLES | {name: (name,) for name in ("kernel", "memory_copy", "memory_allocation")}
 
 
 class Request(NamedTuple):
@@ -27,11 +32,17 @@ class Request(NamedTuple):
     counters: Sequence[str] = ()  # as the user spelled them
     include: re.Pattern[str] | None = None
     exclude: re.Pattern[str] | None = None
+    iterations: Sequence[range] = ()  # of each kernel, from 1
     naming: str = "demangled"  # or "mangled", or "truncated"
+    statistics: bool = False
 
-    def wants(self, kernel: Dispatch) -> bool:
-        is_included = self.include is None or self.include.search(kernel.kernel)
-        return bool(is_included) and not (self.exclude and self.exclude.search(kernel.kernel))
+    def counts(self, name: str, iteration: int) -> bool:
+        """The filters choose whose counters are collected. All kernels are traced."""
+        return (
+            (self.include is None or bool(self.include.search(name)))
+            and not (self.exclude and self.exclude.search(name))
+            and (not self.iterations or any(iteration in each for each in self.iterations))
+        )
 
 
 def agent_of(gpu: int) -> int:
@@ -39,76 +50,71 @@ def agent_of(gpu: int) -> int:
     return gpu + 1
 
 
-def operation_name(record: Copy | MemoryEvent) -> str:
-    if isinstance(record, Copy):
-        return f"MEMORY_COPY_{record.direction}"
-    return f"MEMORY_ALLOCATION_{record.operation}"
+def described_arguments(call: Call) -> Iterator[dict[str, str]]:
+    for parameter in parameters_of(call.name) if call.arguments else ():
+        if parameter.name in call.arguments:
+            value = parameter.text_of(call.arguments[parameter.name])
+            yield {"type": parameter.type, "name": parameter.name, "value": value}
 
 
 @dataclass
 class Recording:
     """What goes to one set of files: the records of some of the processes."""
 
-    target: Target
-    gpus: int
+    store: Store
     command: Sequence[str]
     request: Request
     pids: list[int]
-    calls: list[Call]
-    dispatches: list[Dispatch]  # that pass the filters, whether or not kernels are traced
-    copies: list[Copy]
-    memory_events: list[MemoryEvent]
-    kernel_ids: dict[str, int] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, trace: Trace, pids: list[int], request: Request, **facts: Any) -> "Recording":
-        def asked_for(records: list[Any], domain: str) -> list[Any]:
-            return [each for each in records if each.pid in pids and domain in request.domains]
+    def __post_init__(self) -> None:
+        self.target, self.gpus = self.store.target, self.store.gpus
 
-        calls = [
-            call for call in trace.calls if call.pid in pids and call.domain in request.domains
-        ]
-        dispatches = [each for each in trace.kernels if each.pid in pids and request.wants(each)]
-        symbols = dict.fromkeys(each.symbol for each in dispatches)
-        return cls(
-            **facts,
-            request=request,
-            pids=pids,
-            calls=calls,
-            dispatches=dispatches,
-            copies=asked_for(trace.copies, "memory_copy"),
-            memory_events=asked_for(trace.memory_events, "memory_allocation"),
-            kernel_ids={symbol: number for number, symbol in enumerate(symbols, start=1)},
-        )
+    def selection(self, *domains: str) -> str:
+        return self.store.selection(self.pids, self.request.domains.intersection(domains))
 
-    @property
-    def kernels(self) -> list[Dispatch]:
-        return self.dispatches if "kernel" in self.request.domains else []
+    def _records(self, *domains: str) -> Iterator[Any]:
+        return self.store.records(self.pids, self.request.domains.intersection(domains))
 
-    def calls_of(self, table: str) -> list[Call]:
-        return [call for call in self.calls if call.domain in API_TABLES[table]]
+    def calls(self, *tables: str) -> Iterator[Call]:
+        return self._records(*(domain for table in tables for domain in API_TABLES[table]))
+
+    def kernels(self) -> Iterator[Dispatch]:
+        return self._records("kernel")
+
+    def copies(self) -> Iterator[Copy]:
+        return self._records("memory_copy")
+
+    def memory_events(self) -> Iterator[MemoryEvent]:
+        return self._records("memory_allocation")
+
+    def counted(self) -> Iterator[tuple[Dispatch, list[tuple[str, float]]]]:
+        """Every dispatch, traced or not, with the counters that were collected for it."""
+        launches: collections.Counter[tuple[int, str]] = collections.Counter()
+        for kernel in self.store.records(self.pids, ["kernel"]):
+            launches[kernel.pid, kernel.symbol] += 1
+            iteration = launches[kernel.pid, kernel.symbol]
+            is_counted = kernel.counters and self.request.counts(kernel.kernel, iteration)
+            names = self.request.counters if is_counted else ()
+            yield kernel, [(name, value_of(name, kernel.counters, self.target)) for name in names]
+
+    @functools.cached_property
+    def kernel_ids(self) -> dict[str, int]:
+        """By symbol."""
+        kernels = self.store.selection(self.pids, ["kernel"])
+        query = f"SELECT symbol FROM {kernels} GROUP BY symbol ORDER BY min(start)"
+        return {symbol: n for n, (symbol,) in enumerate(self.store.database.execute(query), 1)}
 
     def name_of(self, kernel: Dispatch) -> str:
-        if self.request.naming == "truncated":
-            return truncated(kernel.kernel)
-        return kernel.symbol if self.request.naming == "mangled" else kernel.kernel
+        return self.shown_name(kernel.kernel, kernel.symbol)
 
-    def counter_values(self, kernel: Dispatch) -> Iterator[tuple[str, int]]:
-        for name in self.request.counters if kernel.counters else ():
-            yield name, kernel.counters[name.removesuffix("_sum")]
-
-    def named_spans(self) -> dict[str, list[tuple[str, int]]]:
-        """By table, each record's name and its nanoseconds."""
-        spans = {t: [(c.name, c.end - c.start) for c in self.calls_of(t)] for t in API_TABLES}
-        spans["kernel"] = [(self.name_of(k), k.end - k.start) for k in self.kernels]
-        for table, records in (
-            ("memory_copy", self.copies),
-            ("memory_allocation", self.memory_events),
-        ):
-            spans[table] = [(operation_name(each), each.end - each.start) for each in records]
-        return spans
+    def shown_name(self, name: str, symbol: str | None) -> str:
+        """Only kernels have a symbol."""
+        if symbol is None or self.request.naming == "demangled":
+            return name
+        return symbol if self.request.naming == "mangled" else truncated(name)
 
 
+@functools.lru_cache(1024)
 def truncated(name: str) -> str:
     """Without its return type, scopes, template arguments and parameters."""
     replaced = 1

@@ -1,6 +1,7 @@
 """An SQLite database with the tables of rocpd, schema version 3, and its most used views."""
 
 import contextlib
+import functools
 import os
 import shlex
 import sqlite3
@@ -12,11 +13,13 @@ from typing import Any
 from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
 from pytest_rocemu.profiling.tracing.agents import agents
 from pytest_rocemu.profiling.tracing.recording import (
+    API_TABLES,
     DOMAIN_NAMES,
     Recording,
     agent_of,
-    operation_name,
+    described_arguments,
 )
+from pytest_rocemu.profiling.tracing.store import operation_name
 
 _SIZES = " ".join(f"{what}_size_{axis}" for what in ("workgroup", "grid") for axis in "xyz")
 # Each table also has an id and the run's guid.
@@ -55,6 +58,8 @@ _EVENTS = "JOIN rocpd_event e ON e.id = r.event_id JOIN rocpd_string c ON c.id =
 _NAMED = f"{_EVENTS} JOIN rocpd_string n ON n.id = r.name_id"
 _VIEWS = {
     "regions": f"{_SPAN}, c.string AS category, n.string AS name FROM rocpd_region r {_NAMED}",
+    "region_args": "r.id, r.pid, a.position, a.type, a.name, a.value FROM rocpd_region r "
+    "JOIN rocpd_arg a ON a.event_id = r.event_id",
     "memory_copies": f"{_SPAN}, n.string AS name, r.size, r.stream_id, r.src_agent_id AS "
     f"src_agent_abs_index, r.dst_agent_id AS dst_agent_abs_index FROM rocpd_memory_copy r {_NAMED}",
     "kernels": f"{_SPAN}, s.display_name AS name, r.kernel_id, r.dispatch_id, r.stream_id, "
@@ -73,13 +78,16 @@ class _Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection, self._guid = connection, str(uuid.uuid4())
         self._suffix = "_" + self._guid.replace("-", "_")
-        self._strings: dict[str, int] = {}
+        self.string = functools.lru_cache(4096)(self._string)
+        self._statement = functools.cache(self._insertion)
+        self.add_once = functools.lru_cache(4096)(self.add)
         for table, names in _COLUMNS.items():
             columns = [f'"{n}"' + " DEFAULT '{}'" * (n in _JSON_COLUMNS) for n in names.split()]
             columns = ["id INTEGER PRIMARY KEY", f"guid DEFAULT '{self._guid}'", *columns]
             stored = f"rocpd_{table}{self._suffix}"
             connection.execute(f"CREATE TABLE {stored} ({', '.join(columns)})")
             connection.execute(f"CREATE VIEW rocpd_{table} AS SELECT * FROM {stored}")
+        connection.execute(f"CREATE UNIQUE INDEX strings ON rocpd_string{self._suffix} (string)")
         for view, query in _VIEWS.items():
             connection.execute(f"CREATE VIEW {view} AS SELECT {query}")
         for tag, value in ("schema_version", "3"), ("uuid", self._suffix), ("guid", self._guid):
@@ -87,24 +95,29 @@ class _Database:
 
     def add(self, table: str, **row: Any) -> int:
         """A row whose id is already there is left as it is."""
-        row |= {"nid": 1} if "nid" in _COLUMNS[table] else {}
-        names, marks = ", ".join(f'"{name}"' for name in row), ", ".join("?" * len(row))
-        statement = f"INSERT OR IGNORE INTO rocpd_{table}{self._suffix} ({names}) VALUES ({marks})"
-        return self._connection.execute(statement, [*row.values()]).lastrowid or 0
+        return self._connection.execute(self._statement(table, *row), row).lastrowid or 0
 
-    def string(self, text: str) -> int:
-        if text not in self._strings:
-            self._strings[text] = self.add("string", string=text)
-        return self._strings[text]
+    def _insertion(self, table: str, *columns: str) -> str:
+        values = {name: f":{name}" for name in columns}
+        values |= {"nid": "1"} if "nid" in _COLUMNS[table] else {}
+        names, marks = ", ".join(f'"{name}"' for name in values), ", ".join(values.values())
+        return f"INSERT OR IGNORE INTO rocpd_{table}{self._suffix} ({names}) VALUES ({marks})"
+
+    def _string(self, text: str) -> int:
+        self.add("string", string=text)
+        query = "SELECT id FROM rocpd_string WHERE string = ?"
+        return int(self._connection.execute(query, [text]).fetchone()[0])
 
     def add_span(self, table: str, domain: str, record: Any, **row: Any) -> int:
         """Returns the id of its event."""
         pid, number = record.pid, record.correlation
-        self.add("info_thread", id=record.thread, pid=pid, tid=record.thread)
+        self.add_once("info_thread", id=record.thread, pid=pid, tid=record.thread)
         if hasattr(record, "stream"):
             row |= {"stream_id": record.stream, "queue_id": record.stream + 1}
-            self.add("info_stream", id=record.stream, pid=pid, name=f"Stream {record.stream}")
-            self.add("info_queue", id=record.stream + 1, pid=pid, name=f"Queue {record.stream + 1}")
+            self.add_once("info_stream", id=record.stream, pid=pid, name=f"Stream {record.stream}")
+            self.add_once(
+                "info_queue", id=record.stream + 1, pid=pid, name=f"Queue {record.stream + 1}"
+            )
         category = self.string(DOMAIN_NAMES[domain])
         event = self.add("event", category_id=category, stack_id=number, correlation_id=number)
         times = {"start": record.start, "end": record.end}
@@ -112,7 +125,7 @@ class _Database:
         return event
 
 
-def write(recording: Recording, prefix: str, with_statistics: bool) -> Iterator[Path]:
+def write(recording: Recording, prefix: str) -> Iterator[Path]:
     path = Path(f"{prefix}_results.db")
     try:
         with contextlib.closing(sqlite3.connect(path)) as connection, connection:
@@ -142,14 +155,16 @@ def _add_machine(database: _Database, recording: Recording) -> None:
 
 
 def _add_kernels(database: _Database, recording: Recording) -> None:
-    for kernel in recording.dispatches if recording.request.counters else recording.kernels:
+    for kernel, values in recording.counted():
+        if not values and "kernel" not in recording.request.domains:
+            continue
         used, number = kernel.resources, recording.kernel_ids[kernel.symbol]
         sizes = {
             "group_segment_size": lds_bytes(kernel),
             "private_segment_size": used.scratch_bytes,
         }
-        database.add("info_code_object", id=1, pid=kernel.pid, storage_type="MEMORY")
-        database.add(
+        database.add_once("info_code_object", id=1, pid=kernel.pid, storage_type="MEMORY")
+        database.add_once(
             "info_kernel_symbol", id=number, pid=kernel.pid, code_object_id=1, **sizes,
             kernel_name=f"{kernel.symbol}.kd", display_name=recording.name_of(kernel),
             sgpr_count=used.sgprs, accum_vgpr_count=used.agprs,
@@ -158,18 +173,20 @@ def _add_kernels(database: _Database, recording: Recording) -> None:
         sizes |= zip(_SIZES.split(), (*kernel.block, *work_items(kernel)), strict=True)
         ids = {"agent_id": agent_of(kernel.gpu), "kernel_id": number, "dispatch_id": kernel.id}
         event = database.add_span("kernel_dispatch", "kernel", kernel, **ids, **sizes)
-        for counter, (_, value) in enumerate(recording.counter_values(kernel), start=1):
+        for counter, (_, value) in enumerate(values, start=1):
             database.add("pmc_event", event_id=event, pmc_id=counter, value=value)
 
 
 def _add_the_rest(database: _Database, recording: Recording) -> None:
-    for call in recording.calls:
-        database.add_span("region", call.domain, call, name_id=database.string(call.name))
-    for copy in recording.copies:
+    for call in recording.calls(*API_TABLES):
+        number = database.add_span("region", call.domain, call, name_id=database.string(call.name))
+        for position, argument in enumerate(described_arguments(call)):
+            database.add("arg", event_id=number, position=position, **argument)
+    for copy in recording.copies():
         name = database.string(operation_name(copy))
         ends = {"src_agent_id": agent_of(copy.source), "dst_agent_id": agent_of(copy.destination)}
         database.add_span("memory_copy", "memory_copy", copy, name_id=name, size=copy.size, **ends)
-    for event in recording.memory_events:
+    for event in recording.memory_events():
         kind = {"type": event.operation.removesuffix("ATE"), "level": "REAL"}
         place = {"agent_id": agent_of(event.gpu), "address": event.address, "size": event.size}
         database.add_span("memory_allocate", "memory_allocation", event, **kind, **place)

@@ -9,14 +9,16 @@ from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.rccl.calls.entry import Comm, export, rccl_api
 from pytest_rocemu.rccl.calls.groups import Request, grouped
 from pytest_rocemu.rccl.errors import RcclError
-from pytest_rocemu.rccl.operation import Element, Operation, Pattern, Reduction, Span, check_span
-
-_ELEMENTS = (
-    *(Element("int8", 1), Element("uint8", 1), Element("int32", 4), Element("uint32", 4)),
-    *(Element("int64", 8), Element("uint64", 8), Element("float16", 2), Element("float32", 4)),
-    *(Element("float64", 8), Element("bfloat16", 2)),
-    *(Element("float8_e4m3fn", 1), Element("float8_e5m2", 1)),
+from pytest_rocemu.rccl.operation import (
+    ELEMENTS,
+    Element,
+    Operation,
+    Pattern,
+    Reduction,
+    Span,
+    check_span,
 )
+
 _FNUZ = {"float8_e4m3fn": "float8_e4m3fnuz", "float8_e5m2": "float8_e5m2fnuz"}
 _SCALAR_ON_DEVICE, _SCALAR_ON_HOST = range(2)
 
@@ -24,9 +26,9 @@ _custom_reductions = itertools.count(256)
 
 
 def _element(thread: Thread, word: int) -> Element:
-    if (number := word & 0xFFFFFFFF) >= len(_ELEMENTS):
+    if (number := word & 0xFFFFFFFF) >= len(ELEMENTS):
         raise RcclError(f"{number} is not an ncclDataType_t.")
-    name, size = _ELEMENTS[number]
+    name, size = ELEMENTS[number]
     has_fnuz = "fp8_fnuz" in thread.program.target.features
     return Element(_FNUZ.get(name, name) if has_fnuz else name, size)
 
@@ -52,7 +54,7 @@ def _issue(
                 f"{comm.gpu.ordinal}."
             )
         operation.check(rank.number, rank.communicator.size, comm.process.memory, rank.gpu)
-        group.requests[stream].append(Request(comm, operation))
+        group.requests.append(Request(comm, stream, operation))
 
 
 def _with_reduction(operation: Operation, op: int, comm: Comm) -> Operation:
@@ -92,6 +94,22 @@ _export("ncclAllToAll", Pattern.ALL_TO_ALL, "send receive length element")
 _export("ncclAlltoAll", Pattern.ALL_TO_ALL, "send receive length element")
 _export("ncclSend", Pattern.SEND, "buffer length element peer")
 _export("ncclRecv", Pattern.RECEIVE, "buffer length element peer")
+
+
+@rccl_api()
+def ncclAllReduceWithBias(
+    thread: Thread,
+    send: int,
+    receive: int,
+    length: int,
+    element: DataType,
+    op: Int,
+    comm: Comm,
+    stream: Stream,
+    bias: Pointer,
+) -> None:
+    operation = Operation(Pattern.ALL_REDUCE, send, receive, length, element, bias=bias)
+    _issue(thread, comm, stream, operation, op)
 
 
 @rccl_api("ncclAllToAllv", "ncclAlltoAllv")

@@ -11,7 +11,7 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api
 from pytest_rocemu.rccl.calls.groups import grouped
-from pytest_rocemu.rccl.communicator import PATIENCE_VARIABLE, Part, Task, changed
+from pytest_rocemu.rccl.communicator import PATIENCE_VARIABLE, Part, Task
 from pytest_rocemu.rccl.enrolment import enrol, patience_of
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
@@ -19,6 +19,7 @@ from pytest_rocemu.rccl.operation import Operation, Pattern
 _ID_BYTES = 128
 _THIS_EMULATOR = b"rocemu1\0" + os.urandom(8)
 _NO_COLOUR = -1
+_SHRINK_ABORT = 1
 _CONFIG = struct.Struct("<8xI4xi")  # Its magic number, and whether calls block.
 _CONFIG_MAGIC = 0xCAFEBEEF
 
@@ -63,6 +64,7 @@ def ncclCommInitRankConfig(
             )
         is_blocking = _is_blocking(thread, config)
         comm = _join(thread, current_gpu(thread), name.number, rank, size)
+        comm.rank.is_blocking = is_blocking
         thread.remote.write_word(out, comm.handle)
         if is_blocking:
             group.tasks.append(_gather(comm))
@@ -104,6 +106,28 @@ def _split(thread: Thread, gpu: Gpu, part: Part, out: int) -> Task:
         thread.remote.write_word(out, comm.handle)
 
 
+@rccl_api()
+def ncclCommShrink(
+    thread: Thread, comm: Comm, listed: Pointer, count: Int, out: Pointer, config: int, flags: Int
+) -> None:
+    """Only the ranks that stay call it."""
+    parent, size = comm.rank.communicator, comm.rank.communicator.size
+    if count not in range(1, size):
+        raise RcclError(f"Of {size} ranks, {count} cannot be left out.")
+    leaving = frozenset(memoryview(thread.remote.read(listed, 4 * count)).cast("i"))
+    staying = [number for number in range(size) if number not in leaving]
+    if len(staying) + count != size or comm.rank.number in leaving:
+        raise RcclError("The ranks to leave out must exist, differ, and not include the caller.")
+    with grouped(thread) as group:
+        if flags & _SHRINK_ABORT:
+            comm.abort()
+        comm.shrinks += 1
+        name = parent, leaving, comm.shrinks
+        smaller = _join(thread, comm.gpu, name, staying.index(comm.rank.number), len(staying))
+        thread.remote.write_word(out, smaller.handle)
+        group.tasks.append(_gather(smaller))
+
+
 def _gather(comm: Comm) -> Task:
     yield comm.gathering
 
@@ -125,8 +149,8 @@ def _is_blocking(thread: Thread, config: int) -> bool:
 
 @rccl_api()
 def ncclCommFinalize(thread: Thread, comm: Comm) -> None:
-    for marker in comm.outstanding:
-        marker.wait()
+    if comm.latest:
+        comm.latest.wait()
     comm.rank.depart("has finalized or destroyed its communicator")
 
 
@@ -142,10 +166,7 @@ def ncclCommDestroy(thread: Thread, handle: int) -> None:
 def ncclCommAbort(thread: Thread, handle: int) -> None:
     if handle:
         comm = Comm.from_word(thread, handle)
-        with changed:
-            comm.aborted = True
-            comm.gpu.failed_collective = ""
-            comm.rank.depart("has aborted its communicator")
+        comm.abort()
         comm.destroy()
 
 

@@ -9,7 +9,7 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.rccl.communicator import Rank, Wait
+from pytest_rocemu.rccl.communicator import Rank, Wait, changed
 from pytest_rocemu.rccl.errors import RcclError, Result, Unsupported
 from pytest_rocemu.rccl.operation import Element
 from pytest_rocemu.runtime.streams import Marker
@@ -33,10 +33,18 @@ class Comm(Handle):
         self.gpu = gpu
         self.rank = rank
         self.aborted = False
+        self.shrinks = 0
         self.weights: dict[int, tuple[Element, bytes | int]] = {}
         """Of its PreMulSum reductions, by their numbers."""
-        self.outstanding: list[Marker] = []
+        self.latest: Marker | None = None
+        """The end of its last operation."""
         self.gathering = Wait(rank, "ncclCommInitRank", rank.communicator.absent)
+
+    def abort(self) -> None:
+        with changed:
+            self.aborted = True
+            self.gpu.failed_collective = ""
+            self.rank.depart("has aborted its communicator")
 
     @classmethod
     def from_word(cls, thread: Thread, word: int) -> Self:

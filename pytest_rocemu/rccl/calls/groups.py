@@ -2,20 +2,22 @@
 
 import collections
 import functools
+import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pytest_rocemu.device.events import Finding
 from pytest_rocemu.hip.server.kernel import dispatch
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError
-from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.stream import Capture, Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.work import NodeType, Work, Worker
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.calls.entry import Comm, as_rccl_error, rccl_api
-from pytest_rocemu.rccl.communicator import Part, Task, changed, run_together
+from pytest_rocemu.rccl.communicator import Communicator, Part, Task, changed, names, run_together
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation
 from pytest_rocemu.runtime.plan import Plan
@@ -25,6 +27,7 @@ from pytest_rocemu.runtime.tracer import Cause, cause, caused_by
 @dataclass
 class Request:
     comm: Comm
+    stream: Stream
     operation: Operation
     call: Cause | None = field(default_factory=cause.get)
 
@@ -34,26 +37,30 @@ class Group:
         self.depth = 0
         self.tasks: list[Task] = []
         """What the calling thread waits for: communicators that are being made."""
-        self.requests: dict[Stream, list[Request]] = collections.defaultdict(list)
+        self.requests: list[Request] = []
         self.error: RcclError | None = None
 
 
 class Batch(Work):
-    """A group's operations on one stream, or in one graph. They progress together."""
+    """A group's operations on one rank, or in one graph. They progress together."""
 
     TYPE = NodeType.KERNEL
 
     def __init__(self, requests: list[Request]) -> None:
         self._requests = requests
         self._comms = list(dict.fromkeys(request.comm for request in requests))
+        self.parts: list[Part] = []
+        """Of its latest submission."""
 
     def submit(self, remote: Remote, stream: Worker) -> None:
         """Operations are matched here, so that each launch of a graph is matched anew."""
-        parts = [request.comm.rank.issue(request.operation) for request in self._requests]
-        marker = stream.queue.submit(functools.partial(self._run, stream, parts))
+        self.parts = [request.comm.rank.issue(request.operation) for request in self._requests]
         for comm in self._comms:
-            others = [earlier for earlier in comm.outstanding if earlier.stream is not stream.queue]
-            comm.outstanding = [earlier for earlier in others if not earlier.reached()] + [marker]
+            if comm.latest:  # A rank's operations keep their order, whatever their streams.
+                stream.queue.wait_for(comm.latest)
+        marker = stream.queue.submit(functools.partial(self._run, stream, self.parts))
+        for comm in self._comms:
+            comm.latest = marker
 
     def _run(self, stream: Worker, parts: list[Part]) -> None:
         program = stream.process
@@ -102,27 +109,53 @@ def ncclGroupEnd(thread: Thread) -> None:
     if group.error:
         raise group.error
     run_together(group.tasks)
-    _enqueue(thread, group.requests)
-    for requests in group.requests.values():
-        for request in requests:
-            request.comm.rank.communicator.check()
+    parts: list[Part] = []
+    for requests in _batched(group.requests):
+        first, *others = dict.fromkeys(request.stream for request in requests)
+        first.enqueue(thread.remote, batch := Batch(requests), also_in=others)
+        parts += batch.parts
+    for request in group.requests:
+        request.comm.rank.communicator.check()
+    _report_split_group(thread, parts)
 
 
-def _enqueue(thread: Thread, requests: dict[Stream, list[Request]]) -> None:
-    """A graph's nodes run one at a time, so streams that are captured together share a node."""
-    together: dict[object, list[Stream]] = collections.defaultdict(list)
-    for stream in requests:
-        together[stream.capture or stream].append(stream)
-    for streams in together.values():
-        first, *others = streams
-        for other in others:
-            assert first.capture
-            first.capture.join(first, other.capture_tail)
-        first.enqueue(
-            thread.remote, Batch([each for stream in streams for each in requests[stream]])
-        )
-        for other in others:
-            other.capture_tail = first.capture_tail
+def _batched(requests: list[Request]) -> Iterable[list[Request]]:
+    """RCCL launches once for each rank, and joins all the streams that the rank was given.
+
+    A graph's nodes run one at a time, so ranks that are captured together share a node.
+    """
+    by_communicator: dict[Communicator, list[Request]] = collections.defaultdict(list)
+    captures: dict[Comm, Capture | None] = {}
+    for request in requests:
+        if captures.setdefault(request.comm, request.stream.capture) is not request.stream.capture:
+            raise RcclError(
+                "The streams that a group gives to one communicator must all be captured into "
+                "one graph, or none of them may be.",
+                Result.INVALID_USAGE,
+            )
+        by_communicator[request.comm.rank.communicator].append(request)
+    batches: dict[Capture | Comm, list[Request]] = collections.defaultdict(list)
+    for request in itertools.chain(*by_communicator.values()):
+        batches[request.stream.capture or request.comm].append(request)
+    return batches.values()
+
+
+def _report_split_group(thread: Thread, parts: list[Part]) -> None:
+    """RCCL's calls may block until their peers have called, so a thread must group its ranks."""
+    for part in parts:
+        earlier = [other for other in part.meeting.in_order() if other.caller is thread]
+        if earlier and part.rank.is_blocking and not part.rank.communicator.was_called_ungrouped:
+            part.rank.communicator.was_called_ungrouped = True
+            callers = names(each.rank.number for each in (*earlier, part))
+            report = (
+                f"One thread called {part.operation} for {callers} with no group around the calls. "
+                "On a GPU, the first call can wait for the others and never return.\n"
+                "Put them between ncclGroupStart and ncclGroupEnd, or give each rank a thread."
+            )
+            thread.program.node.emit(Finding("deadlock", report))
+            thread.program.console.say(f"RCCL: {report}")
+    for part in parts:
+        part.caller = thread
 
 
 @contextmanager

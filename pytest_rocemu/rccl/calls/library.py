@@ -1,13 +1,12 @@
 """The version, error messages, and buffers."""
 
+from pytest_rocemu.hip.facts import RCCL_VERSION
 from pytest_rocemu.hip.server.api import Int, Pointer
 from pytest_rocemu.hip.server.calls.memory import hipFree, hipMalloc
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.rccl.calls.entry import Comm, current_gpu, rccl_api
 from pytest_rocemu.rccl.errors import MEANINGS, Unsupported
 from pytest_rocemu.rccl.operation import Span, check_span
-
-_VERSION = 2_27_07  # Of the API, as in `include/rccl/rccl.h`.
 
 
 def _string(thread: Thread, text: str) -> int:
@@ -16,7 +15,7 @@ def _string(thread: Thread, text: str) -> int:
 
 @rccl_api()
 def ncclGetVersion(thread: Thread, out: Pointer) -> None:
-    thread.remote.write_int(out, _VERSION)
+    thread.remote.write_int(out, int("{}{:02}{:02}".format(*RCCL_VERSION)))
 
 
 @rccl_api()
@@ -59,9 +58,14 @@ def deregister(thread: Thread, comm: Comm, registration: int) -> None:
     """Decoding the arguments has checked the communicator."""
 
 
+@rccl_api()
+def ncclResetDebugInit(thread: Thread) -> None:
+    """It reads NCCL_DEBUG again, which has no effect here."""
+
+
 @rccl_api(
-    *("ncclAllReduceWithBias", "ncclCommGetUniqueId", "ncclCommGrow", "ncclCommRevoke"),
-    *("ncclCommShrink", "ncclGroupSimulateEnd"),
+    *("ncclCommGetUniqueId", "ncclCommGrow", "ncclCommRevoke", "ncclGroupSimulateEnd"),
+    *("mscclLoadAlgo", "mscclRunAlgo", "mscclUnloadAlgo"),
 )
 def unsupported(thread: Thread) -> None:
     raise Unsupported

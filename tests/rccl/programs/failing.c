@@ -17,8 +17,7 @@ static int *data;
 static void start_without_rank_1(void) {
     NCCL(ncclCommInitAll(comms, 3, NULL));
     data = pinned_ints(3 * COUNT);
-    for (int rank = 0; rank < 3; rank += 2)
-        NCCL(ncclAllReduce(data, data + COUNT, 4, ncclInt, ncclSum, comms[rank], 0));
+    GROUPED(NCCL(ncclAllReduce(data, data + COUNT, 4, ncclInt, ncclSum, comms[2 * rank], 0)));
 }
 
 static void disagrees(ncclResult_t result) {
@@ -103,8 +102,21 @@ CASE(touches_a_peer_after_a_collective) {
     int *peers = counting_from(0);
     OK(hipSetDevice(0));
     NCCL(ncclCommInitAll(comms, 2, NULL));
-    NCCL(ncclBcast(own, COUNT, ncclInt, 1, comms[0], 0));
-    NCCL(ncclBcast(peers, COUNT, ncclInt, 1, comms[1], 0));
+    GROUPED(NCCL(ncclBcast(rank ? peers : own, COUNT, ncclInt, 1, comms[rank], 0)));
     append(0, peers, 1);
     FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
+}
+
+CASE(ungrouped_collective) {
+    start_without_rank_1();
+    NCCL(ncclAllReduce(data, data + 2 * COUNT, 4, ncclInt, ncclSum, comms[1], 0));
+    OK(hipDeviceSynchronize());
+}
+
+CASE(ungrouped_message) {
+    NCCL(ncclCommInitAll(comms, 3, NULL));
+    data = pinned_ints(COUNT);
+    NCCL(ncclSend(data, 4, ncclInt, 2, comms[0], 0));
+    NCCL(ncclRecv(data + 4, 4, ncclInt, 0, comms[2], 0));
+    OK(hipDeviceSynchronize());
 }

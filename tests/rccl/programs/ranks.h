@@ -6,6 +6,12 @@
 
 #define NCCL(call) TRUE((call) == ncclSuccess)
 
+/* Runs a statement for `rank` 0 and 1, in one group. */
+#define GROUPED(...)                                         \
+    NCCL(ncclGroupStart());                                  \
+    for (int rank = 0; rank < 2; rank++) { __VA_ARGS__; }    \
+    NCCL(ncclGroupEnd())
+
 enum { COUNT = 100 };
 
 /* COUNT ints on the current GPU: first, first + 1, and so on. */

@@ -91,6 +91,8 @@ static void reduce_in_place(int rank, ncclRedOp_t op) {
     NCCL(ncclAllReduce(data[rank], data[rank], COUNT, ncclInt, op, pair[rank], streams[rank]));
 }
 
+static void sum_both(void) { GROUPED(reduce_in_place(rank, ncclSum)); }
+
 static int first_of(int rank) {
     OK(hipStreamSynchronize(streams[rank]));
     return value_at(data[rank], 0);
@@ -101,7 +103,7 @@ CASE(collectives_keep_their_place_in_streams) {
     make_pair();
     block(streams[0], &gate);
     append(streams[0], data[0], 3);
-    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ncclSum);
+    sum_both();
     append(streams[0], data[0], 4);
     FAILS(hipErrorNotReady, hipStreamQuery(streams[1]));
     gate = 1;
@@ -138,9 +140,7 @@ CASE(one_graph_holds_both_ranks) {
     OK(hipStreamBeginCapture(streams[0], hipStreamCaptureModeGlobal));
     wait_for_rank(1, 0);
     append(streams[1], data[1], 3);
-    NCCL(ncclGroupStart());
-    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ncclSum);
-    NCCL(ncclGroupEnd());
+    sum_both();
     append(streams[1], data[1], 5);
     wait_for_rank(0, 1);
     OK(hipStreamEndCapture(streams[0], &graph));
@@ -154,7 +154,7 @@ CASE(each_rank_has_its_own_weight) {
     make_pair();
     NCCL(ncclRedOpCreatePreMulSum(&ops[0], counting_from(100), ncclInt, ncclScalarDevice, pair[0]));
     NCCL(ncclRedOpCreatePreMulSum(&ops[1], &(int){-7}, ncclInt, ncclScalarHostImmediate, pair[1]));
-    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ops[rank]);
+    GROUPED(reduce_in_place(rank, ops[rank]));
     NCCL(ncclRedOpDestroy(ops[0], pair[0]));
     TRUE(first_of(1) == 100 * 1 - 7 * 2);
     TRUE(ncclAllReduce(data[0], data[0], 1, ncclInt, ops[0], pair[0], 0) == ncclInvalidArgument);
@@ -164,8 +164,8 @@ CASE(all_to_all_with_counts) {
     const size_t counts[2][2] = {{1, 3}, {0, 2}}, received[2][2] = {{1, 0}, {3, 2}};
     const size_t from[] = {0, 10}, to[] = {50, 60};
     make_pair();
-    for (int r = 0; r < 2; r++)
-        NCCL(ncclAllToAllv(data[r], counts[r], from, data[r], received[r], to, ncclInt, pair[r], streams[r]));
+    GROUPED(NCCL(ncclAllToAllv(data[rank], counts[rank], from, data[rank], received[rank], to, ncclInt,
+                               pair[rank], streams[rank])));
     TRUE(first_of(0) == 1 && value_at(data[0], 50) == 1 && value_at(data[0], 60) == 61);
     TRUE(first_of(1) == 2 && value_at(data[1], 52) == 13 && value_at(data[1], 53) == 55);
     TRUE(value_at(data[1], 61) == 13);
@@ -192,7 +192,7 @@ CASE(bad_arguments_leave_the_communicator_usable) {
     REFUSED(ncclSend(data[0], 1, ncclInt, -1, pair[0], 0), "peer is -1");
     TRUE(ncclGroupEnd() == ncclInvalidArgument);
     OK(hipGetLastError());
-    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ncclSum);
+    sum_both();
     TRUE(first_of(0) == 3);
 }
 
@@ -204,6 +204,75 @@ CASE(aborting_frees_the_stream) {
     TRUE(first_of(0) == 1);
     NCCL(ncclCommAbort(pair[1]));
     make_pair();
-    for (int rank = 0; rank < 2; rank++) reduce_in_place(rank, ncclSum);
+    sum_both();
     TRUE(first_of(1) == 3);
 }
+
+static hipStream_t seconds[2];
+static int *more[2];
+
+static void make_pair_with_two_streams(void) {
+    make_pair();
+    for (int rank = 1; rank >= 0; rank--) {
+        OK(hipSetDevice(rank));
+        seconds[rank] = new_stream(hipStreamNonBlocking);
+        more[rank] = counting_from(10);
+    }
+}
+
+CASE(a_group_joins_its_streams) {
+    atomic_int gate = 0;
+    make_pair_with_two_streams();
+    block(seconds[0], &gate);
+    GROUPED(reduce_in_place(rank, ncclSum);
+            NCCL(ncclAllReduce(more[rank], more[rank], COUNT, ncclInt, ncclSum, pair[rank], seconds[rank])));
+    append(seconds[1], data[1], 7);
+    usleep(300000);
+    FAILS(hipErrorNotReady, hipStreamQuery(streams[0]));
+    gate = 1;
+    TRUE(first_of(0) == 3 && value_at(more[0], 0) == 20);
+    OK(hipStreamSynchronize(seconds[1]));
+    TRUE(first_of(1) == 37);
+}
+
+CASE(a_communicator_keeps_its_order_across_streams) {
+    atomic_int gate = 0;
+    make_pair_with_two_streams();
+    block(streams[0], &gate);
+    sum_both();
+    GROUPED(NCCL(ncclAllReduce(data[rank], more[rank], COUNT, ncclInt, ncclSum, pair[rank], seconds[rank])));
+    usleep(300000);
+    gate = 1;
+    OK(hipStreamSynchronize(seconds[0]));
+    TRUE(value_at(more[0], 0) == 6);
+}
+
+CASE(a_communicators_streams_are_all_captured_or_none_is) {
+    make_pair_with_two_streams();
+    OK(hipStreamBeginCapture(streams[0], hipStreamCaptureModeRelaxed));
+    NCCL(ncclGroupStart());
+    reduce_in_place(0, ncclSum);
+    NCCL(ncclBcast(more[0], 1, ncclInt, 0, pair[0], seconds[0]));
+    TRUE(ncclGroupEnd() == ncclInvalidUsage);
+}
+
+CASE(a_bias_joins_by_the_reduction) {
+    make_pair_with_two_streams();
+    GROUPED(NCCL(pncclAllReduceWithBias(data[rank], data[rank], COUNT, ncclInt, ncclProd, pair[rank],
+                                        streams[rank], more[rank])));
+    TRUE(first_of(0) == 1 * 2 * 10 && first_of(1) == 20 && value_at(data[1], 99) == 100 * 101 * 109);
+}
+
+static void all_but_rank_1(int rank, ncclUniqueId id) {
+    ncclComm_t all, rest;
+    int *own = counting_from(rank), number;
+    NCCL(ncclCommInitRank(&all, 4, id, rank));
+    if (rank == 1) return;
+    TRUE(ncclCommShrink(all, &rank, 1, &rest, NULL, NCCL_SHRINK_DEFAULT) == ncclInvalidArgument);
+    NCCL(ncclCommShrink(all, (int[]){1}, 1, &rest, NULL, NCCL_SHRINK_ABORT));
+    TRUE(!ncclCommUserRank(rest, &number) && number == rank - (rank > 1));
+    NCCL(ncclAllReduce(own, own, COUNT, ncclInt, ncclSum, rest, 0));
+    TRUE(value_at(own, 0) == 0 + 2 + 3);
+}
+
+CASE(the_survivors_shrink_a_communicator) { in_processes(4, all_but_rank_1); }

@@ -8,6 +8,9 @@
 
 #if __has_include(<hip/hip_runtime_api.h>) && (defined(__HIP__) || defined(__HIP_PLATFORM_AMD__))
 #include <hip/hip_runtime.h>
+#ifdef __cplusplus
+#include <hip/hip_fp16.h>
+#endif
 #else
 typedef struct ihipStream_t *hipStream_t;
 #endif
@@ -16,13 +19,15 @@ typedef struct ihipStream_t *hipStream_t;
 #define NCCL_MINOR 27
 #define NCCL_PATCH 7
 #define NCCL_SUFFIX ""
-#define NCCL_VERSION(major, minor, patch) ((major) * 10000 + (minor) * 100 + (patch))
-#define NCCL_VERSION_CODE NCCL_VERSION(NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH)
+#define NCCL_VERSION(major, minor, patch) \
+    ((major) * ((major) <= 2 && (minor) <= 8 ? 1000 : 10000) + (minor) * 100 + (patch))
+#define NCCL_VERSION_CODE 22707
 
 #define RCCL_BFLOAT16 1
 #define RCCL_FLOAT8 1
 #define RCCL_GATHER_SCATTER 1
 #define RCCL_ALLTOALLV 1
+#define RCCL_ALLREDUCE_WITH_BIAS 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -48,6 +53,8 @@ typedef enum {
     ncclInProgress,
     ncclNumResults
 } ncclResult_t;
+
+typedef enum { ncclNumOps_dummy = 5 } ncclRedOp_dummy_t;
 
 typedef enum {
     ncclSum,
@@ -83,7 +90,7 @@ typedef enum {
 typedef enum { ncclScalarDevice, ncclScalarHostImmediate } ncclScalarResidence_t;
 
 /* Only `blocking` has an effect here. */
-typedef struct {
+typedef struct ncclConfig_v22700 {
     size_t size;
     unsigned magic, version;
     int blocking, cgaClusterSize, minCTAs, maxCTAs;
@@ -98,81 +105,118 @@ typedef struct {
 #define NCCL_CONFIG_INITIALIZER                                                                   \
     {sizeof(ncclConfig_t), 0xcafebeef, NCCL_VERSION_CODE, INT_MIN, INT_MIN, INT_MIN, INT_MIN,     \
      NULL, INT_MIN, INT_MIN, NULL, INT_MIN, INT_MIN, INT_MIN, INT_MIN}
+#define NCCL_CTA_POLICY_DEFAULT 0
+#define NCCL_CTA_POLICY_EFFICIENCY 1
 #define NCCL_SPLIT_NOCOLOR -1
+#define NCCL_SHRINK_DEFAULT 0
+#define NCCL_SHRINK_ABORT 1
+#define NCCL_WIN_DEFAULT 0
+#define NCCL_WIN_COLL_SYMMETRIC 1
 
-ncclResult_t ncclGetVersion(int *version);
-const char *ncclGetErrorString(ncclResult_t result);
-const char *ncclGetLastError(ncclComm_t comm);
+typedef struct ncclSimInfo_v22200 {
+    size_t size;
+    unsigned magic, version;
+    float estimatedTime;
+} ncclSimInfo_t;
+
+#define NCCL_UNDEF_FLOAT -1.0f
+#define NCCL_SIM_INFO_INITIALIZER \
+    {sizeof(ncclSimInfo_t), 0x74685283, NCCL_VERSION_CODE, NCCL_UNDEF_FLOAT}
+
+typedef int mscclAlgoHandle_t;
+
+/* Declares a call, and its second name for profilers. Traces show the parameters' names. */
+#define RCCL_API(name, ...) ncclResult_t name(__VA_ARGS__), p##name(__VA_ARGS__)
+
+RCCL_API(ncclGetVersion, int *version);
+const char *ncclGetErrorString(ncclResult_t result), *pncclGetErrorString(ncclResult_t result);
+const char *ncclGetLastError(ncclComm_t comm), *pncclGetLastError(ncclComm_t comm);
+void ncclResetDebugInit(void), pncclResetDebugInit(void);
 
 /* Communicators */
-ncclResult_t ncclGetUniqueId(ncclUniqueId *id);
-ncclResult_t ncclCommInitAll(ncclComm_t *comms, int ranks, const int *devices);
-ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank);
-ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank,
-                                    ncclConfig_t *config);
-ncclResult_t ncclCommInitRankScalable(ncclComm_t *comm, int ranks, int rank, int id_count,
-                                      ncclUniqueId *ids, ncclConfig_t *config);
-ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *part,
-                           ncclConfig_t *config);
-ncclResult_t ncclCommFinalize(ncclComm_t comm);
-ncclResult_t ncclCommDestroy(ncclComm_t comm);
-ncclResult_t ncclCommAbort(ncclComm_t comm);
-ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error);
-ncclResult_t ncclCommCount(const ncclComm_t comm, int *ranks);
-ncclResult_t ncclCommUserRank(const ncclComm_t comm, int *rank);
-ncclResult_t ncclCommCuDevice(const ncclComm_t comm, int *device);
+RCCL_API(ncclGetUniqueId, ncclUniqueId *uniqueId);
+RCCL_API(ncclCommInitAll, ncclComm_t *comm, int ndev, const int *devlist);
+RCCL_API(ncclCommInitRank, ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank);
+RCCL_API(ncclCommInitRankConfig, ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
+         ncclConfig_t *config);
+RCCL_API(ncclCommInitRankScalable, ncclComm_t *newcomm, int nranks, int myrank, int nId,
+         ncclUniqueId *commIds, ncclConfig_t *config);
+RCCL_API(ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
+         ncclConfig_t *config);
+RCCL_API(ncclCommShrink, ncclComm_t comm, int *excludeRanksList, int excludeRanksCount,
+         ncclComm_t *newcomm, ncclConfig_t *config, int shrinkFlags);
+RCCL_API(ncclCommFinalize, ncclComm_t comm);
+RCCL_API(ncclCommDestroy, ncclComm_t comm);
+RCCL_API(ncclCommAbort, ncclComm_t comm);
+RCCL_API(ncclCommGetAsyncError, ncclComm_t comm, ncclResult_t *asyncError);
+RCCL_API(ncclCommCount, const ncclComm_t comm, int *count);
+RCCL_API(ncclCommUserRank, const ncclComm_t comm, int *rank);
+RCCL_API(ncclCommCuDevice, const ncclComm_t comm, int *device);
 
 /* Buffers */
-ncclResult_t ncclMemAlloc(void **buffer, size_t bytes);
-ncclResult_t ncclMemFree(void *buffer);
-ncclResult_t ncclCommRegister(const ncclComm_t comm, void *buffer, size_t bytes, void **handle);
-ncclResult_t ncclCommDeregister(const ncclComm_t comm, void *handle);
-ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buffer, size_t bytes,
-                                    ncclWindow_t *window, int flags);
-ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t window);
+RCCL_API(ncclMemAlloc, void **ptr, size_t size);
+RCCL_API(ncclMemFree, void *ptr);
+RCCL_API(ncclCommRegister, const ncclComm_t comm, void *buff, size_t size, void **handle);
+RCCL_API(ncclCommDeregister, const ncclComm_t comm, void *handle);
+RCCL_API(ncclCommWindowRegister, ncclComm_t comm, void *buff, size_t size, ncclWindow_t *win,
+         int winFlags);
+RCCL_API(ncclCommWindowDeregister, ncclComm_t comm, ncclWindow_t win);
 
 /* Custom reductions */
-ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *scalar, ncclDataType_t type,
-                                      ncclScalarResidence_t residence, ncclComm_t comm);
-ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm);
+RCCL_API(ncclRedOpCreatePreMulSum, ncclRedOp_t *op, void *scalar, ncclDataType_t datatype,
+         ncclScalarResidence_t residence, ncclComm_t comm);
+RCCL_API(ncclRedOpDestroy, ncclRedOp_t op, ncclComm_t comm);
 
-/* Collectives. Where a buffer has a share for each rank, `count` is that of one share. */
-ncclResult_t ncclAllReduce(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           ncclRedOp_t op, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclReduce(const void *send, void *receive, size_t count, ncclDataType_t type,
-                        ncclRedOp_t op, int root, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclReduceScatter(const void *send, void *receive, size_t count, ncclDataType_t type,
-                               ncclRedOp_t op, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclBroadcast(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           int root, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm,
-                       hipStream_t stream);
-ncclResult_t ncclAllGather(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclGather(const void *send, void *receive, size_t count, ncclDataType_t type,
-                        int root, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclScatter(const void *send, void *receive, size_t count, ncclDataType_t type,
-                         int root, ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclAllToAll(const void *send, void *receive, size_t count, ncclDataType_t type,
-                          ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclAlltoAll(const void *send, void *receive, size_t count, ncclDataType_t type,
-                          ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclAllToAllv(const void *send, const size_t *send_counts, const size_t *send_offsets,
-                           void *receive, const size_t *receive_counts,
-                           const size_t *receive_offsets, ncclDataType_t type, ncclComm_t comm,
-                           hipStream_t stream);
-ncclResult_t ncclAlltoAllv(const void *send, const size_t *send_counts, const size_t *send_offsets,
-                           void *receive, const size_t *receive_counts,
-                           const size_t *receive_offsets, ncclDataType_t type, ncclComm_t comm,
-                           hipStream_t stream);
+/* Collectives. Where a buffer has a share for each rank, the count is that of one share. */
+RCCL_API(ncclAllReduce, const void *sendbuff, void *recvbuff, size_t count,
+         ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclAllReduceWithBias, const void *sendbuff, void *recvbuff, size_t count,
+         ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, hipStream_t stream,
+         const void *acc);
+RCCL_API(ncclReduce, const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+         ncclRedOp_t op, int root, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclReduceScatter, const void *sendbuff, void *recvbuff, size_t recvcount,
+         ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclBroadcast, const void *sendbuff, void *recvbuff, size_t count,
+         ncclDataType_t datatype, int root, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclBcast, void *buff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm,
+         hipStream_t stream);
+RCCL_API(ncclAllGather, const void *sendbuff, void *recvbuff, size_t sendcount,
+         ncclDataType_t datatype, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclGather, const void *sendbuff, void *recvbuff, size_t sendcount,
+         ncclDataType_t datatype, int root, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclScatter, const void *sendbuff, void *recvbuff, size_t recvcount,
+         ncclDataType_t datatype, int root, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclAllToAll, const void *sendbuff, void *recvbuff, size_t count,
+         ncclDataType_t datatype, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclAlltoAll, const void *sendbuff, void *recvbuff, size_t count,
+         ncclDataType_t datatype, ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclAllToAllv, const void *sendbuff, const size_t *sendcounts, const size_t *sdispls,
+         void *recvbuff, const size_t *recvcounts, const size_t *rdispls, ncclDataType_t datatype,
+         ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclAlltoAllv, const void *sendbuff, const size_t *sendcounts, const size_t *sdispls,
+         void *recvbuff, const size_t *recvcounts, const size_t *rdispls, ncclDataType_t datatype,
+         ncclComm_t comm, hipStream_t stream);
 
 /* Messages and groups */
-ncclResult_t ncclSend(const void *buffer, size_t count, ncclDataType_t type, int peer,
-                      ncclComm_t comm, hipStream_t stream);
-ncclResult_t ncclRecv(void *buffer, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
-                      hipStream_t stream);
-ncclResult_t ncclGroupStart(void);
-ncclResult_t ncclGroupEnd(void);
+RCCL_API(ncclSend, const void *sendbuff, size_t count, ncclDataType_t datatype, int peer,
+         ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclRecv, void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
+         ncclComm_t comm, hipStream_t stream);
+RCCL_API(ncclGroupStart, void);
+RCCL_API(ncclGroupEnd, void);
+
+/* The emulator refuses these: it has no estimate of time, and runs no MSCCL programs. */
+RCCL_API(ncclGroupSimulateEnd, ncclSimInfo_t *simInfo);
+RCCL_API(mscclLoadAlgo, const char *mscclAlgoFilePath, mscclAlgoHandle_t *mscclAlgoHandle,
+         int rank);
+RCCL_API(mscclRunAlgo, const void *sendBuff, const size_t *sendCounts, const size_t *sDisPls,
+         void *recvBuff, const size_t *recvCounts, const size_t *rDisPls, size_t count,
+         ncclDataType_t dataType, int root, int peer, ncclRedOp_t op,
+         mscclAlgoHandle_t mscclAlgoHandle, ncclComm_t comm, hipStream_t stream);
+RCCL_API(mscclUnloadAlgo, mscclAlgoHandle_t mscclAlgoHandle);
+
+#undef RCCL_API
 
 #ifdef __cplusplus
 }

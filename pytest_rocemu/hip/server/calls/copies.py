@@ -57,11 +57,12 @@ def _start(thread: Thread, work: Transfer, stream: Stream) -> None:
     if stream.capture or not isinstance(work, Copy):
         return stream.enqueue(thread.remote, work)
     size, other = work.box.size, work.other_null_stream(thread.program, stream)
+    others = [other] if other else []
     can_stage = work.to and size == work.box.width <= _MAX_STAGED_BYTES
     if work.to and work.origin:
-        stream.enqueue(thread.remote, work, also_in=other)
+        stream.enqueue(thread.remote, work, also_in=others)
     elif can_stage and (other or not stream.is_idle()):
-        stream.enqueue(thread.remote, StagedCopy(thread, work), also_in=other)
+        stream.enqueue(thread.remote, StagedCopy(thread, work), also_in=others)
     elif size:
         work.run_now(thread, stream)
 

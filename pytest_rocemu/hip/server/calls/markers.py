@@ -5,14 +5,9 @@ import itertools
 from pytest_rocemu.device.events import Call
 from pytest_rocemu.hip.server.api import Pointer, String, api
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.runtime.tracer import Cause, cause
+from pytest_rocemu.runtime.tracer import cause
 
 _range_ids = itertools.count(1)
-
-
-def _close(opened_by: Cause | None, message: str) -> None:
-    if opened_by:
-        opened_by.record(Call, "marker", message.encode(errors="replace").decode())
 
 
 @api(needs_gpu=False)
@@ -25,7 +20,7 @@ def roctxMarkA(thread: Thread, message: String) -> None:
 
 @api(needs_gpu=False)
 def roctxRangePushA(thread: Thread, message: String) -> int:
-    thread.ranges.append((cause.get(), message))
+    thread.ranges.append(roctxRangeStartA(thread, message))
     return len(thread.ranges) - 1
 
 
@@ -33,20 +28,21 @@ def roctxRangePushA(thread: Thread, message: String) -> int:
 def roctxRangePop(thread: Thread) -> int:
     if not thread.ranges:
         return -1
-    _close(*thread.ranges.pop())
+    thread.program.close_range(thread.ranges.pop())
     return len(thread.ranges)
 
 
 @api(needs_gpu=False)
 def roctxRangeStartA(thread: Thread, message: String) -> int:
     number = next(_range_ids)
-    thread.program.ranges[number] = cause.get(), message
+    if call := cause.get():
+        thread.program.ranges[number] = call, message.encode(errors="replace").decode()
     return number
 
 
 @api(needs_gpu=False)
 def roctxRangeStop(thread: Thread, number: int) -> None:
-    _close(*thread.program.ranges.pop(number, (None, "")))
+    thread.program.close_range(number)
 
 
 @api(needs_gpu=False)
