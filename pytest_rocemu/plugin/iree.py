@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 
 def require_iree() -> None:
-    from pytest_rocemu.frontends.iree import IreeMissing, find_tool
+    from pytest_rocemu.frontends.iree.installation import IreeMissing, chosen_build, find_tool
 
     try:
-        find_tool("iree-compile")
-        find_tool("iree-run-module")
+        if not chosen_build():
+            find_tool("iree-compile")
+            find_tool("iree-run-module")
     except IreeMissing as error:
         missing_tool(str(error))
 

@@ -1,9 +1,8 @@
-"""`.mlir` files with `check.expect_*` as tests, and `--rocemu-iree-tests`."""
+"""`.mlir` files with `check.expect_*` as tests."""
 
 from __future__ import annotations
 
 import contextlib
-import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +11,8 @@ import pytest
 
 from pytest_rocemu.errors import CompileError, KernelFault, RocemuError
 from pytest_rocemu.plugin.iree import open_device, require_iree
-from pytest_rocemu.plugin.options import option_group, user_path
-from pytest_rocemu.plugin.selection import bind_target, requested_names, selected_targets
+from pytest_rocemu.plugin.iree_options import FILTERED_OUT, is_mlir, is_wanted, passes_filters
+from pytest_rocemu.plugin.selection import bind_target, selected_targets
 from pytest_rocemu.plugin.tools import missing_tool
 from pytest_rocemu.targets import Target
 
@@ -22,90 +21,26 @@ if TYPE_CHECKING:
     from pytest_rocemu.frontends.iree.check_files import CheckFunction
     from pytest_rocemu.frontends.iree.cmake import Suite
 
-_HOSTED_SUITES = Path(__file__).parents[1] / "suites"
-_ADDED_FOLDERS = pytest.StashKey[list[Path]]()
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    group = option_group(parser)
-    group.addoption(
-        "--rocemu-iree-tests",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="also run the .mlir check files of this folder, such as IREE's tests/e2e",
-    )
-    group.addoption(
-        "--rocemu-iree-flags",
-        action="extend",
-        type=shlex.split,
-        default=[],
-        metavar="FLAGS",
-        help="more iree-compile flags for .mlir check files",
-    )
-    group.addoption(
-        "--rocemu-iree-runtime-flags",
-        action="extend",
-        type=shlex.split,
-        default=[],
-        metavar="FLAGS",
-        help="flags for IREE's runtime, such as --hip_use_streams=false",
-    )
-
-
-def pytest_configure(config: pytest.Config) -> None:
-    start = config.invocation_params.dir
-    added = config.stash[_ADDED_FOLDERS] = []
-    for name in config.getoption("rocemu_iree_tests"):
-        folder = user_path(config, name).resolve()
-        if not folder.is_dir():
-            raise pytest.UsageError(f"--rocemu-iree-tests: {name} is not a folder")
-        if not any(folder.is_relative_to((start / arg).resolve()) for arg in config.args):
-            config.args.append(str(folder))
-            added.append(folder)
-
-
-def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """An added folder gives its check files only, not its Python scripts."""
-    is_added = any(map(collection_path.is_relative_to, config.stash[_ADDED_FOLDERS]))
-    return (is_added and not _is_mlir(collection_path) and collection_path.is_file()) or None
-
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> MlirFile | None:
-    if _is_mlir(file_path) and _is_wanted(file_path, parent.session):
+    if is_mlir(file_path) and is_wanted(file_path, parent.session):
         return MlirFile.from_parent(parent, path=file_path)
     return None
-
-
-def _is_mlir(path: Path) -> bool:
-    return path.suffix.lower() == ".mlir"
-
-
-def _is_wanted(path: Path, session: pytest.Session) -> bool:
-    """A project that has never asked for rocemu may keep such files for other tools."""
-    config = session.config
-    return bool(
-        requested_names(config)
-        or config.getoption("rocemu_iree_tests")
-        or any(str(arg).startswith("--rocemu-") for arg in config.invocation_params.args)
-        or session.isinitpath(path)
-        or path.resolve().is_relative_to(_HOSTED_SUITES.resolve())
-    )
 
 
 class MlirFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from pytest_rocemu.frontends.iree import IreeMissing
         from pytest_rocemu.frontends.iree.check_files import CheckFile, has_checks
-        from pytest_rocemu.frontends.iree.cmake import Suite, suites_of
+        from pytest_rocemu.frontends.iree.cmake import plain_suite, suites_of
 
         self._refused: set[tuple[str, ...]] = set()
         try:
             if not has_checks(self.path):
                 return
-            plans = {t: suites_of(self.path, t) for t in selected_targets(self.config)}
+            plans = {t: suites_of(self.path, t, self._wants) for t in selected_targets(self.config)}
             if self.session.isinitpath(self.path) and not any(plans.values()):
-                plans = {target: [Suite()] for target in plans}
+                plans = {target: [plain_suite(self.path.resolve())] for target in plans}
             if not any(plans.values()):
                 return
             self.file = CheckFile(self.path)
@@ -113,22 +48,27 @@ class MlirFile(pytest.File):
             missing_tool(str(error))
         except RocemuError as error:
             raise self.CollectError(str(error)) from None
-        if self.file.unreachable_lines():
+        is_run = any(self._wants(suite) for suites in plans.values() for suite in suites)
+        if is_run and self.file.unreachable_lines():
             yield UnreachableChecks.from_parent(self, name="unreachable_checks")
         for target, suites in plans.items():
             for suite in suites:
                 variant = target.name if suite is suites[0] else f"{target.name}-{suite.name}"
                 yield from self._items(target, suite, variant)
 
+    def _wants(self, suite: Suite) -> bool:
+        return passes_filters(self.config, suite.ctest_name(self.path), suite.labels)
+
     def _items(self, target: Target, suite: Suite, variant: str) -> Iterator[pytest.Item]:
         functions = self.file.functions
+        case = {"target": target, "suite": suite}
         if suite.will_fail and functions:
-            name, case = f"will_fail[{variant}]", (functions, target, suite)
-            yield WillFailItem.from_parent(self, name=name, case=case)
+            name = f"will_fail[{variant}]"
+            yield WillFailItem.from_parent(self, name=name, functions=functions, **case)
             return
         for function in functions:
             name = f"{function.name}[{variant}]"
-            yield CheckItem.from_parent(self, name=name, case=([function], target, suite))
+            yield CheckItem.from_parent(self, name=name, functions=[function], **case)
 
     def compile(self, function: CheckFunction, target: Target, flags: list[str]) -> CompiledModule:
         """The whole file if the compiler takes it, and otherwise this function alone."""
@@ -154,22 +94,35 @@ class UnreachableChecks(pytest.Item):
         return str(excinfo.value)
 
 
-class CheckItem(pytest.Item):
-    """One function on one target."""
+class SuiteItem(pytest.Item):
+    """A test of one of IREE's suites, on one target."""
 
-    parent: MlirFile
-
-    def __init__(
-        self, *, case: tuple[Sequence[CheckFunction], Target, Suite], **options: Any
-    ) -> None:
+    def __init__(self, *, target: Target, suite: Suite, **options: Any) -> None:
         super().__init__(**options)
-        self._functions, self._target, self._suite = case
-        bind_target(self, self._target)
-        if label := self._suite.unmet_label(self._target):
-            self.add_marker(pytest.mark.skip(f"{label} rules out {self._target.name}"))
+        self._target, self._suite = target, suite
+        bind_target(self, target)
+        is_wanted = passes_filters(self.config, suite.ctest_name(self.path), suite.labels)
+        self.stash[FILTERED_OUT] = not is_wanted
+        if label := suite.unmet_label(target):
+            self.add_marker(pytest.mark.skip(f"{label} rules out {target.name}"))
 
     def setup(self) -> None:
         require_iree()
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, RocemuError | Warning):
+            return f"{excinfo.typename}: {excinfo.value}"
+        return super().repr_failure(excinfo, style)
+
+
+class CheckItem(SuiteItem):
+    """One function."""
+
+    parent: MlirFile
+
+    def __init__(self, *, functions: Sequence[CheckFunction], **options: Any) -> None:
+        super().__init__(**options)
+        self._functions = functions
 
     def runtest(self) -> None:
         for function in self._functions:
@@ -185,11 +138,6 @@ class CheckItem(pytest.Item):
     def _compile(self, function: CheckFunction) -> CompiledModule:
         flags = [*self._suite.compiler_flags, *self.config.getoption("rocemu_iree_flags")]
         return self.parent.compile(function, self._target, flags)
-
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, RocemuError | Warning):
-            return f"{excinfo.typename}: {excinfo.value}"
-        return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self._functions[0].line - 1, f"{self.path.name}::{self.name}"

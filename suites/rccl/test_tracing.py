@@ -189,7 +189,7 @@ def test_a_training_step(rocprofv3, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--standalone", "--local-addr=127.0.0.1", training_step.__file__]
     rocprofv3("--rccl-trace --kernel-trace -f json csv", torchrun, name="rank%env{RANK}%")
-    agents = []
+    agents: list[str] = []
     for rank in range(2):
         calls = rccl_calls(tmp_path / f"rank{rank}_results.json")
         sizes = [(name, arguments.get("count")) for name, arguments in calls]

@@ -66,7 +66,8 @@ def test_a_builds_commands_do_nothing(suites, folder):
 
 def test_only_a_file_that_declares_suites_leaves_sources_out(suites):
     assert suites("return()\n" + SUITE) == []
-    assert suites(f"# {SUITE}#[[\n{SUITE}]]\nunfinished(") == [cmake.Suite()]
+    (plain,) = suites(f"# {SUITE}#[[\n{SUITE}]]\nunfinished(")
+    assert (plain.name, plain.compiler_flags) == ("", ())
 
 
 @pytest.mark.parametrize(

@@ -90,13 +90,13 @@ def compare(op, sample, dtype):
         try:
             with RefuseRandomness():
                 form(op, *arguments)
+            # Again, as some gradients take another path under a dispatch mode.
+            expected = form(op, *arguments)
         except Exception:
             continue
         if dtype.itemsize == 2 and op.name.startswith(SLOPPY) and form is not gradients:
             widened = tree_map_only(torch.Tensor, torch.Tensor.float, arguments)
             expected = form(op, *widened).to(dtype)
-        else:  # Again, as some gradients take another path under a dispatch mode.
-            expected = form(op, *arguments)
         try:
             actual = form(op, *on_gpu(arguments))
         except Unsupported:

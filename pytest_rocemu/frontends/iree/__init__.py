@@ -4,12 +4,7 @@
 `libamdhip64.so` as any other HIP program does.
 """
 
-from pytest_rocemu.frontends.iree.compiler import (
-    CompiledModule,
-    IreeMissing,
-    compile_mlir,
-    find_tool,
-)
+from pytest_rocemu.frontends.iree.compiler import CompiledModule, compile_mlir
 from pytest_rocemu.frontends.iree.device import (
     CheckFailed,
     IreeArray,
@@ -17,6 +12,7 @@ from pytest_rocemu.frontends.iree.device import (
     IreeFunction,
     IreeModule,
 )
+from pytest_rocemu.frontends.iree.installation import IreeMissing, find_tool
 
 __all__ = [
     "CheckFailed",

@@ -1,7 +1,5 @@
 """Compiling MLIR for a target with `iree-compile`, through the cache."""
 
-import functools
-import importlib.util
 import os
 import re
 import shlex
@@ -15,7 +13,7 @@ from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.files import normalized
 from pytest_rocemu.frontends.iree.inputs import files_named_by, iree_inputs, is_self_contained
-from pytest_rocemu.frontends.iree.internals import TOOL_FOLDERS
+from pytest_rocemu.frontends.iree.installation import find_tool
 from pytest_rocemu.targets import Target, find_target
 from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.toolchain.flags import split_flags
@@ -46,10 +44,6 @@ _COMPILER_STATE = re.compile(
 _cache = Cache("iree")
 
 
-class IreeMissing(RocemuError):
-    """IREE's wheels are not installed."""
-
-
 @dataclass(frozen=True)
 class CompiledModule:
     """A VM module: what a `.vmfb` file holds."""
@@ -60,17 +54,6 @@ class CompiledModule:
     def save(self, path: str | os.PathLike[str]) -> Path:
         Path(path).write_bytes(self.data)
         return Path(path)
-
-
-@functools.cache
-def find_tool(name: str) -> Path:
-    """A program of IREE's wheels, such as `iree-run-module`, without its Python wrapper."""
-    package = importlib.util.find_spec("iree")
-    for root in (package and package.submodule_search_locations) or ():
-        for folder in TOOL_FOLDERS:
-            if (tool := Path(root, folder, name)).is_file():
-                return tool
-    raise IreeMissing(f"{name} is not installed; pip install 'pytest-rocemu[iree]'")
 
 
 def compile_mlir(

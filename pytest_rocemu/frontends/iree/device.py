@@ -19,6 +19,7 @@ from pytest_rocemu.frontends.iree.compiler import CompiledModule, Mlir, compile_
 from pytest_rocemu.frontends.iree.elements import host_array
 from pytest_rocemu.frontends.iree.messages import CheckResult, Resident
 from pytest_rocemu.frontends.iree.process import RunnerProcess, give_back, take_runner
+from pytest_rocemu.frontends.iree.references import Rules
 from pytest_rocemu.runtime.surroundings import prepare
 from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target, find_target
@@ -181,11 +182,18 @@ class IreeArray:
 class IreeModule:
     """A loaded module. `module["name"]` is a function."""
 
-    def __init__(self, device: IreeDevice, compiled: CompiledModule, parameters: Parameters):
+    def __init__(
+        self,
+        device: IreeDevice,
+        compiled: CompiledModule,
+        parameters: Parameters,
+        imports: Sequence[CompiledModule] = (),
+    ) -> None:
         __tracebackhide__ = True
         self.device = device
         self.compiled = compiled
         self.function_names: list[str] = []
+        self._data = [each.data for each in (*imports, compiled)]
         self._parameters = {scope: _parameter_source(parameters[scope]) for scope in parameters}
         self._runner: RunnerProcess | None = None
         self._handle = 0
@@ -201,7 +209,7 @@ class IreeModule:
     def _handle_on(self, runner: RunnerProcess) -> int:
         __tracebackhide__ = True
         if runner is not self._runner:
-            request = "load", self.compiled.data, self._parameters
+            request = "load", self._data, self._parameters
             self._handle, self.function_names = self.device._request(runner, *request)
             self._runner = runner
             _release_with(self, runner, self._handle)
@@ -226,7 +234,7 @@ class IreeFunction:
         return self._checked(*self.invoke(arguments, download=False))
 
     def invoke(
-        self, arguments: Iterable[Any], *, download: bool
+        self, arguments: Iterable[Any], *, download: bool, rules: Rules | None = None
     ) -> tuple[list[Any], list[CheckResult]]:
         """The list of results, and the checks that ran, whether or not they held."""
         __tracebackhide__ = True
@@ -235,7 +243,14 @@ class IreeFunction:
             runner = device._current()
             given = list(arguments)  # Keeps the device arrays alive.
             sent = [_argument(value, runner) for value in given]
-            request = "call", self.module._handle_on(runner), self.name, sent, download
+            request = (
+                "call",
+                self.module._handle_on(runner),
+                self.name,
+                sent,
+                download,
+                rules or Rules(),
+            )
             results, checks = device._request(runner, *request)
 
         def adopt(value: Any) -> Any:

@@ -6,7 +6,7 @@ SHOWN_ELEMENTS = 8
 
 
 def expect_all_true(values: np.ndarray) -> str | None:
-    return _report("are zero", values.astype(bool), values)
+    return report("are zero", values.astype(bool), values)
 
 
 def expect_eq(actual: np.ndarray, expected: np.ndarray) -> str | None:
@@ -14,7 +14,7 @@ def expect_eq(actual: np.ndarray, expected: np.ndarray) -> str | None:
     if mismatch := _compare_types(actual, expected):
         return mismatch
     bits = f"V{actual.itemsize}"
-    return _report("differ", actual.view(bits) == expected.view(bits), actual, expected)
+    return report("differ", actual.view(bits) == expected.view(bits), actual, expected)
 
 
 def expect_almost_eq(
@@ -24,7 +24,7 @@ def expect_almost_eq(
         return mismatch
     wide = np.result_type(actual.dtype if actual.itemsize > 4 else np.float32)
     close = np.isclose(actual.astype(wide), expected.astype(wide), rtol, atol, equal_nan=True)
-    return _report(f"differ by more than atol={atol:.3g}, rtol={rtol:.3g}", close, actual, expected)
+    return report(f"differ by more than atol={atol:.3g}, rtol={rtol:.3g}", close, actual, expected)
 
 
 def _compare_types(actual: np.ndarray, expected: np.ndarray) -> str | None:
@@ -33,7 +33,7 @@ def _compare_types(actual: np.ndarray, expected: np.ndarray) -> str | None:
     return f"got {actual.dtype} {actual.shape}, expected {expected.dtype} {expected.shape}"
 
 
-def _report(
+def report(
     fault: str, good: np.ndarray, actual: np.ndarray, expected: np.ndarray | None = None
 ) -> str | None:
     wrong = np.argwhere(~good)

@@ -3,9 +3,11 @@
 import mmap
 import os
 import re
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_rocemu.frontends.iree.internals import COMPILER_PARTS
 from pytest_rocemu.toolchain.build_cache import Inputs
 from pytest_rocemu.toolchain.file_states import paths_named_by
 
@@ -29,8 +31,19 @@ def iree_inputs(tool: Path, mlir: bytes, flags: Sequence[str]) -> Inputs | None:
     named = files_named_by(flags)
     if _names_files(mlir) or any(not os.path.isfile(p) or _file_names_files(p) for p in named):
         return None
-    compiler = [tool, tool.with_name("libIREECompiler.so"), *tool.parent.glob("rocm/*.bc")]
-    return Inputs({*named, *map(str, compiler)})
+    with tool.open("rb") as file:
+        if file.read(4) != b"\x7fELF":  # A script may start anything.
+            return None
+    parts = [path for pattern in COMPILER_PARTS for path in tool.resolve().parent.glob(pattern)]
+    # Asked this way, the loader lists the program's libraries and does not run it.
+    listing = subprocess.run(
+        [tool, "--version"],
+        env=os.environ | {"LD_TRACE_LOADED_OBJECTS": "1"},
+        capture_output=True,
+        check=False,
+    )
+    libraries = re.findall(r"=> (/.*) \(0x", os.fsdecode(listing.stdout))
+    return Inputs({*named, *map(str, [tool, *parts]), *libraries})
 
 
 def is_self_contained(flags: Sequence[str]) -> bool:

@@ -18,7 +18,7 @@ from typing import Any
 from pytest_rocemu.device.events import Event, Finding
 from pytest_rocemu.device.memory_files import memory_file
 from pytest_rocemu.errors import KernelFault, RocemuError
-from pytest_rocemu.frontends.iree.compiler import find_tool
+from pytest_rocemu.frontends.iree.installation import chosen_build, find_tool
 from pytest_rocemu.frontends.iree.messages import send
 from pytest_rocemu.hip.session import Session
 from pytest_rocemu.runtime.process import child_environment
@@ -34,7 +34,8 @@ class RunnerProcess:
     """One child with IREE's runtime on one emulated GPU. A fault ends it, as it ends a context."""
 
     def __init__(self, settings: Settings, flags: tuple[str, ...]) -> None:
-        find_tool("iree-run-module")
+        if not chosen_build():
+            find_tool("iree-run-module")
         self.key = _key(settings, flags)
         self.released: list[int] = []
         """Handles to drop with the next request."""
@@ -45,7 +46,7 @@ class RunnerProcess:
         self._log_read = 0
         self._socket, theirs = socket.socketpair()
         self._stream = self._socket.makefile("rwb")
-        command = ["-P", "-m", f"{__package__}.runner", str(theirs.fileno()), *flags]
+        command = ["-P", "-m", f"{__package__}.serving", str(theirs.fileno()), *flags]
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, *command],

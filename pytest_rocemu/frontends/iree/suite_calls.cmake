@@ -1,4 +1,4 @@
-# Evaluates a CMakeLists.txt as a script, and records each call that declares a check suite.
+# Evaluates a CMakeLists.txt as a script, and records each call that declares a suite.
 # cmake.py passes the ROCEMU_* variables.
 cmake_minimum_required(VERSION 3.26)
 
@@ -14,7 +14,7 @@ endfunction()
 
 foreach(name IN LISTS ROCEMU_SUITE_COMMANDS)
   function(${name})
-    rocemu_record("${ARGV}")
+    rocemu_record("${CMAKE_CURRENT_FUNCTION};${ARGV}")
   endfunction()
 endforeach()
 
