@@ -18,7 +18,7 @@ _LIMIT_SECONDS = 2
 _GENERATED = {
     "3 dispatches": (3, ()),
     "1000 dispatches": (1000, ()),
-    "1000 dispatches in the long layout": (1000, ("--format-rocprof-output", "rocpd")),
+    "1000 dispatches, multiplexed": (1000, ("--iteration-multiplexing",)),
 }
 
 

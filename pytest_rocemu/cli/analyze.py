@@ -2,6 +2,9 @@
 
 import argparse
 import math
+import os
+import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +12,7 @@ from pytest_rocemu.cli import print_text
 from pytest_rocemu.cli.compute_options import add_shared_options, warn
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.filters import METRIC_ID, listed
-from pytest_rocemu.profiling.compute.metrics import NORMAL_UNITS, SPECS, catalogue, is_chosen
+from pytest_rocemu.profiling.compute.metrics import NORMAL_UNITS, RENAMED_SPECS, SPECS, is_chosen
 from pytest_rocemu.profiling.compute.operator_report import operator_report
 from pytest_rocemu.profiling.compute.operator_traces import BACKENDS, read_operator_launches
 from pytest_rocemu.profiling.compute.report import (
@@ -21,7 +24,7 @@ from pytest_rocemu.profiling.compute.report import (
 )
 from pytest_rocemu.profiling.compute.roofline_picture import roofline_svg
 from pytest_rocemu.profiling.compute.selection import Selection
-from pytest_rocemu.profiling.compute.workload import load_workload
+from pytest_rocemu.profiling.compute.workload import Workload, load_workload
 
 _DATA_SUFFIXES = (".csv", ".gz", ".yaml", ".json")
 
@@ -33,9 +36,15 @@ def main(arguments: list[str], program: str = "rocemu analyze") -> int:
         parser.error("name a workload folder with --path")
     if options.roofline and options.roofline.suffix.lower() != ".svg":
         parser.error("the roofline picture is SVG, so its name must end in .svg")
+    if options.output_format in ("csv", "db") and not options.list_metrics:
+        return _export(parser, options)
+    if options.output_format == "txt" and not options.output:
+        options.output = Path(f"{options.output_name}.txt")
     text = metric_list(options.list_metrics) if options.list_metrics else _analysis(options)
     if options.output:
         _write(options.output, text + "\n", options.path)
+        if options.output_format == "txt":
+            print(f"rocemu: wrote {options.output}", file=sys.stderr)
     elif text:
         print_text(text)
     return 0
@@ -60,6 +69,10 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--max-stat-num", type=_row_count, default=Style.most_rows, metavar="ROWS")
     add("--specs-correction", type=_corrections, metavar="NAME:VALUE,...", help="for sysinfo.csv")
     add("-o", "--output", type=Path, metavar="FILE", help="write the report here")
+    summary = "txt and db write NAME.txt and NAME.db, and csv the folder NAME"
+    add("--output-format", choices=["stdout", "txt", "csv", "db"], default="stdout", help=summary)
+    name = f"rocprof_compute_{os.urandom(4).hex()}"
+    add("--output-name", type=_plain_name, default=name, metavar="NAME")
     add("--roofline", type=Path, metavar="FILE.svg", help="draw the first workload's roofline")
     add = parser.add_argument_group("operators").add_argument
     for backend, label in BACKENDS.items():
@@ -67,6 +80,12 @@ def _parser(program: str) -> argparse.ArgumentParser:
         add(f"--{backend}-operator", nargs="*", metavar="GLOB", help="these operators' metrics")
     add_shared_options(parser)
     return parser
+
+
+def _plain_name(text: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,200}", text):
+        raise argparse.ArgumentTypeError(f"use only letters, digits, _ and -, not {text!r}")
+    return text
 
 
 def _row_count(text: str) -> int:
@@ -83,6 +102,7 @@ def _corrections(text: str) -> dict[str, float]:
             number = float(value)
         except ValueError:
             number = math.nan
+        name = RENAMED_SPECS.get(name, name)
         if name not in SPECS or not 0 < number < math.inf:
             raise argparse.ArgumentTypeError(
                 f"expected a number above 0 for one of {', '.join(SPECS)}, not {pair!r}"
@@ -93,7 +113,7 @@ def _corrections(text: str) -> dict[str, float]:
 
 def _analysis(options: argparse.Namespace) -> str:
     selections = [_selection(options, place) for place in range(len(options.path))]
-    blocks = _checked_blocks(listed(options.block), selections[0].workload.arch)
+    blocks = _checked_blocks(listed(options.block), selections[0].workload)
     parts = [
         _operator_list(selection, backend)
         for backend in BACKENDS
@@ -103,9 +123,9 @@ def _analysis(options: argparse.Namespace) -> str:
     if parts:
         return "\n".join(parts)
     for selection in selections:
-        if (matched := _match_operators(selection, options)) == []:
+        parts += _match_operators(selection, options)
+        if selection.is_empty:
             return "\n".join(parts)
-        parts += matched or []
     if options.roofline:
         drawing = options.mem_level, options.sort, options.kernel_names
         _write(options.roofline, roofline_svg(selections[0].chosen(), *drawing), options.path)
@@ -113,6 +133,36 @@ def _analysis(options: argparse.Namespace) -> str:
     style = Style(options.normal_unit, options.time_unit, options.decimal, most_rows, options.sort)
     report = Report(selections, style).text(["0"] if options.list_stats else blocks)
     return "\n".join([*parts, report])
+
+
+def _export(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
+    from pytest_rocemu import owned_files
+    from pytest_rocemu.profiling.compute import exports
+
+    lists = [getattr(options, f"list_{backend}_operators") for backend in BACKENDS]
+    if any([*lists, options.list_stats, options.output, options.roofline]):
+        parser.error("the formats csv and db go with neither lists, -o nor --roofline")
+    is_database = options.output_format == "db"
+    path = Path(options.output_name + ".db" * is_database)
+    if os.path.lexists(path):
+        raise RocemuError(f"{path} exists. Remove it, or choose another --output-name.")
+    selections = [_selection(options, place) for place in range(len(options.path))]
+    blocks = _checked_blocks(listed(options.block), selections[0].workload)
+    for selection in selections:
+        reports = _match_operators(selection, options)
+        if selection.is_empty:
+            print_text("\n".join(reports))
+            return 0
+    views = exports.view_rows(selections, blocks, Style(options.normal_unit, options.time_unit))
+    try:
+        with owned_files.staging_folder(Path()) as staged:
+            write = exports.write_database if is_database else exports.write_csv_files
+            write(staged / path, views)
+            (staged / path).rename(path)
+    except OSError as error:
+        raise RocemuError(f"Cannot write {path}: {error.strerror}.") from None
+    print(f"rocemu: wrote {path}", file=sys.stderr)
+    return 0
 
 
 def _selection(options: argparse.Namespace, place: int) -> Selection:
@@ -129,9 +179,9 @@ def _selection(options: argparse.Namespace, place: int) -> Selection:
     return Selection(workload, own("kernel"), own("dispatch"), options.gpu_id)
 
 
-def _checked_blocks(blocks: list[str], arch: str) -> list[str]:
-    known = [*OWN_TITLES, *(metric.id for metric in catalogue(arch).chosen(()))]
-    remedy = f"`--list-metrics {arch}` lists the ids."
+def _checked_blocks(blocks: list[str], workload: Workload) -> list[str]:
+    known = [*OWN_TITLES, *(metric.id for metric in workload.catalogue.chosen(()))]
+    remedy = f"`--list-metrics {workload.arch}` lists the ids."
     for block in blocks:
         if not METRIC_ID.fullmatch(block):
             raise RocemuError(f"--block takes ids such as 12 or 12.1, not {block!r}. {remedy}")
@@ -149,12 +199,12 @@ def _operator_list(selection: Selection, backend: str) -> str:
     return operator_report(f"{label} Operator Call Tree: {path}", launches, kernels)
 
 
-def _match_operators(selection: Selection, options: argparse.Namespace) -> list[str] | None:
+def _match_operators(selection: Selection, options: argparse.Namespace) -> list[str]:
     """Narrow `selection` to the kernels of the operators asked for, if any, and describe those."""
     asked = {backend: getattr(options, f"{backend}_operator") for backend in BACKENDS}
     patterns = {key: listed(words) or ["all"] for key, words in asked.items() if words is not None}
     if not patterns:
-        return None
+        return []
     kernels = [kernel.name for kernel in selection.top_kernels]
     allowed, matched = selection.kernels or set(kernels), []
     all_launches, reports = read_operator_launches(selection.workload.path), []
@@ -171,9 +221,10 @@ def _match_operators(selection: Selection, options: argparse.Namespace) -> list[
             title = f"Matched {label} Operators: {described}"
             reports.append(operator_report(title, launches, kernels))
         else:
-            warn(f"No {label} operators matched {described}. Try --list-{backend}-operators.")
+            remedy = f"Try --list-{backend}-operators."
+            reports.append(f"WARNING: No {label} operators matched {described}. {remedy}")
     selection.narrow_to(matched)
-    if reports and not selection.chosen().samples:
+    if matched and not selection.chosen().samples:
         raise RocemuError("The operators that match have no dispatch that the filters leave.")
     return reports
 

@@ -2,6 +2,8 @@
 
 import argparse
 import dataclasses
+import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +20,9 @@ from pytest_rocemu.profiling.compute.destination import (
     write_workload,
 )
 from pytest_rocemu.profiling.compute.filters import listed
+from pytest_rocemu.profiling.compute.metric_sets import SETS
 from pytest_rocemu.profiling.compute.operator_traces import BACKENDS
+from pytest_rocemu.profiling.tracing.naming import Namer
 from pytest_rocemu.runtime.journal import Writer, temporary_journal
 from pytest_rocemu.targets import Target
 
@@ -41,6 +45,8 @@ def profile(
 
     def folder_for(target: Target) -> Path:
         folder = options.path or Path("workloads", request.name, target.profiler_model)
+        if options.output_directory:
+            folder = _expanded(options.output_directory, target)
         check_destination(folder, request, options.overwrite)
         return folder
 
@@ -81,19 +87,21 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add = parser.add_argument_group("workload").add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("-n", "--name", help="the workload's name")
-    add(
-        *("-p", "--path", "--output-directory"),
-        type=Path,
-        metavar="DIR",
-        help="the folder (default: workloads/NAME/MODEL)",
-    )
+    add("-p", "--path", type=Path, metavar="DIR", help="the folder (default: workloads/NAME/MODEL)")
+    summary = "the same, with %%rank%%, %%hostname%%, %%gpumodel%% and %%env{NAME}%%"
+    add("-d", "--output-directory", type=_folder_pattern, metavar="DIR", help=summary)
     add("--overwrite", action="store_true", help="replace even a real or edited workload")
     add("--device", type=int, default=-1, metavar="N", help="only this GPU (default: -1, all)")
-    add("-d", "--dispatch", **several, metavar="ID", help="only these, such as 3 or 0:2")
+    add("--dispatch", **several, metavar="ID", help="only these, from 0, such as 3 or 0:2")
+    summary = "only these launches of each kernel, from 1, such as 1 or 3:5"
+    add("--kernel-iteration-range", **several, metavar="RANGE", help=summary)
     add("-k", "--kernel", **several, help="only kernels with this in their names")
     add("-b", "--block", **several, help=f"only {', '.join(HARDWARE_BLOCKS)}, or metric ids")
+    add("--set", dest="set_selected", choices=SETS, help="only the counters of these metrics")
+    add("--list-sets", action="version", version=" ".join(SETS), help="list those")
     add("--join-type", choices=["grid", "kernel"], default="grid", help="recorded; no effect")
-    add("--format-rocprof-output", choices=["csv", "rocpd"], help="the wide or the long layout")
+    summary = "csv writes a folder for rocprof-compute 3.7 and older"
+    add("--format-rocprof-output", choices=["csv", "rocpd"], default="rocpd", help=summary)
     add(
         "--iteration-multiplexing",
         nargs="?",
@@ -110,23 +118,47 @@ def _parser(program: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _folder_pattern(text: str) -> str:
+    if re.fullmatch(r"\s*(> ?\d+|\d+([:-]\d+)?)(\s*,\s*\d+([:-]\d+)?)*\s*", text):
+        raise argparse.ArgumentTypeError(
+            f"this is the output folder, and {text!r} looks like a dispatch filter. Filter with "
+            f"--dispatch or --kernel-iteration-range, or write ./{text} for a folder of that name"
+        )
+    return text
+
+
+def _expanded(pattern: str, target: Target) -> Path:
+    """Each rank of a launcher gets a folder of its own, whether or not the pattern says where."""
+    rank, _ = Namer("").rank_and_size(os.environ)
+    if rank is not None and "%rank%" not in pattern:
+        pattern += "/%rank%"
+    keys = {"rank": rank or "", "hostname": os.uname().nodename, "gpumodel": target.profiler_model}
+
+    def value(key: re.Match[str]) -> str:
+        return keys[key[1]] if key[1] else os.getenv(key[2], "")
+
+    return Path(re.sub(rf"%({'|'.join(keys)})%|%env\{{(\w+)\}}%", value, pattern))
+
+
 def _request(
     parser: argparse.ArgumentParser, options: argparse.Namespace, command: list[str]
 ) -> Request:
-    if not options.path and not options.name:
-        parser.error("name the workload with --name, or its folder with --path")
-    if not options.path and ("/" in options.name or options.name == ".."):
-        parser.error("--name is not a path; give that with --path")
+    folder = options.output_directory or options.path
+    if not folder and not options.name:
+        parser.error("name the workload with --name, or its folder with --output-directory")
+    if not folder and ("/" in options.name or options.name == ".."):
+        parser.error("--name is not a path; give that with --output-directory")
+    if options.set_selected and (options.block or options.roof_only):
+        parser.error("--set goes with neither --block nor --roof-only")
     if options.roof_only and (options.no_roof or options.block):
         parser.error("--roof-only goes with neither --no-roof nor --block")
     if options.iteration_multiplexing and options.format_rocprof_output == "csv":
         parser.error("--iteration-multiplexing needs the long layout, not csv")
-    layout = "rocpd" if options.iteration_multiplexing else "csv"
     given: dict[str, Any] = vars(options) | {
-        "name": options.name or options.path.absolute().name,
+        "name": options.name or Path(folder).absolute().name,
         "remaining": command,
         "blocks": [block.upper() for block in listed(options.block)],
-        "format_rocprof_output": options.format_rocprof_output or layout,
+        "no_roof": options.no_roof or bool(options.set_selected),
         "operators": [
             backend
             for backend in BACKENDS

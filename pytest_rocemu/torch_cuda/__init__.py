@@ -41,6 +41,15 @@ def is_installed() -> bool:
     return bool(_loaded("shim"))
 
 
+def torch_scopes() -> tuple[journal.Scope, ...]:
+    """The modules and compiled functions that are running, for a profiler."""
+    if not is_installed():
+        return ()
+    from pytest_rocemu.torch_cuda.journaling import calls_of_python
+
+    return calls_of_python.open_range("").scopes
+
+
 def current_ordinal() -> int:
     return shim.device() if (shim := _loaded("shim")) else 0
 

@@ -14,20 +14,22 @@ from pytest_rocemu.library.gpus import current_gpus
 from pytest_rocemu.runtime import journal
 from pytest_rocemu.runtime.journal import Scope
 from pytest_rocemu.runtime.recorder import Recorder
-from pytest_rocemu.torch_cuda import current_ordinal
+from pytest_rocemu.torch_cuda import current_ordinal, shim
 from pytest_rocemu.torch_cuda.internals import scope_name
 from pytest_rocemu.torch_cuda.ranges import CallStack, OperatorRange, callers, is_the_users
+
+calls_of_python = CallStack()
 
 
 class OperatorJournal:
     """For GPUs that have no `TorchDevice` to keep their operators."""
 
     def __init__(self) -> None:
-        self._stack = CallStack()
+        shim.record_calls()
 
     @contextlib.contextmanager
     def watch(self, name: str) -> Iterator[None]:
-        operator, gpus = self._stack.open_range(name), current_gpus()
+        operator, gpus = calls_of_python.open_range(name), current_gpus()
         if not gpus:
             yield
             return
@@ -43,11 +45,15 @@ def note_operator(recorder: Recorder, operator: OperatorRange) -> None:
     """Call this while the operator's callers are still on the stack."""
     if not operator.dispatches or not journal.wants("torch"):
         return
-    names = [operator.name]
+    opened = itertools.takewhile(bool, map(shim.open_call, itertools.count()))
+    parted = (text.decode().partition(" ") for text in opened)
+    calls = [(name, int(number)) for number, _, name in parted]
+    if not calls or calls[-1][0] != operator.name.partition(".")[0]:
+        calls.append((operator.name, 0))
     frame = next((frame for frame in callers() if is_the_users(frame) or scope_name(frame)), None)
     if frame and is_the_users(frame) and (builtin := _builtin_called_by(frame)):
-        names.insert(0, builtin)
-    own = (Scope(name, operator.file, operator.line, 0) for name in names)
+        calls.insert(0, (builtin, calls[0][1]))
+    own = (Scope(name, operator.file, operator.line, number) for name, number in calls)
     recorder.note_operator("torch", [*operator.scopes, *own], operator.dispatches)
 
 

@@ -6,6 +6,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/native/Copy.h>
 #include <ATen/ops/_copy_from_ops.h>
+#include <ATen/record_function.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
@@ -28,6 +29,7 @@ constexpr int MOST_GPUS = 8, HOST = -1;
 
 std::atomic<int> gpus;
 thread_local DeviceIndex current;
+thread_local std::vector<std::string> open_calls;  // Each is a number, a space and a name.
 thread_local c10::StreamId streams[MOST_GPUS];
 
 DeviceIndex checked(DeviceIndex index) {
@@ -292,6 +294,24 @@ void rocemu_swap_bytes(c10::StorageImpl* first, c10::StorageImpl* second) {
   size_t size = first->nbytes();
   first->set_nbytes(second->nbytes()), second->set_nbytes(size);
   std::swap(first->mutable_data_ptr(), second->mutable_data_ptr());
+}
+
+// An operator that is made of others never reaches Python, but a profiler lists it.
+void rocemu_record_calls() {
+  auto enter = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+    static std::atomic<uint64_t> calls;
+    open_calls.push_back(std::to_string(++calls) + ' ' + call.name());
+    return nullptr;
+  };
+  auto leave = [](const at::RecordFunction&, at::ObserverContext*) {
+    if (!open_calls.empty()) open_calls.pop_back();
+  };
+  at::addGlobalCallback(at::RecordFunctionCallback(enter, leave).scopes(
+      {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+}
+
+const char* rocemu_open_call(size_t depth) {
+  return depth < open_calls.size() ? open_calls[depth].c_str() : nullptr;
 }
 
 // Python gets a number where an operator was given one in place of a tensor.

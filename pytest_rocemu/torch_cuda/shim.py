@@ -44,5 +44,7 @@ set_stream = _function("set_stream", None, ctypes.c_int, ctypes.c_int64)
 take_garbage = _function("take_garbage", _address)
 swap_bytes = _function("swap_bytes", None, _address, _address)
 mark_as_number = _function("mark_as_number", None, _address)
+record_calls = _function("record_calls", None)
+open_call = _function("open_call", ctypes.c_char_p, ctypes.c_size_t)
 # Without Python's lock, which the new threads need in order to start.
 start_autograd = ctypes.CFUNCTYPE(None)(("rocemu_start_autograd", _library))

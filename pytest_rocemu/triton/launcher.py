@@ -16,7 +16,7 @@ from pytest_rocemu.library.buffer import Buffer
 from pytest_rocemu.library.gpus import Gpus
 from pytest_rocemu.library.module import Kernel
 from pytest_rocemu.runtime import journal
-from pytest_rocemu.torch_cuda import current_ordinal, is_installed, submit
+from pytest_rocemu.torch_cuda import current_ordinal, is_installed, submit, torch_scopes
 from pytest_rocemu.torch_cuda.untraced import untraced
 from pytest_rocemu.triton import internals
 from pytest_rocemu.triton.descriptors import TensorCopy, descriptor_arguments
@@ -79,9 +79,12 @@ class Launcher:
         def launch() -> None:  # A graph may be replayed in a later test, on its device.
             kernel = binary.on(drivers.active.gpus, ordinal)
             dispatch = kernel.launch(grid, threads, encoded, metadata.shared, metadata.num_ctas)
-            if journal.wants("triton"):
+            if backend := next(filter(journal.wants, ("triton", "torch")), None):
+                around = torch_scopes()
                 scope = journal.Scope(f"triton.JITFunction.{binary.name}", *_call_site(), 0)
-                kernel.device.client.recorder.note_operator("triton", [scope], [dispatch])
+                if around or backend == "triton":
+                    recorder = kernel.device.client.recorder
+                    recorder.note_operator(backend, [*around, scope], [dispatch])
 
         submit(launch)
 

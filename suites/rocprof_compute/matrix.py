@@ -70,7 +70,7 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
     **_ROOFLINE,
     "vcopy": (),
     "vcopy_iteration_multiplexing": ("--iteration-multiplexing", "kernel"),
-    "ipblocks_CU": ("--block", "10", "11"),  # The compute units' panels.
+    "ipblocks_CU": ("--block", "7"),  # The panel of RDNA's workgroup processors.
 }
 _WORKLOADS = {
     "MI100": [*_COMMON, "vcopy"],

@@ -1,7 +1,9 @@
 """Each workload is `vcopy`, profiled with the options that its name stands for."""
 
+import collections
 import csv
 import functools
+import gzip
 
 import pytest
 
@@ -21,9 +23,9 @@ MEASURED = {
     ("MI350", "vcopy"): (65536, 198002),
 }
 LEVEL_COUNTERS = {
-    "HBM": "TCC_EA_RDREQ_sum",
-    "L2": "TCP_TCC_READ_REQ_sum",
-    "vL1D": "TCP_TOTAL_CACHE_ACCESSES_sum",
+    "HBM": "TCC_EA_RDREQ",
+    "L2": "TCP_TCC_READ_REQ",
+    "vL1D": "TCP_TOTAL_CACHE_ACCESSES",
     "LDS": "SQ_LDS_IDX_ACTIVE",
 }
 
@@ -75,7 +77,10 @@ def test_analyze(case, rocemu_target, rocemu_profile, rocemu_analyze, vcopy_code
         assert analysis.metric("17.3", "Req") == pytest.approx(l2_requests, rel=0.05)
     if recorded:  # The profilers that made some recordings ignored their filters.
         return
-    assert analysis.dispatch_ids == list(case.kept)
+    # The files count all of the program's launches from 1, and an analysis those that were kept.
+    launches = [int(row["Dispatch_ID"]) for row in rows_of(folder / "timestamps.csv")]
+    assert launches == [number + 1 for number in case.kept]
+    assert analysis.dispatch_ids == list(range(1, len(case.kept) + 1))
     assert (folder / "roofline.csv").exists() == ("--no-roof" not in case.options)
     waves = size // rocemu_target.wave_size
     check_counters(case, folder, size, waves)
@@ -84,23 +89,33 @@ def test_analyze(case, rocemu_target, rocemu_profile, rocemu_analyze, vcopy_code
         assert analysis.metric("10.3", "Global/Generic Instr") == 2 * waves
         assert analysis.metric("16.3", "Read Req") == analysis.metric("16.3", "Write Req") == size
         assert analysis.metric("17.3", "Write Req") == size * 8 / 64
+        if case.arch == "RDNA35_HALO":
+            assert analysis.metric("7.5", "Instructions - Flat Store") == waves
+            assert analysis.metric("13.2", "Write Requests") == size * 8 / 64
+
+
+def rows_of(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def check_counters(case, folder, size, waves):
     """The file holds the blocks and levels that were asked for, with what a copy must count."""
-    with open(folder / "pmc_perf.csv", newline="") as file:
-        rows = list(csv.DictReader(file))
-    if "Counter_Name" in rows[0]:
-        rows = [{row["Counter_Name"]: row["Counter_Value"] for row in rows}]
+    dispatches = collections.defaultdict(dict)
+    for path in folder.glob("results_*.csv.gz"):
+        for row in rows_of(path):
+            dispatch = "all" if "--iteration-multiplexing" in case.options else row["Dispatch_ID"]
+            dispatches[dispatch][row["Counter_Name"].removesuffix("_sum")] = row["Counter_Value"]
+    rows = list(dispatches.values())
     expected = {
         "SQ_WAVES": waves,
         "SQ_INSTS_VMEM": 2 * waves,
         "SPI_CSN_NUM_THREADGROUPS": size // BLOCK,
-        "TA_FLAT_READ_WAVEFRONTS_sum": waves,
-        "TD_LOAD_WAVEFRONT_sum": 2 * waves,
-        "TD_STORE_WAVEFRONT_sum": waves,
-        "TCP_TOTAL_ACCESSES_sum": 2 * size,
-        "TCC_WRITE_sum": size * 8 // 64,
+        "TA_FLAT_READ_WAVEFRONTS": waves,
+        "TD_LOAD_WAVEFRONT": 2 * waves,
+        "TD_STORE_WAVEFRONT": waves,
+        "TCP_TOTAL_ACCESSES": 2 * size,
+        "TCC_WRITE": size * 8 // 64,
     }
     blocks = case.values_of("--block")
     if "--roof-only" in case.options:
@@ -108,9 +123,9 @@ def check_counters(case, folder, size, waves):
         assert {level for level, name in LEVEL_COUNTERS.items() if name in rows[0]} == set(levels)
         assert all(f"{level}: " in (folder / "roofline.svg").read_text() for level in levels)
         expected = {"SQ_WAVES": waves, "SQ_INSTS_VALU_FMA_F64": 0}
-    elif blocks == ("10", "11"):
+    elif blocks == ("7",):
         assert not any(name.startswith(("TCP_", "TCC_")) for name in rows[0])
-        expected = {name: expected[name] for name in ("SQ_WAVES", "TA_FLAT_READ_WAVEFRONTS_sum")}
+        expected = {"SQ_WAVES": waves, "SQ_INSTS_FLAT_LOAD": waves}
     elif blocks:
         present = {name.split("_")[0] for name in rows[0]}
         assert present & {"SQ", "SQC", "SPI", "TA", "TD", "TCP", "TCC"} == {*blocks} - {

@@ -14,7 +14,7 @@ ARCH = "MI300X_A1"
 """The cases run once: here, or else on the first target selected."""
 
 # The program, its option, and the packages that it needs with their extras.
-TORCH, TRITON = {"torch": "models", "iree.compiler": "models"}, {"triton": "triton"}
+TORCH, TRITON = {"torch": "models"}, {"triton": "triton"}
 WORKLOADS = {
     "torch_trace": ("simple_net", "--torch-trace", TORCH),
     "triton_trace": ("feed_forward", "--triton-trace", TRITON),
@@ -32,7 +32,8 @@ class Case(NamedTuple):
 
 def torch_case(name: str, *globs: str, **calls: int) -> Case:
     options = ("--torch-operator", *globs) if globs else ("--list-torch-operators",)
-    return Case("torch_trace", name, options, {f"aten::{op}": n for op, n in calls.items()})
+    ends = {SUMS.get(operator, f"aten::{operator}"): count for operator, count in calls.items()}
+    return Case("torch_trace", name, options, ends)
 
 
 def triton_case(name: str, *globs: str, **calls: int) -> Case:
@@ -41,11 +42,14 @@ def triton_case(name: str, *globs: str, **calls: int) -> Case:
 
 
 RELU_PATH = "*nn.Module.SimpleNet.forward/torch.nn.functional.relu/aten::relu*"
-NOISE, FUSED = "torch.compile.randn", "torch.compile.fused"
+SUMS = {"sum": "torch.Tensor.sum/aten::sum", "sum_for_bias": "AddmmBackward0/aten::sum"}
+# In two steps. The first layer's input needs no gradient, and the second step adds to the first.
+BACKWARD = {"ones_like": 2, "mm": 6, "sum_for_bias": 4, "threshold_backward": 2, "add_": 4}
+NOISE, FUSED = {"aten::randn": 1}, {"fused/triton.JITFunction.triton_poi_fused_add_mul_relu_0": 1}
 CASES = [
-    torch_case("list", addmm=4, relu=2, sum=2),
+    torch_case("list", linear=4, relu=2, sum=2, **BACKWARD),
     torch_case("one_glob", "*relu*", relu=2),
-    torch_case("two_globs", "*relu*", "*addmm*", addmm=4, relu=2),
+    torch_case("two_globs", "*relu*", "*ones_like*", ones_like=2, relu=2),
     torch_case("no_match", "*conv2d*"),
     torch_case("path", RELU_PATH, relu=2),
     torch_case("tensor_method", "*torch.Tensor.sum*", sum=2),
@@ -53,10 +57,10 @@ CASES = [
     triton_case("one_glob", "*matmul*", matmul=2),
     triton_case("two_globs", "*rmsnorm*", "*silu*", rmsnorm=1, silu=1),
     triton_case("no_match", "*softmax*"),
-    Case("ml_api_trace", "list_torch", ("--list-torch-operators",), {NOISE: 1, FUSED: 1}),
-    Case("ml_api_trace", "list_triton", ("--list-triton-operators",), {".silu_kernel": 1}),
-    Case("ml_api_trace", "all_triton", ("--triton-operator", "all"), {".silu_kernel": 1}),
-    Case("ml_api_trace", "randn", ("--torch-operator", "*randn*"), {NOISE: 1}),
+    Case("ml_api_trace", "list_torch", ("--list-torch-operators",), NOISE),
+    Case("ml_api_trace", "list_triton", ("--list-triton-operators",), FUSED),
+    Case("ml_api_trace", "all_triton", ("--triton-operator", "all"), FUSED),
+    Case("ml_api_trace", "randn", ("--torch-operator", "*randn*"), NOISE),
 ]
 
 _folders: dict[str, Path] = {}
@@ -93,7 +97,7 @@ def test_operators(case, rocemu_target, rocemu_profile, rocemu_analyze, pytestco
     option, *globs = case.options
     label = "PyTorch" if "torch" in option else "Triton"
     if not case.calls:
-        assert f"No {label} operators matched" in analysis.stdout + analysis.stderr
+        assert f"No {label} operators matched" in analysis.stdout
         assert not analysis.rows
         return
     heading = f"Matched {label} Operators: " if globs else f"{label} Operator Call Tree: "

@@ -32,7 +32,7 @@ def test_metrics_follow_their_definitions(folder, rocemu_analyze):
     assert (result.returncode, result.stderr) == (0, "")
     assert result.metric("2.1", "VALU FLOPs") == 10000 * 64 * 2 / 10000
     assert result.metric("2.1", "VALU FLOPs", "Peak") == 100 * 128 * 2
-    assert result.metric("2.1", "VALU FLOPs", "Pct of Peak") == 0.5
+    assert result.metric("2.1", "VALU FLOPs", "Percent of Peak") == 0.5
     assert result.metric("2.1", "L2 Cache Hit Rate") == 20
     assert result.metric("2.1", "L2 Cache BW") == 1250000 * 128 / 10000
     assert result.metric("2.1", "L2-Fabric Read BW") == (2000 * 64 + 1000 * 32) / 10000
@@ -145,7 +145,7 @@ def test_all_layouts_read_alike(folder, tmp_path, rocemu_analyze, layout):
 def test_a_level_counter_comes_from_its_own_file(folder, rocemu_analyze):
     rows = [row | {"SQ_ACCUM_PREV_HIRES": 20000 * 640} for row in DISPATCHES]
     write_csv(folder / "SQ_LEVEL_WAVES.csv", rows)
-    assert rocemu_analyze(folder).metric("2.1", "Wavefront Occupancy", "Pct of Peak") == 20
+    assert rocemu_analyze(folder).metric("2.1", "Wavefront Occupancy", "Percent of Peak") == 20
 
 
 @pytest.fixture
@@ -367,6 +367,6 @@ def test_operator_traces_in_both_encodings(folder, rocemu_analyze, encoding):
     relu = rocemu_analyze(folder, "--torch-operator", "*/aten::relu")
     assert (relu.kernels, relu.dispatch_ids) == ([COPY], [0])
     assert (
-        "No PyTorch operators matched" in rocemu_analyze(folder, "--torch-operator", "*RELU").stderr
+        "No PyTorch operators matched" in rocemu_analyze(folder, "--torch-operator", "*RELU").stdout
     )
     assert "Total: 0 operators" in rocemu_analyze(folder, "--list-triton-operators").stdout

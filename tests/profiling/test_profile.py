@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import sys
 import pytest
 
 from pytest_rocemu import RocemuError
+from pytest_rocemu.cli import main
 from pytest_rocemu.frontends.clang import compile_source
 from pytest_rocemu.workloads.profiling import VCOPY_KERNEL, command
 from tests.support.docs import code_blocks
@@ -52,8 +54,8 @@ def test_the_command_line_writes_a_folder_that_says_it_was_emulated(
     assert "may be incomplete" in result.stderr
     assert "no counter for the block CPC" in result.stderr
     folder = tmp_path / "workloads/=copy/MI300X_A1"
-    assert json.loads((folder / "emulated.json").read_text())["version"] == 2
-    assert rows_of(folder / "sysinfo.csv")[0]["workload_name"] == "'=copy"
+    assert json.loads((folder / "emulated.json").read_text())["version"] == 3
+    assert rows_of(folder / "sysinfo.csv")[0]["workload_path"] == "'=copy"
     analysis = rocemu_analyze(folder)
     assert "Emulated by rocemu" in analysis.stdout
     assert analysis.metric("10.1", "VMEM") == 2 * 1024 / 64
@@ -72,22 +74,62 @@ def test_a_python_programs_own_gpus_are_profiled(rocemu_profile, rocemu_analyze)
 def test_filters_combine_and_keep_the_ids(rocemu_profile):
     options = "--gpus", 2, "--device", 1, "--kernel", "^sc.le"
     folder = rocemu_profile([sys.executable, "-c", PYTHON_DEVICES], *options)
-    assert [row["Dispatch_ID"] for row in rows_of(folder / "pmc_perf.csv")] == ["2"]
+    assert [row["Dispatch_ID"] for row in rows_of(folder / "pmc_perf.csv")] == ["3"]
 
 
 def test_runs_repeat_exactly_and_all_layouts_agree(vcopy, rocemu_profile, rocemu_analyze):
-    layouts = (), (), ("--format-rocprof-output", "rocpd"), ("--iteration-multiplexing",)
-    wide, again, long, multiplexed = (rocemu_profile(vcopy, *options) for options in layouts)
-    assert (wide / "pmc_perf.csv").read_bytes() == (again / "pmc_perf.csv").read_bytes()
-    counted = [row for row in rows_of(multiplexed / "pmc_perf.csv") if "SQ_WAVES" in row.values()]
-    assert len(counted) == 1
+    layouts = (), (), ("--format-rocprof-output", "csv"), ("--iteration-multiplexing",)
+    long, again, wide, multiplexed = (rocemu_profile(vcopy, *options) for options in layouts)
+    name = "results_pmc_perf_0.csv.gz"
+    assert (long / name).read_bytes() == (again / name).read_bytes()
+    assert gzip.decompress((multiplexed / name).read_bytes()).count(b",SQ_WAVES,") == 1
+    assert rocemu_analyze(wide).dispatch_ids == [0, 1, 2]
+    assert rocemu_analyze(long).dispatch_ids == [1, 2, 3]
     (long / "pmc_perf.csv").unlink()
     expected, *others = (
         [row for row in rocemu_analyze(folder).rows if "Metric" in row]
-        for folder in (wide, long, multiplexed)
+        for folder in (wide, long, again, multiplexed)
     )
     assert len(expected) > 100
-    assert others == [expected, expected]
+    assert others == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    ("ranges", "kept"), [(["1"], ["1", "2"]), (["2"], ["3"]), (["2:3", "1"], ["1", "2", "3"])]
+)
+def test_iterations_count_each_kernels_launches_from_1(rocemu_profile, ranges, kept):
+    folder = rocemu_profile(
+        [sys.executable, "-c", PYTHON_DEVICES], "--kernel-iteration-range", *ranges
+    )
+    assert [row["Dispatch_ID"] for row in rows_of(folder / "pmc_perf.csv")] == kept
+
+
+def test_a_set_collects_what_its_metrics_need(vcopy, rocemu_profile, rocemu_analyze):
+    folder = rocemu_profile(vcopy, "--set", "launch_stats")
+    assert rocemu_analyze(folder).metric("7.1", "Total Wavefronts") == 1024 / 64
+    assert not any(name.startswith("TC") for name in rows_of(folder / "pmc_perf.csv")[0])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "folder"),
+    [("out/%gpumodel%", "out/MI300X_A1/3"), ("%env{RUN}%_%rank%", "nightly_3"), ("./0", "0/3")],
+)
+def test_each_rank_has_its_own_output_directory(vcopy, tmp_path, monkeypatch, pattern, folder):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"OMPI_COMM_WORLD_RANK": 3, "OMPI_COMM_WORLD_SIZE": 4}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("RUN", "nightly")
+    assert main(["profile", "--target", "gfx942", "-d", pattern, "--", *map(str, vcopy)]) == 0
+    assert len(rows_of(tmp_path / folder / "pmc_perf.csv")) == 3
+
+
+@pytest.mark.parametrize("text", ["0", "0:2", "1-3", "0,2", "> 3"])
+def test_a_dispatch_filter_is_no_folder(rocemu_target, tmp_path, monkeypatch, capsys, text):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        main(["profile", "--target", rocemu_target.arch, "-d", text, "--", "touch", "ran"])
+    assert "Filter with --dispatch" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_metric_id_collects_what_it_needs(vcopy, rocemu_profile, rocemu_analyze):
@@ -106,6 +148,8 @@ def test_a_metric_id_collects_what_it_needs(vcopy, rocemu_profile, rocemu_analyz
         ("--path /dev/null/folder", "Cannot write"),
         ("--device invalid", "refused"),
         ("--mem-level L3", "refused"),
+        ("--kernel-iteration-range 0", "from 1"),
+        ("--set launch_stats --block 2", "refused"),
         ("--roof-only --no-roof", "refused"),
     ],
 )

@@ -15,9 +15,9 @@ from tests.support.editing import contents, edit
 from tests.support.workloads import dispatch, write_workload
 
 USERS_FILES = "results_summary.csv", "SQ_notes.csv", "pmc_notes.csv", "perfmon/my_counters.txt"
-WIDE_WITHOUT_ROOF = {
+WITHOUT_ROOF = {
     *("emulated.json", "sysinfo.csv", "profiling_config.yaml"),
-    *("pmc_perf.csv", "timestamps.csv", "perfmon/pmc_perf_0.txt"),
+    *("pmc_perf.csv", "timestamps.csv", "results_pmc_perf_0.csv.gz", "perfmon/pmc_perf_0.yaml"),
 }
 MOST_FILES = "--iteration-multiplexing", "--triton-trace"
 
@@ -48,23 +48,23 @@ def as_version_1(folder):
     (folder / "emulated.json").write_text(json.dumps(marker))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 def test_our_files_go_and_the_users_stay(profile, folder, rocemu_analyze, version):
     assert profile(*MOST_FILES, launches=3) == 0
     if version == 1:
         as_version_1(folder)
     for name in USERS_FILES:
         edit(folder / name, name)
-    assert rocemu_analyze(folder).dispatch_ids == [0, 1, 2]
+    assert rocemu_analyze(folder).dispatch_ids == [1, 2, 3]
     assert profile("--no-roof") == 0
-    assert contents(folder).keys() == {*WIDE_WITHOUT_ROOF, *USERS_FILES}
+    assert contents(folder).keys() == {*WITHOUT_ROOF, *USERS_FILES}
     assert all((folder / name).read_text() == name for name in USERS_FILES)
-    assert rocemu_analyze(folder).dispatch_ids == [0]
+    assert rocemu_analyze(folder).dispatch_ids == [1]
 
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(1, "roofline.svg"), (2, "roofline.svg"), (2, "timestamps.csv"), (2, "pmc_perf.csv.gz")],
+    [(1, "roofline.svg"), (3, "roofline.svg"), (3, "timestamps.csv"), (3, "pmc_perf.csv.gz")],
 )
 def test_a_file_in_the_way_is_refused_before_the_run(profile, folder, capsys, version, name):
     assert profile("--no-roof") == 0
@@ -138,7 +138,7 @@ def test_a_real_recording_is_replaced_only_on_request(profile, folder, capsys):
     assert profile("--overwrite", script="true") == 1
     assert contents(folder) == before
     assert profile("--overwrite", "--no-roof") == 0
-    assert contents(folder).keys() == {*WIDE_WITHOUT_ROOF, *USERS_FILES}
+    assert contents(folder).keys() == {*WITHOUT_ROOF, *USERS_FILES}
 
 
 def test_nothing_outside_the_folder_is_touched(profile, folder, tmp_path):
@@ -146,8 +146,8 @@ def test_nothing_outside_the_folder_is_touched(profile, folder, tmp_path):
     outside = shutil.move(folder / "perfmon", tmp_path / "outside")
     (folder / "perfmon").symlink_to(outside)
     record = json.loads((folder / "emulated.json").read_text())
-    for name in ("../outside/pmc_perf_0.txt", f"{outside}/pmc_perf_0.txt"):
-        record["files"][name] = record["files"]["perfmon/pmc_perf_0.txt"]
+    for name in ("../outside/pmc_perf_0.yaml", f"{outside}/pmc_perf_0.yaml"):
+        record["files"][name] = record["files"]["perfmon/pmc_perf_0.yaml"]
     edit(folder / "emulated.json", json.dumps(record))
     before = contents(outside)
     assert profile("--block", "TCC") == 1

@@ -76,6 +76,7 @@ def write_csv(path, rows):
 
 def write_workload(folder, files, **system):
     folder.mkdir(exist_ok=True)
-    for name, rows in {"sysinfo.csv": [SYSTEM | system], **files}.items():
+    system = {name: value for name, value in (SYSTEM | system).items() if value is not None}
+    for name, rows in {"sysinfo.csv": [system], **files}.items():
         write_csv(folder / name, rows)
     return folder

@@ -1,10 +1,9 @@
-"""Two passes through a small PyTorch network, one operator at a time."""
+"""Two passes through a small PyTorch network and back, one operator at a time."""
+
+import copy
 
 import torch
 from torch import nn
-
-from pytest_rocemu.frontends.torch import TorchDevice
-from pytest_rocemu.library.machine import Machine
 
 STEPS = 2
 
@@ -19,14 +18,17 @@ class SimpleNet(nn.Module):
         return self.second(nn.functional.relu(self.first(batch)))
 
 
+def gradient(net: SimpleNet, batch: torch.Tensor) -> torch.Tensor:
+    for _ in range(STEPS):
+        net(batch).sum().backward()
+    return net.first.weight.grad.cpu()
+
+
 def main() -> None:
     torch.manual_seed(0)
-    net, batch = SimpleNet().requires_grad_(False), torch.rand(16, 32)
-    machine = Machine.inherited()
-    assert machine, "start it with `rocemu profile` or `rocemu run`"
-    with TorchDevice(machine.target) as gpu, gpu.eager():
-        totals = [net(batch).sum() for _ in range(STEPS)]
-    torch.testing.assert_close(totals, [net(batch).sum()] * STEPS, rtol=1e-4, atol=1e-4)
+    net, batch = SimpleNet(), torch.rand(16, 32)
+    on_gpu = gradient(copy.deepcopy(net).cuda(), batch.cuda())
+    torch.testing.assert_close(on_gpu, gradient(net, batch), rtol=1e-4, atol=1e-4)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,11 @@ def unwrapped(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') else cell.removeprefix("'")
 
 
+def as_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@']", cell) else cell
+
+
 def decimal_marks(text: str) -> list[str]:
     """Those with which `text` is a number. `1,024` is one with either."""
     return [mark for mark, pattern in _NUMBER_BY_DECIMAL_MARK.items() if pattern.fullmatch(text)]

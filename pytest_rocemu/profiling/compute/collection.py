@@ -3,24 +3,31 @@
 import itertools
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pytest_rocemu.counters.derived import modelled_nanoseconds
 from pytest_rocemu.errors import RocemuError
-from pytest_rocemu.profiling.compute.filters import METRIC_ID, dispatch_ranges, names_kernel
+from pytest_rocemu.profiling.compute.filters import (
+    METRIC_ID,
+    dispatch_ranges,
+    iteration_ranges,
+    names_kernel,
+)
 from pytest_rocemu.profiling.compute.layouts import LAUNCH_COLUMNS, plain_name
+from pytest_rocemu.profiling.compute.metric_sets import metrics_in
 from pytest_rocemu.profiling.compute.metrics import catalogue
 from pytest_rocemu.profiling.compute.roofline import MEMORY_LEVELS, formulas_for
 from pytest_rocemu.profiling.launches import arch_vgprs, lds_bytes, work_items
+from pytest_rocemu.profiling.rdna_counters import with_native_names
 from pytest_rocemu.runtime.journal import Entry
 from pytest_rocemu.targets import Target
 
 HARDWARE_BLOCKS = ("SQ", "LDS", "SQC", "TA", "TD", "TCP", "TCC", "SPI", "CPC", "CPF")
 
 # Under iteration multiplexing, a kernel's dispatches take these in turn.
-_COUNTER_SETS = ("SQ", "SQC", "SPI"), ("TA", "TD", "TCP"), ("TCC",)
+_COUNTER_SETS = ("SQ", "SQC", "SPI"), ("TA", "TD", "TCP"), ("TCC", "GL2C")
 MAX_PASSES = len(_COUNTER_SETS)
 _LAUNCH_GAP_NS = 1000
 
@@ -34,8 +41,10 @@ class Request:
     """The command."""
     device: int = -1
     dispatch: Sequence[str] = ()
+    kernel_iteration_range: Sequence[str] = ()
     kernel: Sequence[str] = ()
     blocks: Sequence[str] = ()
+    set_selected: str | None = None
     join_type: str = "grid"
     no_roof: bool = False
     roof_only: bool = False
@@ -43,11 +52,17 @@ class Request:
     sort: str = "kernels"
     kernel_names: bool = False
     iteration_multiplexing: str | None = None
-    format_rocprof_output: str = "csv"
+    format_rocprof_output: str = "rocpd"
     operators: Sequence[str] = ()
     """The backends that are traced."""
 
+    @property
+    def is_for_older_versions(self) -> bool:
+        """rocprof-compute dropped the wide layout soon after it changed sysinfo.csv."""
+        return self.format_rocprof_output == "csv"
+
     def __post_init__(self) -> None:
+        iteration_ranges(self.kernel_iteration_range)
         for block in self.blocks:
             if block not in HARDWARE_BLOCKS and not METRIC_ID.fullmatch(block):
                 raise RocemuError(
@@ -59,7 +74,9 @@ class Request:
 @dataclass
 class Row:
     id: int
+    """Its place among the program's launches, from 0."""
     entry: Entry
+    counters: Mapping[str, int]
     start: int
     end: int
     counter_set: int = 0
@@ -89,6 +106,11 @@ def collect(entries: Sequence[Entry], target: Target, request: Request) -> Colle
     """A folder describes one product: `target`, unless the program used only others."""
     if not any(_is_alike(entry.target, target) for entry in entries) and entries:
         target = entries[0].target
+    if request.set_selected:
+        definitions = catalogue(target.arch, not request.is_for_older_versions)
+        if not (blocks := metrics_in(request.set_selected, definitions)):
+            raise RocemuError(f"{target.arch} has no set {request.set_selected}. Use --block.")
+        request = replace(request, blocks=blocks)
     collection = Collection(request, target)
     own = [entry for entry in entries if _is_alike(entry.target, target)]
     if len(own) < len(entries):
@@ -103,8 +125,11 @@ def collect(entries: Sequence[Entry], target: Target, request: Request) -> Colle
             continue
         start = clock + _LAUNCH_GAP_NS
         clock = start + modelled_nanoseconds(entry.dispatch.counters, target)
-        collection.rows.append(Row(number, entry, start, clock))
-    names = dict.fromkeys(name for row in collection.rows for name in row.entry.dispatch.counters)
+        counters = entry.dispatch.counters
+        if not request.is_for_older_versions:
+            counters = with_native_names(counters, target)
+        collection.rows.append(Row(number, entry, counters, start, clock))
+    names = dict.fromkeys(name for row in collection.rows for name in row.counters)
     collection.counter_sets = [_chosen_counters(collection, list(names))]
     _filter_rows(collection)
     if request.iteration_multiplexing:
@@ -118,6 +143,10 @@ def _is_alike(one: Target, other: Target) -> bool:
 
 def _filter_rows(collection: Collection) -> None:
     request, rows, warn = collection.request, collection.rows, collection.warnings.append
+    if iterations := iteration_ranges(request.kernel_iteration_range):
+        launches: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+        numbered = ((next(launches[row.entry.dispatch.kernel]), row) for row in rows)
+        rows = [row for number, row in numbered if any(number in each for each in iterations)]
     if request.kernel and rows:
         kernels = {row.entry.dispatch.kernel for row in rows}
         named = {one for one in kernels for word in request.kernel if names_kernel(word, one)}
@@ -139,7 +168,8 @@ def _filter_rows(collection: Collection) -> None:
 
 
 def _chosen_counters(collection: Collection, available: list[str]) -> list[str]:
-    request, definitions = collection.request, catalogue(collection.target.arch)
+    request = collection.request
+    definitions = catalogue(collection.target.arch, not request.is_for_older_versions)
     blocks = ["4"] if request.roof_only else request.blocks
     if not blocks or not available:
         return available

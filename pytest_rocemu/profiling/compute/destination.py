@@ -18,7 +18,7 @@ from pytest_rocemu.profiling.compute.workload import (
 from pytest_rocemu.profiling.compute.writing import file_names, write_files
 from pytest_rocemu.profiling.compute.yaml_files import read_options
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATES = "empty", "incomplete", "complete"
 
 _WRITING_SECONDS = 60

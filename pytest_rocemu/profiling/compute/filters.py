@@ -30,6 +30,19 @@ def dispatch_ranges(words: Sequence[str]) -> list[range]:
     return ranges
 
 
+def iteration_ranges(words: Sequence[str]) -> list[range]:
+    ranges = []
+    for word in listed(words):
+        match = re.fullmatch(r"([1-9]\d{0,17})(?:[:-](\d{1,18}))?", word)
+        if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise RocemuError(
+                f"{word!r} names no launches of a kernel. They count from 1: write 1, or 3:5 for "
+                "the third to the fifth."
+            )
+        ranges.append(span)
+    return ranges
+
+
 def names_kernel(pattern: str, kernel: str) -> bool:
     """`pattern` is a part of the name, maybe with a profiler's suffix, or a regular expression."""
     if re.sub(r" ?(\[clone \.kd\]|\(\.kd\)|\.kd)$", "", pattern.strip()) in kernel:

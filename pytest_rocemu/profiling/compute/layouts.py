@@ -66,12 +66,7 @@ class CounterReader:
         self._samples: dict[tuple[object, ...], Sample] = {}
 
     def samples(self) -> list[Sample]:
-        samples = sorted(self._samples.values(), key=lambda sample: sample.id)
-        if self.is_long:  # Its ids are the profiler's own, which rocprof-compute counts afresh.
-            gpus = sorted({sample.gpu for sample in samples})
-            for number, sample in enumerate(samples):
-                sample.id, sample.gpu = number, gpus.index(sample.gpu)
-        return samples
+        return sorted(self._samples.values(), key=lambda sample: sample.id)
 
     def read(self, path: Path) -> None:
         file = CsvFile(path, "Dispatch_ID", "Kernel_Name")

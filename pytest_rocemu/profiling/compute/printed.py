@@ -24,7 +24,7 @@ class Analysis:
                 header = None
             elif header is None:
                 header = cells
-            elif cells and (cells[0] or not rows):
+            elif cells and ((cells[0] and any(cells[1:])) or not rows):
                 rows.append(dict(zip(header, cells, strict=False)))
             else:
                 for heading, cell in zip(header, cells, strict=False):
@@ -44,6 +44,9 @@ class Analysis:
     def metric(self, table: str, name: str, column: str = "Avg") -> float:
         """As in `metric("7.1", "Total Wavefronts")`."""
         for row in self.rows:
+            # Versions of rocprof-compute differ in this word.
+            row = row | {key.replace("Percent", "Pct"): cell for key, cell in row.items()}
+            column = column.replace("Percent", "Pct")
             is_it = row.get("Metric_ID", "").startswith(f"{table}.") and row.get("Metric") == name
             if is_it and (number := re.match(r"-?[\d.]+(e[-+]\d+)?", row.get(column, ""))):
                 return float(number[0])

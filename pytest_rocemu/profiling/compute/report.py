@@ -38,12 +38,29 @@ class Style:
     def number(self, value: float) -> str:
         return f"{value:z.{self.decimals}f}" if math.isfinite(value) else "N/A"
 
+    def figures(self, evaluator: Evaluator, metric: Metric) -> dict[str, float]:
+        """By the headings of their columns."""
+        formula = metric.formula
+        if metric.unit.endswith("/per"):
+            formula = f"({formula}) / ({NORMAL_UNITS[self.normal_unit]})"
+        elif metric.unit == "ns":
+            formula = f"({formula}) / {TIME_UNITS[self.time_unit]}"
+        mean, least, most = evaluator.summary(formula)
+        peak = evaluator.summary(metric.peak or "unknown").mean or math.nan
+        share = 100 * mean / peak
+        return {"Avg": mean, "Min": least, "Max": most, "Peak": peak, "Percent of Peak": share}
+
+    def unit(self, metric: Metric) -> str:
+        if metric.unit == "ns":
+            return self.time_unit
+        return metric.unit.replace("/per", " " + self.normal_unit.replace("_", " "))
+
 
 class Report:
     def __init__(self, selections: Sequence[Selection], style: Style) -> None:
         self._selections = selections
         self._style = style
-        self._catalogue = catalogue(selections[0].workload.arch)
+        self._catalogue = selections[0].workload.catalogue
         self._evaluators = [selection.evaluator() for selection in selections]
 
     def text(self, blocks: Sequence[str] = ()) -> str:
@@ -104,7 +121,7 @@ class Report:
             "Count",
             *(f"{of}({unit})" for of in ("Sum", "Mean", "Median")),
         ]
-        header += ["Pct", *["S"] * bool(selection.kernels)]
+        header += ["Percent", *["S"] * bool(selection.kernels)]
         return grid(header, rows) + _more(len(selection.top_kernels) - len(rows))
 
     def _dispatches(self, selection: Selection) -> str:
@@ -132,46 +149,26 @@ class Report:
         return grid(header, rows) + _more(len(points) - len(rows)) if rows else ""
 
     def _metrics(self, table: str, metrics: Sequence[Metric]) -> str:
-        has_peaks = any(metric.peak for metric in self._catalogue.tables[table])
-        rows = []
-        for metric in metrics:
-            figures = [
-                self._figures(evaluator, _counterpart(selection, table, metric), has_peaks)
-                for evaluator, selection in zip(self._evaluators, self._selections, strict=True)
-            ]
-            if all(math.isnan(mean) for mean, *_ in figures):
-                continue
-            (mean, *others), *compared = figures
-            if compared:
-                cells = [*(self._change(mean, other[0]) for other in compared), self._unit(metric)]
-            else:
-                cells = list(map(self._style.number, others))
-                cells.insert(0 if has_peaks else len(cells), self._unit(metric))
-            rows.append([metric.id, metric.name, self._style.number(mean), *cells])
+        style, rows = self._style, []
         if len(self._selections) > 1:
             header = [*(f"Avg{label}" for label in self._labels()), "Unit"]
-        elif has_peaks:
-            header = ["Avg", "Unit", "Peak", "Pct of Peak"]
+        elif any(metric.peak for metric in self._catalogue.tables[table]):
+            header = ["Avg", "Unit", "Peak", "Percent of Peak"]
         else:
             header = ["Avg", "Min", "Max", "Unit"]
+        for metric in metrics:
+            first, *others = (
+                style.figures(evaluator, _counterpart(selection, table, metric))
+                for evaluator, selection in zip(self._evaluators, self._selections, strict=True)
+            )
+            if all(math.isnan(each["Avg"]) for each in (first, *others)):
+                continue
+            shown = {name: style.number(value) for name, value in first.items()}
+            shown["Unit"] = style.unit(metric)
+            changes = [self._change(first["Avg"], other["Avg"]) for other in others]
+            cells = [shown["Avg"], *changes, shown["Unit"]] if others else map(shown.get, header)
+            rows.append([metric.id, metric.name, *cells])
         return grid(["Metric_ID", "Metric", *header], rows) if rows else ""
-
-    def _figures(self, evaluator: Evaluator, metric: Metric, has_peaks: bool) -> Sequence[float]:
-        formula = metric.formula
-        if metric.unit.endswith("/per"):
-            formula = f"({formula}) / ({NORMAL_UNITS[self._style.normal_unit]})"
-        elif metric.unit == "ns":
-            formula = f"({formula}) / {TIME_UNITS[self._style.time_unit]}"
-        summary = evaluator.summary(formula)
-        if not has_peaks:
-            return summary
-        peak = evaluator.summary(metric.peak or "unknown").mean or math.nan
-        return summary.mean, peak, 100 * summary.mean / peak
-
-    def _unit(self, metric: Metric) -> str:
-        if metric.unit == "ns":
-            return self._style.time_unit
-        return metric.unit.replace("/per", " " + self._style.normal_unit.replace("_", " "))
 
     def _change(self, base: float, value: float) -> str:
         text = self._style.number(value)
@@ -182,7 +179,7 @@ class Report:
 
 def _counterpart(selection: Selection, table: str, metric: Metric) -> Metric:
     """The same metric, as it is defined for this workload's architecture."""
-    for other in catalogue(selection.workload.arch).tables[table]:
+    for other in selection.workload.catalogue.tables.get(table, ()):
         if (other.name, other.unit) == (metric.name, metric.unit):
             return other
     return metric._replace(formula="unknown")

@@ -54,7 +54,7 @@ def formulas_for(levels: Sequence[str]) -> list[str]:
 
 def points_of(workload: Workload, sort: str) -> list[Point]:
     """One for each kernel, or with `sort` "dispatches" for each dispatch. Slowest first."""
-    evaluator = Evaluator(workload.arch, workload.specs, workload.samples)
+    evaluator = Evaluator(workload.catalogue, workload.specs, workload.samples)
     formulas = ["ns", *formulas_for(list(MEMORY_LEVELS))]
     totals: dict[str, np.ndarray] = {}
     rows = np.transpose([evaluator.values_of(formula) for formula in formulas])
@@ -83,7 +83,7 @@ def ceilings_of(workload: Workload) -> Ceilings:
             if not any(figures[column] > 0 for column in columns):
                 raise file.damaged(f"it has a figure for none of {', '.join(columns)}")
     else:
-        evaluator = Evaluator(workload.arch, workload.specs, workload.samples[:1])
+        evaluator = Evaluator(workload.catalogue, workload.specs, workload.samples[:1])
         figures = {column: evaluator.summary(peak).mean for column, peak in peaks.items()}
     bandwidths = {name: figures[level.column] for name, level in MEMORY_LEVELS.items()}
     rates = dict(zip(_COMPUTE_NAMES, map(figures.__getitem__, _COMPUTE_PEAKS), strict=True))

@@ -38,19 +38,21 @@ class Selection:
         self.top_kernels = self.workload.top_kernels()
         self.kernels = {name for word in kernels for name in self._kernels_meant(word)}
         """Empty if all count."""
+        self.is_empty = False
+        """Whether it was narrowed to no operator."""
         self._recorded = {sample.key for sample in workload.samples}
         self._launched: set[tuple[int, str]] = set()
 
     def narrow_to(self, launches: Sequence[OperatorLaunch]) -> None:
         """By dispatch, as operators share kernels; by kernel if the trace has ids of its own."""
-        self.kernels = {launch.kernel for launch in launches}
+        self.kernels, self.is_empty = {launch.kernel for launch in launches}, not launches
         keys = {(launch.dispatch, launch.kernel) for launch in launches}
         if keys <= self._recorded:
             self._launched = keys
 
     def evaluator(self) -> Evaluator:
         workload = self.workload
-        return Evaluator(workload.arch, workload.specs, self.chosen().samples)
+        return Evaluator(workload.catalogue, workload.specs, self.chosen().samples)
 
     def chosen(self) -> Workload:
         samples = self.workload.samples

@@ -6,6 +6,7 @@ import time
 
 from pytest_rocemu.counters.instruction_mix import matrix_flops_per_cycle
 from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, Request
+from pytest_rocemu.profiling.rdna_counters import is_rdna35
 from pytest_rocemu.targets import Target
 
 _SYSINFO_VERSION = 3
@@ -20,12 +21,29 @@ _MATRIX_COLUMNS = {
 
 
 def system_row(target: Target, request: Request) -> dict[str, object]:
-    """rocprof-compute needs each of these columns, and refuses any other."""
+    """rocprof-compute refuses a column that its version lacks."""
+    row = _common_columns(target, request)
+    if request.is_for_older_versions:
+        memory = {"hbm_bw": target.memory_gb_per_s, "num_hbm_channels": target.memory_channels}
+        return {"workload_name": request.name} | row | _partitions(target) | memory
+    row |= {"sa_per_se": target.arrays_per_engine, "l2_banks": target.l2_channels // target.xcds}
+    if is_rdna35(target.arch):
+        row["num_gl1c"] = target.shader_engines * target.arrays_per_engine
+        row["num_memory_channels"] = target.memory_bus_bits // 32
+    else:
+        row |= _partitions(target) | {"num_memory_channels": target.memory_channels}
+    return {"workload_path": request.name} | row
+
+
+def _partitions(target: Target) -> dict[str, object]:
+    compute, memory = ("SPX", "NPS1") if target.xcds > 1 else ("NA", "NA")
+    return {"compute_partition": compute, "memory_partition": memory, "num_xcd": target.xcds}
+
+
+def _common_columns(target: Target, request: Request) -> dict[str, object]:
     blocks = [block for block in request.blocks if block in HARDWARE_BLOCKS] or HARDWARE_BLOCKS
     collected = [*(() if request.roof_only else blocks), *["roofline"] * (not request.no_roof)]
-    is_partitioned = target.xcds > 1
     return {
-        "workload_name": request.name,
         "command": shlex.join(request.remaining),
         "ip_blocks": "|".join(collected),
         "timestamp": time.strftime("%c (%Z)"),
@@ -37,8 +55,6 @@ def system_row(target: Target, request: Request) -> dict[str, object]:
         "gpu_memory": target.memory_bytes >> 10,
         "rocm_version": "",
         "vbios": "emulated by rocemu",
-        "compute_partition": "SPX" if is_partitioned else "NA",
-        "memory_partition": "NPS1" if is_partitioned else "NA",
         "gpu_series": target.profiler_series,
         "gpu_model": target.profiler_model,
         "gpu_arch": target.arch,
@@ -59,9 +75,6 @@ def system_row(target: Target, request: Request) -> dict[str, object]:
         "lds_banks_per_cu": target.lds_banks,
         "sqc_per_gpu": target.scalar_caches,
         "pipes_per_gpu": 4,
-        "hbm_bw": target.memory_gb_per_s,
-        "num_xcd": target.xcds,
-        "num_hbm_channels": target.memory_channels,
     }
 
 

@@ -7,12 +7,18 @@ import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.profiling.compute.csv_files import CsvFile
 from pytest_rocemu.profiling.compute.layouts import CounterReader, Sample, fill_gaps
-from pytest_rocemu.profiling.compute.metrics import SPECS, all_counters
+from pytest_rocemu.profiling.compute.metrics import (
+    RENAMED_SPECS,
+    SPECS,
+    Catalogue,
+    all_counters,
+    catalogue,
+)
 from pytest_rocemu.profiling.compute.yaml_files import read_options
 
 MARKER = "emulated.json"
@@ -22,7 +28,11 @@ COUNTER_FILE = "pmc_perf.csv"
 
 _MULTIPLEXING_POLICIES = "kernel", "kernel_launch_params"
 # In order of preference: joined, then the passes in either layout.
-_COUNTER_FILES = r"pmc_perf\.csv(\.gz)?", r"results_.*\.csv(\.gz)?", r"pmc_perf_\d+\.csv"
+_COUNTER_FILES = (
+    r"pmc_perf\.csv(\.gz)?",
+    r"results_(.*\.csv\.gz|(pmc_perf|SQ).*\.csv)",
+    r"pmc_perf_\d+\.csv",
+)
 
 
 class KernelTimes(NamedTuple):
@@ -48,6 +58,15 @@ class Workload:
     @property
     def is_emulated(self) -> bool:
         return (self.path / MARKER).exists()
+
+    @property
+    def has_todays_columns(self) -> bool:
+        """Whether sysinfo.csv is that of rocprof-compute 3.8 or later."""
+        return "num_memory_channels" in self.system
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return catalogue(self.arch, self.has_todays_columns or not self.is_emulated)
 
     def top_kernels(self) -> list[KernelTimes]:
         """Slowest in total first. A kernel's place here is its id."""
@@ -77,6 +96,7 @@ def load_workload(path: Path, corrections: Mapping[str, float] | None = None) ->
     reader = _read_counters(path)
     workload = Workload(path, system, specs | dict(corrections or {}), reader.samples())
     workload.warnings += reader.warnings
+    _renumber(workload, reader.is_long)
     recorded = (sample.counters.keys() for sample in workload.samples)
     has_gaps = any(one != next_one for one, next_one in itertools.pairwise(recorded))
     if has_gaps and (policy := _multiplexing_policy(path)):
@@ -95,6 +115,23 @@ def load_workload(path: Path, corrections: Mapping[str, float] | None = None) ->
     return workload
 
 
+def _renumber(workload: Workload, is_long: bool) -> None:
+    """As the version that wrote the folder does when it reads it."""
+    samples = workload.samples
+    counts_from_1 = workload.has_todays_columns and samples[0].id > 0  # Since 3.10.
+    if not (is_long or counts_from_1):
+        return
+    # 3.11 dropped that option, and began to count the GPUs that ran nothing.
+    keeps_gpus = counts_from_1 and "kokkos_trace" not in _options(workload.path)
+    gpus = sorted({sample.gpu for sample in samples})
+    for number, sample in enumerate(samples, start=counts_from_1):
+        sample.id, sample.gpu = int(number), sample.gpu if keeps_gpus else gpus.index(sample.gpu)
+
+
+def _options(folder: Path) -> dict[str, Any]:
+    return next(map(read_options, files_in(folder, re.escape(CONFIG_FILE))), {})
+
+
 def _read_system(folder: Path) -> tuple[dict[str, str], dict[str, float]]:
     if not (found := files_in(folder, re.escape(SYSTEM_FILE))):
         inner = min(folder.glob(f"*/{SYSTEM_FILE}"), default=None)
@@ -106,7 +143,9 @@ def _read_system(folder: Path) -> tuple[dict[str, str], dict[str, float]]:
         raise file.damaged("no GPU is described")
     system = {column.lower(): file.text(row, column) for column in file.columns if column}
     # A clock of 0 is how the profiler says that it could not read one.
-    return system, {name: file.number(row, name.upper()) or math.nan for name in SPECS}
+    columns = {name: name for name in SPECS}
+    columns |= {new: old for old, new in RENAMED_SPECS.items() if new not in system}
+    return system, {name: file.number(row, columns[name].upper()) or math.nan for name in SPECS}
 
 
 def _read_counters(folder: Path) -> CounterReader:
@@ -131,13 +170,12 @@ def _read_counters(folder: Path) -> CounterReader:
 
 
 def _multiplexing_policy(folder: Path) -> str | None:
-    for path in files_in(folder, re.escape(CONFIG_FILE)):
-        if policy := read_options(path).get("iteration_multiplexing"):
-            name = policy.lower().strip(" .") if isinstance(policy, str) else None
-            if name not in _MULTIPLEXING_POLICIES:
-                raise RocemuError(
-                    f"{path}: iteration_multiplexing must be {', '.join(_MULTIPLEXING_POLICIES)} "
-                    f"or null, not {reprlib.repr(policy)}."
-                )
-            return name
-    return None
+    if not (policy := _options(folder).get("iteration_multiplexing")):
+        return None
+    name = policy.lower().strip(" .") if isinstance(policy, str) else None
+    if name not in _MULTIPLEXING_POLICIES:
+        raise RocemuError(
+            f"{folder / CONFIG_FILE}: iteration_multiplexing must be "
+            f"{', '.join(_MULTIPLEXING_POLICIES)} or null, not {reprlib.repr(policy)}."
+        )
+    return name

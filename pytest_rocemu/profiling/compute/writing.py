@@ -4,12 +4,12 @@ import csv
 import dataclasses
 import gzip
 import io
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pytest_rocemu.profiling.compute import markers
+from pytest_rocemu.profiling.compute.cells import as_text
 from pytest_rocemu.profiling.compute.collection import HARDWARE_BLOCKS, MAX_PASSES, Collection, Row
 from pytest_rocemu.profiling.compute.layouts import LAUNCH_COLUMNS
 from pytest_rocemu.profiling.compute.roofline import CEILINGS_FILE
@@ -22,6 +22,7 @@ from pytest_rocemu.profiling.compute.workload import (
     load_workload,
 )
 from pytest_rocemu.profiling.compute.yaml_files import write_yaml
+from pytest_rocemu.profiling.rdna_counters import is_rdna35
 
 PICTURE = "roofline.svg"
 
@@ -54,7 +55,7 @@ def write_files(folder: Path, collection: Collection) -> None:
     """Into an empty folder."""
     request, target = collection.request, collection.target
     system = system_row(target, request)
-    _write_csv(folder / SYSTEM_FILE, list(system), [map(_as_text, system.values())])
+    _write_csv(folder / SYSTEM_FILE, list(system), [map(as_text, system.values())])
     _write_config(folder, collection)
     _write_counters(folder, collection)
     if not request.no_roof:
@@ -75,8 +76,9 @@ def _write_config(folder: Path, collection: Collection) -> None:
     write_yaml(folder / CONFIG_FILE, config)
     (folder / "perfmon").mkdir()
     for number, names in enumerate(collection.counter_sets):
-        path, headings = folder / f"perfmon/pmc_perf_{number}", list(map(_heading, names))
-        if collection.request.format_rocprof_output == "csv":
+        path = folder / f"perfmon/pmc_perf_{number}"
+        headings = [_heading(name, collection) for name in names]
+        if collection.request.is_for_older_versions:
             path.with_suffix(".txt").write_text(f"pmc: {' '.join(headings)}\n")
         else:
             write_yaml(path.with_suffix(".yaml"), {"jobs": [{"pmc": headings}]})
@@ -84,7 +86,8 @@ def _write_config(folder: Path, collection: Collection) -> None:
 
 def _write_counters(folder: Path, collection: Collection) -> None:
     rows, sets, request = collection.rows, collection.counter_sets, collection.request
-    trace = markers.Markers(rows)
+    trace, first_id = markers.Markers(rows), int(not request.is_for_older_versions)
+    headings = {name: _heading(name, collection) for names in sets for name in names}
     kernels = dict.fromkeys(row.entry.dispatch.kernel for row in rows)
     kernel_ids = {kernel: number for number, kernel in enumerate(kernels)}
 
@@ -92,44 +95,40 @@ def _write_counters(folder: Path, collection: Collection) -> None:
         for row in rows:
             dispatch = row.entry.dispatch
             cells = (
-                *(dispatch.gpu, _GUID, trace.correlation_ids.get(row.id, 0), row.id),
-                *(*row.launch.values(), _as_text(dispatch.kernel), row.start, row.end),
+                *(dispatch.gpu, _GUID, trace.correlation_ids.get(row.id, 0), first_id + row.id),
+                *(*row.launch.values(), as_text(dispatch.kernel), row.start, row.end),
                 kernel_ids[dispatch.kernel],
             )
             for name in sets[row.counter_set]:
-                yield *cells, _heading(name), dispatch.counters[name]
+                yield *cells, headings[name], row.counters[name]
 
-    _write_csv(folder / "timestamps.csv", _WIDE_COLUMNS, (_wide_row(row, ()) for row in rows))
-    if request.format_rocprof_output == "csv":
-        header = [*_WIDE_COLUMNS, *map(_heading, sets[0])]
-        _write_csv(folder / COUNTER_FILE, header, (_wide_row(row, sets[0]) for row in rows))
-    else:  # Older versions of rocprof-compute read this file, and newer ones the passes.
-        _write_csv(folder / COUNTER_FILE, _LONG_COLUMNS, long_rows(rows))
+    def wide_rows(counters: Sequence[str]) -> Iterator[Sequence[object]]:
+        for row in rows:
+            dispatch = row.entry.dispatch
+            launch = first_id + row.id, as_text(dispatch.kernel), dispatch.gpu, *row.launch.values()
+            yield *launch, row.start, row.end, *map(row.counters.get, counters)
+
+    _write_csv(folder / "timestamps.csv", _WIDE_COLUMNS, wide_rows(()))
+    if not request.iteration_multiplexing:
+        header = [*_WIDE_COLUMNS, *headings.values()]
+        _write_csv(folder / COUNTER_FILE, header, wide_rows(sets[0]))
     for number in range(len(sets)):
         own, name = [row for row in rows if row.counter_set == number], f"pmc_perf_{number}"
-        if request.format_rocprof_output != "csv":
+        if not request.is_for_older_versions:
             _write_csv(folder / f"results_{name}.csv.gz", _LONG_COLUMNS, long_rows(own))
         if request.operators:
             prefix = folder / f"ml_api_trace_{name}"
             _write_csv(f"{prefix}_counter_collection.csv.gz", _LONG_COLUMNS, long_rows(own))
-            ranges = (map(_as_text, cells) for cells in trace.rows(_GUID))
+            ranges = (map(as_text, cells) for cells in trace.rows(_GUID))
             _write_csv(f"{prefix}_marker_api_trace.csv.gz", markers.COLUMNS, ranges)
 
 
-def _wide_row(row: Row, counters: Sequence[str]) -> list[object]:
-    dispatch = row.entry.dispatch
-    launch = row.id, _as_text(dispatch.kernel), dispatch.gpu, *row.launch.values()
-    return [*launch, row.start, row.end, *(dispatch.counters[name] for name in counters)]
-
-
-def _heading(counter: str) -> str:
+def _heading(counter: str, collection: Collection) -> str:
     """Profilers add up the instances of these blocks, and say so in the name."""
-    return f"{counter}_sum" if counter.startswith(("TA_", "TD_", "TCP_", "TCC_")) else counter
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@']", cell) else cell
+    summed = ["TA", "TD", "TCP", "TCC", "GL2C"]
+    if is_rdna35(collection.target.arch) and not collection.request.is_for_older_versions:
+        summed += ["SQ", "SQC"]
+    return f"{counter}_sum" if counter.partition("_")[0] in summed else counter
 
 
 def _write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

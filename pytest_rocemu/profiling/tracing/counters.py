@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from pytest_rocemu.counters.derived import counter_names
+from pytest_rocemu.profiling.rdna_counters import with_native_names
 from pytest_rocemu.targets import Target
 
 Counts = Mapping[str, int]
@@ -92,9 +93,9 @@ _DERIVED: dict[str, Formula] = {
 
 
 def available(target: Target) -> list[str]:
-    return [*counter_names(target), *sorted(_DERIVED)]
+    return [*with_native_names(dict.fromkeys(counter_names(target), 0), target), *sorted(_DERIVED)]
 
 
 def value_of(name: str, counts: Counts, target: Target) -> float:
-    name = name.removesuffix("_sum")
+    name, counts = name.removesuffix("_sum"), with_native_names(counts, target)
     return _DERIVED[name](counts, target) if name in _DERIVED else counts[name]

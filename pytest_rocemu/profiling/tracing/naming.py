@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Mapping
 
 from pytest_rocemu.device.events import Started
 
@@ -42,15 +43,15 @@ class Namer:
         named = ["".join(groups) for groups in re.findall(_VARIABLE, self._pattern)]
         return [*named, "SLURM_JOB_ID", *(name for pair in self._launchers for name in pair)]
 
-    def rank_and_size(self, process: Started) -> tuple[str | None, str | None]:
-        found = [tuple(map(process.variables.get, pair)) for pair in self._launchers]
+    def rank_and_size(self, variables: Mapping[str, str]) -> tuple[str | None, str | None]:
+        found = [tuple(map(variables.get, pair)) for pair in self._launchers]
         found.sort(key=lambda pair: (pair[0] is None, pair[1] is None))
         return found[0][0], found[0][1]
 
     def prefix_of(self, process: Started) -> str:
         words = [_plain(word).lstrip(".").lstrip("_") for word in process.command]
         tag, arguments = os.path.basename(next(iter(process.command), "")), "_".join(words[1:])
-        rank, size = self.rank_and_size(process)
+        rank, size = self.rank_and_size(process.variables)
         values = {
             **self._common,
             **process.facts,

@@ -34,7 +34,7 @@ class Job(NamedTuple):
     """Those whose files are wanted, if not all."""
 
     def wants(self, process: Started) -> bool:
-        rank = self.namer.rank_and_size(process)[0] or ""
+        rank = self.namer.rank_and_size(process.variables)[0] or ""
         return not (self.ranks and rank.isdecimal()) or any(int(rank) in r for r in self.ranks)
 
     def write(self, store: Store, command: Sequence[str]) -> Iterator[Path]:
