@@ -1,6 +1,7 @@
 """`rocemu hipcc`, which is also the SDK folder's `hipcc`."""
 
 import os
+import subprocess
 import sys
 
 from pytest_rocemu.cli import version_line
@@ -37,7 +38,8 @@ def main(arguments: list[str]) -> int:
     if "--version" in line.options:
         print(version_line("hipcc"))
         for compiler in find_compilers(line.architectures)[:1]:
-            print(f"HIP version: {compiler.release}\nCompiler: {compiler}")
+            print(f"HIP version: {compiler.release}\nCompiler: {compiler}", flush=True)
+            subprocess.run([compiler.program, "--version"])
         return 0
     sys.stderr.write(run_hipcc(line))
     return 0

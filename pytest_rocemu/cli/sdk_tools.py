@@ -9,6 +9,7 @@ TOOLS = {
     "rocjitsu": "run:rocjitsu",
     "mirage": "run:mirage",
     "hipcc": "hipcc:main",
+    "hipconfig": "hipconfig:main",
     "rocprof-compute": "rocprof_compute:main",
     "rocprofv3": "trace:rocprofv3",
     "rocminfo": "rocminfo:main",
@@ -19,7 +20,7 @@ TOOLS = {
 }
 """For each, the module of this package and the function in it that takes the arguments."""
 
-_ANSWER_VERSION_THEMSELVES = ("hipcc",)
+_ANSWER_VERSION_THEMSELVES = ("hipcc", "hipconfig")
 
 
 def main(name: str, *arguments: str) -> int:

@@ -14,6 +14,7 @@ HIP_SONAMES = ("libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamd
 RCCL_SONAMES = ("librccl.so", "librccl.so.1")
 ROCTX_SONAMES: tuple[str, ...] = ("libroctx64.so", "libroctx64.so.4")
 ROCTX_SONAMES += ("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.1")
+HIPRTC_SONAMES = ("libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6")
 RCCL_TESTS = "rccl-UnitTests"
 INCLUDE_FOLDER = HERE / "include"
 WHEEL_PLATFORM = "manylinux_2_17_x86_64"
@@ -21,10 +22,13 @@ WHEEL_PLATFORM = "manylinux_2_17_x86_64"
 _TARGET = "x86_64-linux-gnu.2.17"
 _UNVERSIONED = "any"
 _RCCL_HEADER = INCLUDE_FOLDER / "rccl/rccl.h"
+_HIPRTC_HEADER = HERE.parent / "toolchain/include/shared/hip/hiprtc.h"
+_OTHER_LIBRARIES = {"rccl.c": RCCL_SONAMES, "roctx.c": ROCTX_SONAMES, "hiprtc.c": HIPRTC_SONAMES}
 
 
 def sources() -> list[Path]:
-    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), _RCCL_HEADER, Path(__file__)])
+    headers = _RCCL_HEADER, _HIPRTC_HEADER
+    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), *headers, Path(__file__)])
 
 
 def exported_symbols() -> dict[str, list[str]]:
@@ -56,7 +60,7 @@ def build(folder: Path) -> None:
         for soname in HIP_SONAMES:
             options = ["--version-script", str(scratch / "hip.map"), f"-L{folder}", "-lrocemu"]
             _link(folder / soname, scratch, [HERE / "c/hip.c"], *options, "-z", "nodelete")
-        for source, sonames in ("rccl.c", RCCL_SONAMES), ("roctx.c", ROCTX_SONAMES):
+        for source, sonames in _OTHER_LIBRARIES.items():
             for soname in sonames:
                 _link(folder / soname, scratch, [HERE / "c" / source], f"-L{folder}", "-lrocemu")
         needed = [str(folder / soname) for soname in (HIP_SONAMES[1], RCCL_SONAMES[1])]
@@ -77,6 +81,11 @@ def _generate(scratch: Path) -> None:
     (scratch / "hip_errors.h").write_text("".join(rows))
     declared = rccl_declarations()
     (scratch / "rccl_entries.h").write_text("".join(f"RCCL_ENTRY({name})\n" for name in declared))
+    hiprtc = _HIPRTC_HEADER.read_text()
+    calls = re.findall(r"^hiprtcResult (?!hiprtcVersion)(\w+)", hiprtc, re.MULTILINE)
+    (scratch / "hiprtc_entries.h").write_text("".join(f"HIPRTC_ENTRY({name})\n" for name in calls))
+    results = re.findall(r"^  (HIPRTC_\w+)", hiprtc, re.MULTILINE)
+    (scratch / "hiprtc_results.h").write_text("".join(f'"{name}",\n' for name in results))
 
 
 def _link(library: Path, scratch: Path, files: list[Path], *options: str) -> None:

@@ -6,6 +6,7 @@ from pytest_rocemu.hip.visibility import uuid
 from pytest_rocemu.targets import Target
 
 INT_MAX = (1 << 31) - 1
+HIP_VERSION = (7, 1)  # Of the API.
 RCCL_VERSION = (2, 27, 7)  # Of the API, as in `include/rccl/rccl.h`.
 
 _ALWAYS_TRUE = """canMapHostMemory canUseHostPointerForRegisteredMem canUseStreamWaitValue

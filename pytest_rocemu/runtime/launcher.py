@@ -49,7 +49,8 @@ class Submission(Host):
         self.record, self.fault_kind = dispatch, fault.kind if fault else None
         self._workspace.finish(self._plan, fault is not None, self.output.add)
         if fault and (complaints := self.output.text(only_stderr=True)):
-            dispatch.fault = f"{dispatch.fault}\nThe kernel reported:\n{complaints[:2000].rstrip()}"
+            quoted = complaints[:2000].rstrip() + "\n[and more]" * (len(complaints) > 2000)
+            dispatch.fault = f"{dispatch.fault}\nThe kernel reported:\n{quoted}"
         if self.output.printed:
             dispatch.output = self.output.text()
         dispatch.stream, dispatch.pid = self._stream or 0, self.pid

@@ -74,7 +74,7 @@ class Tracer:
 
 @functools.cache
 def _domain_of(function: str) -> str | None:
-    if function.startswith(("roctx", "rocemu")):
+    if function.startswith(("roctx", "rocemu", "hiprtc")):
         return None
     if function.startswith(RCCL_PREFIXES):
         return "rccl"

@@ -14,7 +14,6 @@ from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.toolchain.file_states import state_of
 
 TIMEOUT_SECONDS = 600
-MAX_MESSAGE_CHARACTERS = 20_000
 
 # Kernels are compiled without these, which are meant for the host's compiler.
 _IGNORED_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")
@@ -114,16 +113,34 @@ def run_tool(
     environment: Mapping[str, str] | None = None,
 ) -> bytes:
     """The tool's output. If it fails, a CompileError with `failure` and the tool's message."""
-    environment = environment or kernel_environment()
+    return run_for_messages(command, failure, stdin, environment).stdout
+
+
+def run_for_messages(
+    command: Sequence[str],
+    failure: str,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    """The same, with its warnings."""
     try:
         result = subprocess.run(
-            command, input=stdin, capture_output=True, env=environment, timeout=TIMEOUT_SECONDS
+            command,
+            input=stdin,
+            capture_output=True,
+            env=environment or kernel_environment(),
+            cwd=cwd,
+            timeout=TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise CompileError(f"{failure}: it took more than {TIMEOUT_SECONDS} s.") from None
     except (OSError, ValueError) as error:
         raise RocemuError(f"{failure}: cannot run {command[0]}: {error}.") from None
     if result.returncode:
-        message = result.stderr.decode(errors="replace").rstrip()[:MAX_MESSAGE_CHARACTERS]
-        raise CompileError(f"{failure}:\n{message or f'exit status {result.returncode}'}")
-    return result.stdout
+        raise CompileError(f"{failure}:\n{complaint_of(result)}")
+    return result
+
+
+def complaint_of(failed: subprocess.CompletedProcess[bytes]) -> str:
+    return failed.stderr.decode(errors="replace").rstrip() or f"exit status {failed.returncode}"

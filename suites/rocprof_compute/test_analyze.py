@@ -101,7 +101,7 @@ def rows_of(path):
 
 def check_counters(case, folder, size, waves):
     """The file holds the blocks and levels that were asked for, with what a copy must count."""
-    dispatches = collections.defaultdict(dict)
+    dispatches: dict[str, dict[str, float]] = collections.defaultdict(dict)
     for path in folder.glob("results_*.csv.gz"):
         for row in rows_of(path):
             dispatch = "all" if "--iteration-multiplexing" in case.options else row["Dispatch_ID"]

@@ -143,7 +143,7 @@ def test_named_roundings(rocemu, module):
     chopped = (floats.view(np.uint32) & 0xFFFF0000).view(np.float32)
     with np.errstate(over="ignore"):
         expected = [*directed(x, np.float32), *directed(floats, np.float16), chopped, chopped]
-    expected.append(np.floor(np.fmod(x, 99).astype(np.float16)))
+    expected.append(np.trunc(np.fmod(x, 99).astype(np.float16)))  # As ROCm's __half2int_rd does.
     assert_array_equal(rows_of(rocemu, module["roundings"], x, expected, np.float64), expected)
 
 

@@ -96,5 +96,5 @@ def _generate(generator: Generator) -> tuple[bytes, bytes]:
             message = f"{generator.script} ran for over {MAX_GENERATOR_SECONDS} s. Ask it for less."
             raise RocemuError(message) from None
         if result.returncode:
-            raise RocemuError(f"{generator.script} failed:\n{result.stderr[-2000:]}")
+            raise RocemuError(f"{generator.script} failed:\n{result.stderr}")
         return read_file(functions), read_file(calls)

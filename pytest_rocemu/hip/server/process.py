@@ -1,6 +1,8 @@
 """What all of a program's HIP objects share: its node, its console, and whether it has faulted."""
 
 import itertools
+import re
+from pathlib import Path
 
 from pytest_rocemu.device.events import Finding
 from pytest_rocemu.hip.server.console import Console
@@ -41,6 +43,11 @@ class Process:
             self._constants[data] = self.memory.reserve(len(data), Kind.RUNTIME, 0).address
         self.memory.write(self._constants[data], data)
         return self._constants[data]
+
+    def path_of(self, name: str) -> Path:
+        """A file that the program names. Our own folder and descriptors are other ones."""
+        theirs = f"/proc/{self.pid}"
+        return Path(theirs, "cwd", re.sub(r"^/(proc/self(?=/)|dev(?=/fd/))", theirs, name))
 
     def dispatched(self, finished: Submission) -> None:
         record, kind, printed = finished.record, finished.fault_kind, finished.output.printed

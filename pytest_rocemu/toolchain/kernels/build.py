@@ -15,6 +15,7 @@ from pytest_rocemu.targets import Target
 from pytest_rocemu.toolchain.build_cache import Inputs, Output, build_through_cache
 from pytest_rocemu.toolchain.clang_inputs import LIST_HEADERS, ClangRun, list_linked_files
 from pytest_rocemu.toolchain.clang_plan import ask_for_plan
+from pytest_rocemu.toolchain.headers import INCLUDE_FOLDER, SHARED_FOLDER
 from pytest_rocemu.toolchain.kernels.preamble import preamble
 from pytest_rocemu.toolchain.kernels.source import Source
 from pytest_rocemu.toolchain.kernels.vocabulary import Vocabulary, choose_vocabulary
@@ -26,11 +27,10 @@ from pytest_rocemu.toolchain.tools import (
     run_tool,
 )
 
-INCLUDE_FOLDER = Path(__file__).parents[1] / "include"
-
 ParameterTypes = dict[str, tuple[str | None, ...]]
 
 _PRELUDES = {"hip": "hip/hip_runtime.h", "opencl": "rocemu/opencl.h"}
+_OUR_HEADERS = f"-isystem{INCLUDE_FOLDER}", f"-isystem{SHARED_FOLDER}"
 _CODE = Cache("clang")
 _HEADERS = Cache("clang-headers")
 _SCALAR_SIZES = (1, 2, 4, 8)
@@ -105,7 +105,7 @@ class Build:
         return "".join(text for flags, text in files if _SYSTEM_HEADER not in flags)
 
     def _preprocess_header(self, prelude: Path) -> str:
-        command = [*self._clang, f"-isystem{INCLUDE_FOLDER}", "-E", "-o", "-", str(prelude)]
+        command = [*self._clang, *_OUR_HEADERS, "-E", "-o", "-", str(prelude)]
         return os.fsdecode(run_tool(command, self._failure("compile")))
 
     @contextlib.contextmanager
@@ -172,7 +172,7 @@ class Build:
         if source.path and (source.language == "asm" or not source.matches_file):
             arguments += ["-I" if source.language == "asm" else "-iquote", str(source.path.parent)]
         arguments += [*vocabulary, *self.debug_arguments, *self.include_folders, *self.flags]
-        return [*arguments, f"-isystem{INCLUDE_FOLDER}"]
+        return [*arguments, *_OUR_HEADERS]
 
     def _vocabulary_arguments(self, vocabulary: Vocabulary, folder: Path) -> list[str]:
         if not (self._prelude and vocabulary.has_header):
@@ -191,7 +191,7 @@ class Build:
 
     def _precompiled(self, prelude: Path) -> bytes:
         """Parsing our header takes longer than compiling a typical kernel, so it is done once."""
-        command = [*self._clang, f"-isystem{INCLUDE_FOLDER}", "-include", str(prelude), "-c"]
+        command = [*self._clang, *_OUR_HEADERS, "-include", str(prelude), "-c"]
         command += ["-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp", *LIST_HEADERS]
 
         def precompile() -> tuple[Output, Inputs | None]:

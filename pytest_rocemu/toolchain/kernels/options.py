@@ -21,20 +21,24 @@ def language_arguments(source: Source, target: Target, has_defines: bool) -> lis
     if source.language == "asm":
         return _assembler_arguments(source, target, has_defines)
     if source.language == "hip":
-        offload = ["--offload-device-only", f"--offload-arch={target.arch}", "-nogpuinc"]
-        unlinked = ["--no-gpu-bundle-output", "-emit-llvm", "-cuid=rocemu"]
-        # There is no C library for clang's <stdint.h> to defer to. -ffreestanding would say so
-        # too, but would also turn off built-ins such as printf.
-        unhosted = ["-U__STDC_HOSTED__", "-Wno-builtin-macro-redefined"]
-        dialect = ["-std=gnu++20", "-fno-exceptions", *unhosted]
-        metadata = ["-fhip-kernel-arg-name", "-mprintf-kind=buffered"]
-        return ["-x", "hip", *dialect, *offload, *unlinked, *metadata]
+        return hip_arguments(target.arch)
     language = {
         "opencl": ["-x", "cl", "-cl-std=CL2.0", "-cl-no-stdinc", "-cl-kernel-arg-info"],
         "c": ["-x", "c"],
         "llvm": ["-x", "ir"],
     }
     return [*language[source.language], *_AMDHSA, f"-mcpu={target.arch}"]
+
+
+def hip_arguments(architecture: str) -> list[str]:
+    offload = ["--offload-device-only", f"--offload-arch={architecture}", "-nogpuinc"]
+    unlinked = ["--no-gpu-bundle-output", "-emit-llvm", "-cuid=rocemu"]
+    # There is no C library for clang's <stdint.h> to defer to. -ffreestanding would say so
+    # too, but would also turn off built-ins such as printf.
+    unhosted = ["-U__STDC_HOSTED__", "-Wno-builtin-macro-redefined"]
+    dialect = ["-std=gnu++20", "-fno-exceptions", *unhosted]
+    metadata = ["-fhip-kernel-arg-name", "-mprintf-kind=buffered"]
+    return ["-x", "hip", *dialect, *offload, *unlinked, *metadata]
 
 
 def _assembler_arguments(source: Source, target: Target, has_defines: bool) -> list[str]:

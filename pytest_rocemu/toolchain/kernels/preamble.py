@@ -11,7 +11,7 @@ _IMPLIED_HEADERS = {
     "limits": rb"std::numeric_limits",
     "type_traits": rb"std::(is_|enable_if|conditional|remove_|make_(un)?signed|decay|integral_)",
 }
-_SHORT_NAMES = {"half", "half2", "hip_bfloat16"}
+_SHORT_NAMES = {"half", "half2"}
 _OPENCL_INTEGERS = {
     **{"char": ("CHAR_MIN", "CHAR_MAX"), "uchar": ("0", "UCHAR_MAX")},
     **{"short": ("SHRT_MIN", "SHRT_MAX"), "ushort": ("0", "USHRT_MAX")},
@@ -41,6 +41,9 @@ def _hip_lines(text: bytes, own_names: Set[str]) -> Iterator[str]:
         yield "#include <hip/hip_fp16.h>"
     else:
         yield from (f"using __rocemu_short_names::{name};" for name in _SHORT_NAMES - own_names)
+    if "hip_bfloat16" in own_names:
+        yield "#define __ROCEMU_OWN_HIP_BFLOAT16"
+    yield "#include <hip/hip_bfloat16.h>"
     for header, use in _IMPLIED_HEADERS.items():
         if re.search(use, text):
             yield f"#include <{header}>"

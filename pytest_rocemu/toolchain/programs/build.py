@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,7 @@ from pytest_rocemu.toolchain.programs.compilers import (
     find_compilers,
     why_no_compiler,
 )
-from pytest_rocemu.toolchain.tools import MAX_MESSAGE_CHARACTERS, heeded_variables
+from pytest_rocemu.toolchain.tools import complaint_of, heeded_variables
 
 _CACHE = Cache("hipcc")
 
@@ -68,6 +69,7 @@ def _headers_of(
         return []
     with _scratch() as scratch:
         command = [*clang.command(processors, libraries, scratch), *line.preprocessor_words]
+        shutil.rmtree(scratch / "include/hip", ignore_errors=True)  # The barriers.
         command += [f"--offload-arch={processors[0]}", "--offload-host-only", "-M", "-MG"]
         # A mistake in the source is left for the build to report.
         rules = subprocess.run([*command, "-x", "hip", *sources], capture_output=True).stdout
@@ -143,10 +145,9 @@ class _Build:
     def _compile(self, command: list[str], **options: Any) -> subprocess.CompletedProcess[bytes]:
         result = subprocess.run(command, stderr=subprocess.PIPE, **options)
         if result.returncode:
-            message = _text(result.stderr).rstrip()[:MAX_MESSAGE_CHARACTERS]
             raise CompileError(
                 f"Cannot build {', '.join(self._line.inputs)} for {', '.join(self._processors)}:\n"
-                + (message or f"exit status {result.returncode}")
+                + complaint_of(result)
             )
         return result
 

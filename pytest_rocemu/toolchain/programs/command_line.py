@@ -10,10 +10,11 @@ from pytest_rocemu.errors import RocemuError
 # hipcc takes plain C++ files for HIP, where clang would not.
 _SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++")
 _ARCHITECTURE_OPTIONS = ("--offload-arch", "--amdgpu-target", "--cuda-gpu-arch")
+_ONLY_FOR_AMDS_CLANG = ("-parallel-jobs",)  # They change nothing in the output.
 _TAKE_A_VALUE = (
     *("-I", "-D", "-U", "-L", "-l", "-MF", "-MT", "-MQ", "-include", "-imacros", "-isystem"),
     *("-iquote", "-idirafter", "-isysroot", "-mllvm", "-target", "-Xclang", "-Xlinker"),
-    *("-Xarch_host", "-Xarch_device", "-Xoffload-linker", "-u", "-z"),
+    *("-Xarch_host", "-Xarch_device", "-Xoffload-linker", "-u", "-z", "-rpath", "--param"),
 )
 _FOR_THE_PREPROCESSOR = (
     *("-I", "-D", "-U", "-std=", "-nogpuinc", "-include", "-imacros"),
@@ -33,7 +34,7 @@ _UNCACHEABLE = (
 )
 _SYSTEM_LIBRARIES = (
     *("-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++"),
-    *("-lamdhip64", "-lrccl", "-lroctx64", "-lrocprofiler-sdk-roctx"),
+    *("-lamdhip64", "-lhiprtc", "-lrccl", "-lroctx64", "-lrocprofiler-sdk-roctx"),
 )
 
 
@@ -67,6 +68,8 @@ class CommandLine:
                 line.output = value_of("-o", word[2:])
             elif word.startswith("-x"):
                 language = value_of("-x", word[2:])
+            elif option in _ONLY_FOR_AMDS_CLANG:
+                value_of(option, joined)
             elif word == "--genco":
                 line._add_option(_DEVICE_ONLY[0])
             elif word in _TAKE_A_VALUE:
@@ -79,7 +82,8 @@ class CommandLine:
 
     @property
     def links(self) -> bool:
-        return not any(option in _STOP_BEFORE_LINKING for option in self.options)
+        has_inputs = self.inputs or any(option.startswith("@") for option in self.options)
+        return bool(has_inputs) and not any(each in _STOP_BEFORE_LINKING for each in self.options)
 
     @property
     def is_device_only(self) -> bool:
@@ -109,6 +113,8 @@ class CommandLine:
     def _add_input(self, path: str, language: str) -> None:
         if language == "none" and path.lower().endswith(_SOURCE_SUFFIXES):
             language = "hip"
+        elif language == "none" and path.endswith(".c"):
+            language = "c"
         self.inputs.append(path)
         self.sources += [path] * (language == "hip")
         self.words += ["-x", language, path]

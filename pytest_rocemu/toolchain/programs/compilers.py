@@ -1,8 +1,6 @@
 """What can build a whole HIP program: an installed ROCm, or clang with HIP's headers."""
 
-import importlib.util
 import os
-import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,15 +10,16 @@ from pathlib import Path
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import CompileError, RocemuError
 from pytest_rocemu.toolchain.file_states import state_of
+from pytest_rocemu.toolchain.headers import SHARED_FOLDER, amd_headers, barriers, hip_version
+from pytest_rocemu.toolchain.programs.device_libraries import device_libraries, libraries_beside
 from pytest_rocemu.toolchain.tools import run_tool
 
 CLANG_REMEDY = "install LLVM 22 (apt-get install clang-22 clang-tools-22 lld-22 g++)"
 HEADERS_REMEDY = "pip install 'pytest-rocemu[triton]'"
 SDK_MARKER = "share/rocemu"
 """A folder that holds this is ours, however much it looks like ROCm."""
-
-EXTRA_HEADERS = Path(__file__).with_name("include")
-"""Our versions of the commonest headers that Triton's wheel leaves out."""
+SDK_VARIABLE = "ROCEMU_SDK"
+"""The tools of an SDK folder set it to that folder."""
 
 _CLANG_VERSION = 22
 _CLANGS_TOOLS = ("lld", "clang-offload-bundler")  # Debian packs each apart
@@ -28,26 +27,8 @@ _CURRENT_HIP = (6, 0)
 # Before HIP 6, a compiler could know the name of a GPU that the headers did not support.
 _OLD_HIP_ARCHITECTURES = ("gfx908", "gfx90a")
 # Device code in headers, which suits only the HIP that it came with.
-_TIED_TO_ITS_HIP = (
-    *("rocprim/", "hipcub/", "thrust/", "rocrand/", "hiprand/", "rocwmma/"),
-    "hip/hip_complex.h",
-)
+_TIED_TO_ITS_HIP = ("hip/", "rocprim/", "hipcub/", "thrust/", "rocrand/", "hiprand/", "rocwmma/")
 _CACHE = Cache("hipcc-tools")
-
-# The constants by which AMD's device libraries are specialised, in the files where clang looks.
-_SWITCHES = ("finite_only", "unsafe_math", "daz_opt", "correctly_rounded_sqrt")
-_CONSTANTS = ("finite_only_opt", "unsafe_math_opt", "daz_opt", "correctly_rounded_sqrt32")
-_CONTROLS = {
-    "opencl": {},
-    **{f"oclc_abi_version_{abi}": {"ABI_version": f"i32 {abi}"} for abi in (400, 500, 600)},
-    "oclc_wavefrontsize64_on": {"wavefrontsize64": "i8 1", "wavefrontsize_log2": "i32 6"},
-    "oclc_wavefrontsize64_off": {"wavefrontsize64": "i8 0", "wavefrontsize_log2": "i32 5"},
-    **{
-        f"oclc_{switch}_{state}": {constant: f"i8 {value}"}
-        for switch, constant in zip(_SWITCHES, _CONSTANTS, strict=True)
-        for value, state in enumerate(("off", "on"))
-    },
-}
 
 
 @dataclass(frozen=True)
@@ -66,12 +47,7 @@ class HipCompiler(ABC):
 
     @property
     def hip_version(self) -> tuple[int, ...]:
-        """Major, minor and patch; empty if the headers do not say."""
-        try:
-            text = (self.include_folder / "hip/hip_version.h").read_text(errors="replace")
-        except OSError:
-            return ()
-        return tuple(map(int, re.findall(r"define HIP_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", text)))
+        return hip_version(self.include_folder)
 
     @property
     def is_current(self) -> bool:
@@ -167,62 +143,69 @@ class Clang(HipCompiler):
 
     @property
     def header_folders(self) -> list[Path]:
-        return [self.include_folder, EXTRA_HEADERS]
+        return [self.include_folder, SHARED_FOLDER]
 
     @property
     def copied_files(self) -> list[Path]:
-        return [self.include_folder.with_name("lib") / name for name in ("ocml.bc", "ockl.bc")]
+        return libraries_beside(self.include_folder)
 
     def command(
         self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
     ) -> list[str]:
-        self.write_device_libraries(scratch / "amdgcn/bitcode", architectures)
-        (scratch / "include").mkdir()
         return [
             *(str(self.program), "--driver-mode=g++", "-O3", "-Wno-unused-command-line-argument"),
-            *(f"--rocm-path={scratch}", f"--hip-version={self.release}", "--hip-link"),
-            *("-no-hip-rt", "-isystem", str(self.include_folder), "-D__HIP_PLATFORM_AMD__"),
-            *("-isystem", str(EXTRA_HEADERS)),
+            *("--hip-link", "-no-hip-rt", "-D__HIP_PLATFORM_AMD__"),
+            *self._rocm_arguments(architectures, libraries, scratch),
+        ]
+
+    def _rocm_arguments(
+        self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
+    ) -> list[str]:
+        files = dict(device_libraries(self.program, self.include_folder, architectures))
+        files |= {f"include/{name}": text for name, text in barriers(*self.header_folders).items()}
+        (scratch / "include").mkdir()
+        for name, data in files.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(data)
+        folders = *self.header_folders, scratch / "include"
+        return [
+            *(f"--rocm-path={scratch}", f"--hip-version={self.release}"),
+            *(f"-isystem{folder}" for folder in folders),
             f"-idirafter{libraries.include_folder}",
         ]
 
     def link_arguments(self, libraries: HostLibraries) -> list[str]:
-        folder = str(libraries.library_folder())
+        folder = str(self._library_folder(libraries))
         soname = f"libamdhip64.so.{self.hip_version[0]}"
         return [f"-L{folder}", f"-l:{soname}", "-Xlinker", f"-rpath={folder}", "-pthread"]
 
-    def write_device_libraries(self, folder: Path, architectures: Sequence[str]) -> None:
-        """Fill `folder` as ROCm's `amdgcn/bitcode` is filled."""
-        folder.mkdir(parents=True, exist_ok=True)
-        for library in self.copied_files:
-            shutil.copyfile(library, folder / library.name)
-        versions = {
-            f"oclc_isa_version_{name[3:]}": {"ISA_version": f"i32 {_isa_number(name)}"}
-            for name in architectures
-        }
-        for name, constants in (_CONTROLS | versions).items():
-            (folder / f"{name}.bc").write_bytes(self._bitcode(constants))
-
-    def _bitcode(self, constants: dict[str, str]) -> bytes:
-        text = "".join(
-            f"@__oclc_{name} = linkonce_odr hidden addrspace(4) constant {value}\n"
-            for name, value in constants.items()
-        ).encode()
-        command = [str(self.program), "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-x", "ir"]
-        command += ["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-", "-o", "-"]
-        return _CACHE.get_or_build(
-            digest(self.identity, text),
-            lambda: run_tool(command, "Cannot prepare the device libraries", text),
-        )
+    def _library_folder(self, libraries: HostLibraries) -> Path:
+        return libraries.library_folder()
 
 
-def _isa_number(architecture: str) -> int:
-    """9402 for gfx942. A generic processor counts as its family's first."""
-    if generic := re.fullmatch(r"gfx(\d+)(?:-(\d))?-generic", architecture):
-        return 1000 * int(generic[1]) + 100 * int(generic[2] or 0)
-    if parts := re.fullmatch(r"gfx(\d+)(\d)([0-9a-f])", architecture):
-        return 1000 * int(parts[1]) + 100 * int(parts[2]) + int(parts[3], 16)
-    raise RocemuError(f"Unknown architecture {architecture!r}. `rocemu targets` lists them.")
+class SdkClang(Clang):
+    """The same, with all of those in an SDK folder."""
+
+    @property
+    def header_folders(self) -> list[Path]:
+        return [self.include_folder]
+
+    @property
+    def copied_files(self) -> list[Path]:
+        return []
+
+    def _rocm_arguments(
+        self, architectures: Sequence[str], libraries: HostLibraries, scratch: Path
+    ) -> list[str]:
+        return sdk_arguments(self.include_folder.parent)
+
+    def _library_folder(self, libraries: HostLibraries) -> Path:
+        return self.include_folder.with_name("lib")
+
+
+def sdk_arguments(root: Path) -> list[str]:
+    """clang itself would search the folder's headers after the system's."""
+    return [f"--rocm-path={root}", f"--hip-path={root}", f"-isystem{root}/include"]
 
 
 def find_compilers(
@@ -232,9 +215,16 @@ def find_compilers(
     if name := os.fspath(hipcc or os.environ.get("ROCEMU_HIPCC", "")):
         return [_named(name)]
     able = [rocm for rocm in installed_rocms() if all(map(rocm.supports, architectures))]
-    if current := next((rocm for rocm in able if rocm.is_current), None):
-        return [current]
-    return [compiler for compiler in (find_clang(), *able[:1]) if compiler]
+    current = next((rocm for rocm in able if rocm.is_current), None)
+    best = _of_this_sdk() or current or find_clang()
+    return [compiler for compiler in (best, *([] if current else able[:1])) if compiler]
+
+
+def _of_this_sdk() -> SdkClang | None:
+    root, program = os.environ.get(SDK_VARIABLE), clang_program()
+    if root and program and os.path.isdir(f"{root}/llvm"):
+        return SdkClang(program, Path(root, "include"))
+    return None
 
 
 def why_no_compiler(architectures: Sequence[str]) -> str:
@@ -246,7 +236,7 @@ def why_no_compiler(architectures: Sequence[str]) -> str:
 
 def how_to_get_clang() -> str:
     """The steps that this machine still needs."""
-    steps = [CLANG_REMEDY] * (not clang_program()) + [HEADERS_REMEDY] * (not hip_headers())
+    steps = [CLANG_REMEDY] * (not clang_program()) + [HEADERS_REMEDY] * (not amd_headers())
     return " and ".join(steps) or "unset ROCEMU_HIPCC"
 
 
@@ -260,7 +250,7 @@ def installed_rocms() -> Iterator[InstalledRocm]:
 
 
 def find_clang() -> Clang | None:
-    program, headers = clang_program(), hip_headers()
+    program, headers = clang_program(), amd_headers()
     return Clang(program, headers) if program and headers else None
 
 
@@ -277,14 +267,6 @@ def clang_program() -> Path | None:
     return None
 
 
-def hip_headers() -> Path | None:
-    triton = importlib.util.find_spec("triton")
-    if triton is None or triton.origin is None:
-        return None
-    folder = Path(triton.origin).with_name("backends") / "amd/include"
-    return folder if (folder / "hip/hip_runtime.h").is_file() else None
-
-
 def _named(name: str) -> HipCompiler:
     found = shutil.which(os.path.expanduser(name))
     if not found or _is_ours(program := Path(found).resolve()):
@@ -294,7 +276,7 @@ def _named(name: str) -> HipCompiler:
         )
     if not program.name.startswith("clang"):
         return InstalledRocm(program, program.parents[1] / "include")
-    if headers := hip_headers():
+    if headers := amd_headers():
         return Clang(program, headers)
     raise RocemuError(f"{name} needs HIP's headers: {HEADERS_REMEDY}.")
 

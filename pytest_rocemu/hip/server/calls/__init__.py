@@ -16,6 +16,7 @@ from pytest_rocemu.hip.server.calls import (
     modules,
     pointers,
     pools,
+    rtc,
     streams,
 )
 
@@ -35,5 +36,6 @@ __all__ = [
     "modules",
     "pointers",
     "pools",
+    "rtc",
     "streams",
 ]

@@ -1,8 +1,6 @@
 """Loading device code, and finding its functions and variables."""
 
 import os
-import re
-from pathlib import Path
 from typing import NamedTuple
 
 from pytest_rocemu.codeobject import MAX_FILE_BYTES
@@ -37,8 +35,7 @@ def hipModuleLoadData(thread: Thread, out: Pointer, image: Pointer) -> None:
 @api("hipLibraryLoadFromFile")
 def hipModuleLoad(thread: Thread, out: Pointer, name: String) -> None:
     require(name)
-    theirs = f"/proc/{thread.program.pid}"  # Our own folder and descriptors are other ones.
-    path = Path(theirs, "cwd", re.sub(r"^/(proc/self(?=/)|dev(?=/fd/))", theirs, name))
+    path = thread.program.path_of(name)
     require(os.path.isfile(path) and os.access(path, os.R_OK), Status.FILE_NOT_FOUND)
     require(0 < path.stat().st_size <= MAX_FILE_BYTES, Status.INVALID_IMAGE)
     _load(thread, out, path.read_bytes())

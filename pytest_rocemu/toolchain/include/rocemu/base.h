@@ -10,6 +10,8 @@
 #define __ROCEMU_METHOD __attribute__((always_inline, nodebug))
 #endif
 #define __ROCEMU_INLINE static inline __ROCEMU_METHOD
+// A source's own function of the same name and parameters wins over a template.
+#define __ROCEMU_YIELDING template <class = void>
 
 #ifdef __OPENCL_C_VERSION__
 #define __ROCEMU_CONSTANT const __constant

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base.h"
-#include "hip_rounding.h"
+#include <hip/rocemu/rounding.h>
 
 #define __ROCEMU_U64 unsigned long long
 
@@ -58,6 +58,17 @@ __ROCEMU_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned nibbl
   return __builtin_amdgcn_perm(high, low, bytes | (nibbles & 0x7000) << 12);
 }
 
+#define __ROCEMU_BIT_FIELDS(T, bits)                                                        \
+  __ROCEMU_INLINE T __bitextract_u##bits(T x, unsigned offset, unsigned width) {            \
+    return x >> offset % bits & ((T)1 << width % bits) - 1;                                 \
+  }                                                                                         \
+  __ROCEMU_INLINE T __bitinsert_u##bits(T x, T field, unsigned offset, unsigned width) {    \
+    T mask = (((T)1 << width % bits) - 1) << offset % bits;                                 \
+    return x & ~mask | field << offset % bits & mask;                                       \
+  }
+__ROCEMU_BIT_FIELDS(unsigned, 32)
+__ROCEMU_BIT_FIELDS(__ROCEMU_U64, 64)
+
 #define __ROCEMU_CAST(name, from, to) \
   __ROCEMU_INLINE to name(from x) { return __builtin_bit_cast(to, x); }
 __ROCEMU_CAST(__float_as_int, float, int)
@@ -81,9 +92,9 @@ __ROCEMU_TO_INTEGER(__double2uint, double, unsigned)
 __ROCEMU_TO_INTEGER(__double2ll, double, long long)
 __ROCEMU_TO_INTEGER(__double2ull, double, __ROCEMU_U64)
 
-__ROCEMU_TO_FLOAT(__int2float, int, float, int)
-__ROCEMU_TO_FLOAT(__uint2float, unsigned, float, int)
-__ROCEMU_TO_FLOAT(__double2float, double, float, int)
+__ROCEMU_TO_FLOAT(__int2float, int)
+__ROCEMU_TO_FLOAT(__uint2float, unsigned)
+__ROCEMU_TO_FLOAT(__double2float, double)
 __ROCEMU_TO_NEAREST(__ll2float, long long, float)
 __ROCEMU_TO_NEAREST(__ull2float, __ROCEMU_U64, float)
 __ROCEMU_TO_NEAREST(__int2double, int, double)

@@ -80,6 +80,10 @@ __ROCEMU_INLINE void __threadfence_block() {
 __ROCEMU_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
 __ROCEMU_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
 __ROCEMU_INLINE void __trap() { __builtin_trap(); }
+__ROCEMU_INLINE void __assert_fail(const char* what, const char* file, unsigned line, const char*) {
+  printf("%s:%u: %s\n", file, line, what);
+  __builtin_trap();
+}
 __ROCEMU_INLINE long long clock64() { return __builtin_readcyclecounter(); }
 __ROCEMU_INLINE long long clock() { return clock64(); }
 __ROCEMU_INLINE long long wall_clock64() { return __builtin_readsteadycounter(); }

@@ -21,8 +21,22 @@ __ROCEMU_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 __ROCEMU_INLINE float __frsqrt_rn(float x) { return rsqrt(double(x)); }
 __ROCEMU_INLINE float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 __ROCEMU_INLINE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-__ROCEMU_INLINE double normcdf(double x) { return .5 * erfc(-x * M_SQRT1_2); }
-__ROCEMU_INLINE float normcdff(float x) { return normcdf(x); }
+
+#define __ROCEMU_RELATION(name)     \
+  template <class A, class B>       \
+  __ROCEMU_INLINE bool name(A x, B y) { return __builtin_##name(x, y); }
+__ROCEMU_RELATION(isgreater)
+__ROCEMU_RELATION(isgreaterequal)
+__ROCEMU_RELATION(isless)
+__ROCEMU_RELATION(islessequal)
+__ROCEMU_RELATION(islessgreater)
+__ROCEMU_RELATION(isunordered)
+
+enum { FP_NAN, FP_INFINITE, FP_ZERO, FP_SUBNORMAL, FP_NORMAL };
+template <class T>
+__ROCEMU_INLINE int fpclassify(T x) {
+  return __builtin_fpclassify(FP_NAN, FP_INFINITE, FP_NORMAL, FP_SUBNORMAL, FP_ZERO, x);
+}
 
 #define __ROCEMU_TO_NEAREST_EVEN(T, prefix)                                         \
   __ROCEMU_INLINE T prefix##add_rn(T x, T y) { __ROCEMU_AS_WRITTEN return x + y; }  \

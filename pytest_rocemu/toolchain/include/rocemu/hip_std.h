@@ -4,6 +4,7 @@
 
 #include "hip_host.h"
 #include "hip_math.h"
+#include "hip_special.h"
 
 #define _LIBCPP_ABI_VERSION 1
 #define _LIBCPP_ABI_NAMESPACE __1
@@ -23,7 +24,8 @@ __ROCEMU_UNARY(__ROCEMU_USING_BOTH)
 __ROCEMU_BINARY(__ROCEMU_USING_BOTH)
 using ::fma, ::fmaf, ::ldexp, ::scalbn, ::frexp, ::modf, ::ilogb, ::nextafter, ::lrint, ::llrint,
     ::lround, ::llround, ::isnan, ::isinf, ::isfinite, ::isnormal, ::signbit, ::nan, ::nanf,
-    ::abs, ::labs, ::llabs;
+    ::abs, ::labs, ::llabs, ::remquo, ::scalbln, ::fpclassify, ::isgreater, ::isgreaterequal,
+    ::isless, ::islessequal, ::islessgreater, ::isunordered;
 using ::memcpy, ::memmove, ::memset, ::printf, ::abort;
 using ::fprintf, ::exit, ::malloc, ::calloc, ::free;
 using ::size_t, ::ptrdiff_t, ::intptr_t, ::uintptr_t, ::intmax_t, ::uintmax_t;

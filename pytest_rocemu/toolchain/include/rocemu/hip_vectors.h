@@ -106,3 +106,11 @@ __ROCEMU_VECTOR_TYPES(longlong, long long)
 __ROCEMU_VECTOR_TYPES(ulonglong, unsigned long long)
 __ROCEMU_VECTOR_TYPES(float, float)
 __ROCEMU_VECTOR_TYPES(double, double)
+
+// Integers' products, added to `sum`.
+template <class T, int N, class Sum>
+__ROCEMU_INLINE Sum amd_mixed_dot(__ROCEMU_VECTOR a, __ROCEMU_VECTOR b, Sum sum, bool saturate) {
+  long long total = sum, most = Sum(-1) < 0 ? 0x7fffffff : 0xffffffff, least = Sum(~most);
+  for (int i = 0; i < N; ++i) total += (long long)a[i] * b[i];
+  return !saturate ? total : total > most ? most : total < least ? least : total;
+}

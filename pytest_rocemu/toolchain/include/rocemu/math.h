@@ -2,6 +2,7 @@
 #pragma once
 
 #include "math_exp.h"
+#include "math_gamma.h"
 #include "math_trig.h"
 
 // The functions by how they are made: the compiler has both forms, the float one, or neither.
@@ -11,7 +12,8 @@
 #define __ROCEMU_FLOAT_BUILT_IN_1(X) X(exp) X(exp2) X(exp10) X(log) X(log2) X(log10)
 #define __ROCEMU_OURS_1(X)                                                                  \
   X(expm1) X(log1p) X(logb) X(cbrt) X(erf) X(erfc) X(sin) X(cos) X(tan) X(sinpi) X(cospi)   \
-  X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+  X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(lgamma)    \
+  X(tgamma)
 #define __ROCEMU_OURS_2(X) X(pow) X(atan2) X(hypot) X(fmod) X(remainder) X(fdim)
 
 #define __ROCEMU_UNARY(X) \

@@ -1,0 +1,43 @@
+include("${CMAKE_CURRENT_LIST_DIR}/../common.cmake")
+# Projects count on these having been loaded.
+include(CheckCXXCompilerFlag)
+include(CMakeFindDependencyMacro)
+if(CMAKE_C_COMPILER_LOADED OR CMAKE_CXX_COMPILER_LOADED)
+  find_dependency(Threads)
+endif()
+
+_rocemu_variables(hip HIP hip::host hip::device)
+foreach(_rocemu_name hip HIP)
+  set(${_rocemu_name}_HIPCC_EXECUTABLE "${_rocemu_root}/bin/hipcc")
+  set(${_rocemu_name}_HIPCONFIG_EXECUTABLE "${_rocemu_root}/bin/hipconfig")
+endforeach()
+set(HIP_PLATFORM amd)
+set(HIP_COMPILER clang)
+set(HIP_RUNTIME rocclr)
+set(HIP_PACKAGE_PREFIX_DIR "${_rocemu_root}")
+set(HIP_CLANG_ROOT "${_rocemu_root}/llvm")
+set(HIP_CLANG_SUPPORTS_PARALLEL_JOBS TRUE)
+if(NOT DEFINED ROCM_PATH)
+  set(ROCM_PATH "${_rocemu_root}")
+endif()
+
+if(NOT GPU_TARGETS AND NOT AMDGPU_TARGETS)
+  execute_process(COMMAND "${_rocemu_root}/bin/amdgpu-arch" OUTPUT_VARIABLE _rocemu_gpus)
+  string(REGEX MATCH "gfx[0-9a-z]+" _rocemu_gpu "${_rocemu_gpus}")
+  set(AMDGPU_TARGETS "${_rocemu_gpu}" CACHE STRING "The GPU architectures to build for")
+endif()
+set(GPU_TARGETS "${AMDGPU_TARGETS}" CACHE STRING "The GPU architectures to build for")
+
+_rocemu_library(hip::amdhip64 libamdhip64.so.7)
+_rocemu_interface(hip::host hip::amdhip64)
+if(NOT TARGET hip::device)
+  _rocemu_interface(hip::device hip::host "$<$<LINK_LANGUAGE:CXX>:--hip-link>")
+  set_property(TARGET hip::device PROPERTY
+    INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-x hip>")
+  foreach(_rocemu_gpu ${GPU_TARGETS})
+    set_property(TARGET hip::device APPEND PROPERTY
+      INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:--offload-arch=${_rocemu_gpu}>")
+    set_property(TARGET hip::device APPEND PROPERTY
+      INTERFACE_LINK_LIBRARIES "$<$<LINK_LANGUAGE:CXX>:--offload-arch=${_rocemu_gpu}>")
+  endforeach()
+endif()

@@ -1,1 +1,0 @@
-#include "hip_fp16.h"

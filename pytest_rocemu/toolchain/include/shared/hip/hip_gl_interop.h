@@ -1,0 +1,1 @@
+#include <hip/amd_detail/amd_hip_gl_interop.h>
