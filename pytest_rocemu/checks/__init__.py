@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 
-CHECKS = ("race", "wait", "init", "leak")
-DEFAULT_CHECKS = ("race", "wait")
+CHECKS = ("race", "wait", "order", "init", "leak")
+DEFAULT_CHECKS = ("race", "wait", "order")
 
 Names = str | Iterable[str] | None
 

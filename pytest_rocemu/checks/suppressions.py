@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pytest_rocemu.engine.images import CodeImage
     from pytest_rocemu.engine.launch import Finding
 
-SILENCEABLE = ("race", "wait", "init", "bounds")
+SILENCEABLE = ("race", "wait", "order", "init", "bounds")
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 
@@ -38,17 +38,18 @@ class Suppression(NamedTuple):
     @classmethod
     def of(cls, finding: "Finding", code: "CodeImage", kernel: "Kernel") -> "Suppression":
         """The narrowest one that silences it."""
-        name = re.sub(r"[\s#]", "?", glob.escape(_names_of(kernel)[0]))
+        name = re.sub(r"[\s#]", "?", glob.escape(names_of(kernel)[0]))
         source = code.source_line(finding.pcs[0])
         if source is None:
             return cls(finding.check, name)
         file = re.sub(r"#|^\s", "?", glob.escape(PurePosixPath(source.file).name))
         return cls(finding.check, name, file, source.line)
 
+    def matches(self, names: Iterable[str]) -> bool:
+        return any(fnmatch.fnmatchcase(name, self.kernel) for name in names)
+
     def silences(self, finding: "Finding", code: "CodeImage", kernel: "Kernel") -> bool:
-        if self.check != finding.check:
-            return False
-        if not any(fnmatch.fnmatchcase(name, self.kernel) for name in _names_of(kernel)):
+        if self.check != finding.check or not self.matches(names_of(kernel)):
             return False
         return not self.file or any(
             source.line == self.line and PurePosixPath(source.file).match(self.file)
@@ -61,7 +62,7 @@ Sources = Source | Iterable[Source] | None
 _SOURCE_TYPES = (str, os.PathLike, Suppression)
 
 
-def _names_of(kernel: "Kernel") -> tuple[str, ...]:
+def names_of(kernel: "Kernel") -> tuple[str, ...]:
     from pytest_rocemu.codeobject.names import signature
 
     name = signature(kernel.name).name
@@ -98,6 +99,8 @@ def _parse(text: str, origin: str) -> Iterator[Suppression]:
             problem = f"this release reads version {FORMAT_VERSION}. Upgrade pytest-rocemu."
         elif entry[1].lower() not in SILENCEABLE:
             problem = f"{entry[1]!r:.60} cannot be silenced. Choose from {', '.join(SILENCEABLE)}."
+        elif entry[3] and entry[1].lower() == "order":
+            problem = "order is silenced for a whole kernel or call. Leave FILE:LINE out."
         elif entry[3] and not PurePosixPath(entry[3]).parts:
             problem = f"{entry[3]!r} is not the name of a file."
         else:

@@ -63,6 +63,15 @@ class BackingStore:
             block.lazy_poison = LazyPoison(block.host_address, size, self.descriptor, offset)
         return block
 
+    def poison_again(self, block: Block) -> None:
+        if not block.lazy_poison:
+            return poison_now(block.host_address, block.size)
+        block.lazy_poison.retire()
+        self._mapping.discard(block.offset, whole_pages(block.size))
+        block.lazy_poison = LazyPoison(
+            block.host_address, block.size, self.descriptor, block.offset
+        )
+
     def give_huge_pages(self, block: Block) -> bool:
         """For one that is still untouched. Says whether the host could."""
         if self._may_use_huge_pages:

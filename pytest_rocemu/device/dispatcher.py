@@ -28,6 +28,9 @@ class Host:
     def has_given_up(self) -> bool:
         return False
 
+    def on_launch(self, launch: Launch) -> None:
+        """Before it starts."""
+
     def on_interrupt(self) -> None:
         """A wave has sent a message. A `RocemuError` stops its kernel."""
 
@@ -88,6 +91,7 @@ class Dispatcher:
             schedule_seed=self._seed,
         )
         awaited = [monitor.on_launch(launch) for monitor in self._monitors]
+        host.on_launch(launch)
         outcome = self._run(launch, host)
         fields: dict[str, Any] = {"fault": outcome.fault and outcome.fault.report}
         for results in filter(None, awaited):

@@ -13,7 +13,8 @@ _ALWAYS_TRUE = """canMapHostMemory canUseHostPointerForRegisteredMem canUseStrea
     concurrentKernels concurrentManagedAccess cooperativeLaunch deviceOverlap
     directManagedMemAccessFromHost fineGrainSupport globalL1CacheSupported hostNativeAtomicSupported
     hostRegisterSupported isLargeBar localL1CacheSupported managedMemory memoryPoolsSupported
-    streamPrioritiesSupported unifiedAddressing"""
+    streamPrioritiesSupported unifiedAddressing ipcEventSupported
+    virtualMemoryManagementSupported"""
 # hipDeviceArch_t: atomics, doubles, votes, shuffles, system fences and 3D grids.
 _ARCH_FLAGS = 0b0_1001_0111_1111_1111
 

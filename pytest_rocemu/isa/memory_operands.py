@@ -12,6 +12,11 @@ def copies_with_lds(instruction: Instruction) -> bool:
     return "lds" in instruction.modifiers or "_lds" in instruction.name
 
 
+def is_coherent(instruction: Instruction) -> bool:
+    """Whether it goes past the caches, as volatile and atomic loads and stores do."""
+    return any(hint in instruction.modifiers for hint in ("glc", "dlc", "sc0", "sc1", "scope"))
+
+
 def result_register(instruction: Instruction) -> Operand | None:
     """Where a vector atomic returns what was in memory, if it does."""
     modifiers = instruction.modifiers

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 
+from pytest_rocemu.checks.order.clocks import Clock
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
 from pytest_rocemu.runtime.node import Node
@@ -26,6 +27,8 @@ class Communicator:
         """The first, after which no operation succeeds."""
         self.incomplete: dict[Hashable, Meeting] = {}
         self.was_called_ungrouped = False
+        self.clock: Clock = {}
+        """What had happened on its ranks when they began their operations."""
 
     def fail(self, message: str, result: Result) -> RcclError:
         with changed:

@@ -1,12 +1,12 @@
 """Sends planned launches to a GPU, and serves their kernels' printf and malloc."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_rocemu.device.dispatcher import Dispatcher, Host
 from pytest_rocemu.device.gpu import Gpu
 from pytest_rocemu.device.records import Dispatch
-from pytest_rocemu.engine.launch import Fault
+from pytest_rocemu.engine.launch import Fault, Launch
 from pytest_rocemu.runtime.memory import Kind, Memory
 from pytest_rocemu.runtime.plan import Plan
 from pytest_rocemu.runtime.printf import Printed
@@ -16,6 +16,8 @@ from pytest_rocemu.runtime.workspace import Workspace
 MAX_OUTPUT_BYTES = 16 << 20
 _LEAST_STACK_BYTES = 16 << 10
 _HEAP_STATE_BYTES = 128 << 10
+
+Prepare = Callable[[Launch], None]
 
 
 class Submission(Host):
@@ -35,11 +37,16 @@ class Submission(Host):
         self.fault_kind: str | None = None
         self.output = _Output()
         self.pid = 0
+        self.prepare: Prepare | None = None
         self._plan, self._workspace, self._stream = plan, workspace, stream
         self._abandoned, self._closed = abandoned, closed
 
     def has_given_up(self) -> bool:
         return self._abandoned.is_set() or self._closed.is_set()
+
+    def on_launch(self, launch: Launch) -> None:
+        if self.prepare:
+            self.prepare(launch)
 
     def on_interrupt(self) -> None:
         if "hostcall_buffer" in self._plan.loaded.hidden:
@@ -75,7 +82,13 @@ class Launcher:
         self._heaps: dict[int, int] = {}
         self._lock = threading.Lock()
 
-    def run(self, plan: Plan, stream: int | None, abandoned: threading.Event) -> Submission:
+    def run(
+        self,
+        plan: Plan,
+        stream: int | None,
+        abandoned: threading.Event,
+        prepare: Prepare | None = None,
+    ) -> Submission:
         """Run to the end on this thread, or until `abandoned` is set and the dispatcher is told.
 
         A kernel without a stream is the runtime's own, and leaves no record.
@@ -86,7 +99,7 @@ class Launcher:
         except IndexError:
             workspace = Workspace(self._memory, self._dispatcher, self._gpus[gpu])
         submission = Submission(plan, workspace, stream, abandoned, self._closed)
-        submission.pid = self.pid
+        submission.pid, submission.prepare = self.pid, prepare
         workspace.write_arguments(plan, self._heap)
         workspace.run(plan, max(self.stack_bytes, _LEAST_STACK_BYTES), submission)
         self._spare_workspaces[gpu].append(workspace)

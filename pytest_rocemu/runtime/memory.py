@@ -1,8 +1,10 @@
 """The allocator: a client's allocations, and which of its GPUs may touch each."""
 
 import bisect
+import ctypes
 import enum
 import functools
+import itertools
 import mmap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,13 +25,16 @@ class Kind(enum.Enum):
     MANAGED = "managed allocation"
     REGISTERED = "registered host memory"
     IMPORTED = "IPC memory"
+    PHYSICAL = "memory of hipMemCreate"
+    RESERVED = "reserved address range"
     HEAP = "device heap"
     MODULE = "code object"
     RUNTIME = "runtime data"
 
 
-_POISONED_KINDS = (Kind.DEVICE, Kind.HEAP)
-_SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
+_POISONED_KINDS = (Kind.DEVICE, Kind.PHYSICAL, Kind.HEAP)
+_COUNTED_KINDS = (Kind.DEVICE, Kind.PHYSICAL)  # against the GPU's capacity
+SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
 # Large and mostly never touched, or charged to another process.
 _UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED)
 # Above every address that a process can have, and below the engine's own.
@@ -52,6 +57,9 @@ class Allocation:
     is_the_clients: bool = False
     """Whether the client asked for it, and is to free it."""
     is_being_freed: bool = False
+    syncs_transfers: bool = False
+    """Whether blocking copies and fills of it always wait."""
+    serial: int = field(default_factory=itertools.count(1).__next__)
     is_lent: bool = False
     """Whether its bytes are in the client's own heap, and not in our store."""
     why_unreachable: str = ""
@@ -68,6 +76,9 @@ class Allocation:
 
     def host_address(self, address: int) -> int:
         return self.block.host_address + address - self.address
+
+    def read(self, address: int, size: int) -> bytes:
+        return ctypes.string_at(self.host_address(address), size)
 
     def reach(self, address: int, size: int) -> None:
         """Call this before anything but a kernel touches these bytes."""
@@ -86,6 +97,8 @@ class Memory:
         """Where the client mapped the store."""
         self.lent_heap: object = None
         """The client's own heap, which stays mapped for as long as the store does."""
+        self.companions: set[BackingStore] = set()
+        """Other stores, which are closed with it."""
         self.peers: set[tuple[int, int]] = set()
         """Pairs of GPUs, of which the first may touch the second's memory."""
         self._capacity = gpus[0].target.memory_bytes
@@ -104,7 +117,8 @@ class Memory:
         self.base = base
 
     def close(self) -> None:
-        self.store.close()
+        for store in (*self.companions, self.store):
+            store.close()
         self.lent_heap = None
         for gpu in self._gpus:  # A cycle would keep their code objects until the next collection.
             gpu.memory.explain_forbidden = lambda address: None
@@ -131,10 +145,20 @@ class Memory:
     ) -> Allocation:
         """Monitors hear of it, and of its end."""
         allocation = self.allocate(size, kind, gpu, zeroed=zeroed)
+        self.hand_over(allocation)
+        return allocation
+
+    def hand_over(self, allocation: Allocation) -> None:
         allocation.is_the_clients = True
         for monitor in self._monitors:
             monitor.on_allocation(allocation.summary)
-        return allocation
+
+    def renew(self, allocation: Allocation, label: str) -> None:
+        """Device memory becomes as if newly allocated, at the same address."""
+        with self._lock:
+            self.conceal(allocation)
+            self.store.poison_again(allocation.block)
+            self.expose(allocation, 0, allocation.size, writable=True, label=label)
 
     def take_back(self, allocation: Allocation) -> None:
         """The client is done with it."""
@@ -152,7 +176,7 @@ class Memory:
         if size < 0:
             raise RocemuError(f"An allocation cannot have {size} bytes.")
         with self._lock:
-            if kind is Kind.DEVICE and self._used[gpu] + size > self._capacity:
+            if kind in _COUNTED_KINDS and self._used[gpu] + size > self._capacity:
                 raise OutOfMemory(
                     f"Out of device memory: {size:,} bytes were asked for, with "
                     f"{self._used[gpu]:,} of this GPU's {self._capacity:,} in use."
@@ -175,7 +199,7 @@ class Memory:
         return allocation
 
     def _enter(self, allocation: Allocation) -> None:
-        if allocation.kind is Kind.DEVICE:
+        if allocation.kind in _COUNTED_KINDS:
             self._used[allocation.gpu] += allocation.size
         bisect.insort(self._starts, allocation.address)
         self._allocations[allocation.address] = allocation
@@ -217,7 +241,7 @@ class Memory:
             del self._allocations[allocation.address]
             del self._starts[bisect.bisect_left(self._starts, allocation.address)]
             self.conceal(allocation)
-            if allocation.kind is Kind.DEVICE:
+            if allocation.kind in _COUNTED_KINDS:
                 self._used[allocation.gpu] -= allocation.size
         self.take_back(allocation)
         if not allocation.is_lent:
@@ -237,7 +261,7 @@ class Memory:
             return list(self._allocations.values())
 
     def can_touch(self, gpu: int, allocation: Allocation) -> bool:
-        if gpu == allocation.gpu or allocation.kind in _SHARED_KINDS:
+        if gpu == allocation.gpu or allocation.kind in SHARED_KINDS:
             return True
         return gpu in allocation.guests or (gpu, allocation.gpu) in self.peers
 

@@ -3,15 +3,19 @@
 import threading
 from collections.abc import Callable, Sequence
 
+from pytest_rocemu.checks.order.footprints import Footprint
+from pytest_rocemu.checks.order.operations import Name
 from pytest_rocemu.codeobject import CodeObject
 from pytest_rocemu.device.dispatcher import Dispatcher
 from pytest_rocemu.device.events import Emit, Finding
 from pytest_rocemu.device.gpu import Gpu
 from pytest_rocemu.engine.monitors import Monitor
 from pytest_rocemu.errors import KernelFault
+from pytest_rocemu.runtime.holding import Hold
 from pytest_rocemu.runtime.launcher import Launcher
 from pytest_rocemu.runtime.memory import Memory
 from pytest_rocemu.runtime.modules import LoadedModule
+from pytest_rocemu.runtime.ordering import Ordering
 from pytest_rocemu.runtime.plan import Geometry, Plan
 from pytest_rocemu.runtime.protocol import Disconnected
 from pytest_rocemu.runtime.settings import Settings
@@ -37,6 +41,11 @@ class Node:
         self.lock = threading.RLock()
         self.progress = threading.Condition(self.lock)
         """Notified whenever a stream finishes a piece of work."""
+        self.busy_streams: set[object] = set()
+        checks_order = "order" in self.options.checks.running
+        self.hold = Hold() if checks_order else None
+        self.ordering = Ordering(self.memory, emit, self.options.suppress, checks_order)
+        self.history = self.ordering.history
         self._users = 1
 
     def load(self, code: CodeObject, gpu: int) -> LoadedModule:
@@ -49,6 +58,11 @@ class Node:
                 if fault := self.launcher.run(plan, None, self.closed).record.fault:
                     raise KernelFault(fault)
         return module
+
+    def note_on_host(self, name: Name, footprint: Callable[[], Footprint]) -> None:
+        """An operation that the program's own thread carries out."""
+        self.history.host.is_alone = not self.busy_streams
+        self.history.note(self.history.host, name, footprint)
 
     def report_exit(self, pid: int) -> None:
         """The client was a program, and has ended."""

@@ -4,9 +4,11 @@ import collections
 import contextvars
 import functools
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pytest_rocemu.checks.order.clocks import Clock, Timeline, ticks
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.runtime.protocol import Disconnected
 
@@ -17,6 +19,49 @@ Work = Callable[[], object]
 
 _LINGER_SECONDS = 1.0
 _FOREIGN_POLL_SECONDS = 0.001
+_MOST_HELD = 1024
+
+
+class Marker:
+    """A point in a stream."""
+
+    __slots__ = ("clock", "position", "stream")
+
+    def __init__(self, stream: "Stream", position: int) -> None:
+        self.stream, self.position = stream, position
+        self.clock: Clock = {}
+        """What came before it, once it is reached."""
+
+    def reached(self) -> bool:
+        return self.stream.completed >= self.position
+
+    def release(self) -> None:
+        """Stop holding back the work before it."""
+        self.stream.release(self.position)
+
+    def wait(self, waiter: "Node") -> Clock:
+        """`waiter` may be another client. It is then told if the stream's client has gone."""
+        owner = self.stream.node
+        self.release()
+        if waiter is owner:
+            if not self.reached():
+                owner.wait_until(self.reached)
+            return self.clock
+        while not waiter.wait_until(self.reached, _FOREIGN_POLL_SECONDS):
+            if owner.closed.is_set() and not self.reached():
+                raise RocemuError(
+                    "The process that recorded an IPC event ended before reaching it."
+                )
+        return waiter.history.everything  # The other may have waited for any of it.
+
+
+class _Step(NamedTuple):
+    work: Work
+    end: Marker
+    known: Clock
+    """To the host, when it was submitted."""
+    tick: int
+    time: float
 
 
 class Stream:
@@ -29,77 +74,129 @@ class Stream:
         self.gpu = gpu
         self.number = number
         self.completed = 0
-        self._submitted = 0
+        self.awaited = 0
+        """The position that the program is waiting for, or last was."""
+        name = f"stream {number}" if number else "the null stream"
+        self.timeline = Timeline(f"in {name} of GPU {gpu}")
+        """That of the running work."""
+        self._tail = Marker(self, 0)
+        self._released = 0
+        self._follows: dict[int, int] = {}  # positions in other streams, by their timelines
+        self._own = self.timeline
+        self._branches: list[Timeline] = []
         self._on_error = on_error
-        self._queue: collections.deque[Work] = collections.deque()
+        self._queue: collections.deque[_Step] = collections.deque()
         self._more_work = threading.Condition(node.lock)
         self._staffed = False
 
-    def submit(self, work: Work) -> "Marker":
+    def submit(self, work: Work) -> Marker:
         """`work` runs in the caller's context, which tells a tracer what it is for."""
+        node, work = self.node, functools.partial(contextvars.copy_context().run, work)
         with self._more_work:
-            self._queue.append(functools.partial(contextvars.copy_context().run, work))
-            self._submitted += 1
-            if self._staffed:
-                self._more_work.notify()
-            else:
-                self.node.retain()
+            end = self._tail = Marker(self, self._tail.position + 1)
+            self._queue.append(
+                _Step(work, end, node.history.host.clock, next(ticks), time.monotonic())
+            )
+            node.busy_streams.add(self)
+            if not node.hold or len(self._queue) > _MOST_HELD:
+                self._released = end.position
+            if not self._staffed:
+                node.retain()
                 self._staffed = True
                 threading.Thread(target=self._drain, daemon=True).start()
-            return self.tail()
+            elif self._released == end.position or len(self._queue) == 1:
+                self._more_work.notify()
+            return end
 
-    def tail(self) -> "Marker":
+    def tail(self) -> Marker:
         """The end of what has been submitted so far."""
-        return Marker(self, self._submitted)
+        return self._tail
 
-    def wait_for(self, marker: "Marker") -> None:
-        """Hold later work back until `marker` is reached."""
-        if marker.stream is not self and not marker.reached():
-            self.submit(lambda: marker.wait(self.node))
+    def release(self, position: int) -> None:
+        if position > self._released:
+            with self._more_work:
+                self._released = max(self._released, position)
+                self._more_work.notify()
+
+    def wait_for(self, marker: Marker) -> None:
+        """Later work starts once `marker` is reached."""
+        other, history = marker.stream, self.node.history
+        with self._more_work:
+            if other is self or marker.position <= self._follows.get(other._own.number, 0):
+                return
+            if other.node is self.node and marker.position <= min(other.awaited, other.completed):
+                return history.learn(history.host, marker.clock)
+            self._follows[other._own.number] = marker.position
+            self.submit(functools.partial(self._follow, marker))
+
+    def enter_branch(self, number: int | None, after: Iterable[Clock]) -> None:
+        """For running work: what comes next is in that branch of a graph, or in none."""
+        while number is not None and number >= len(self._branches):
+            self._branches.append(Timeline(f"of a graph {self._own.place}", self._own))
+        self.timeline = self._own if number is None else self._branches[number]
+        for clock in (self._own.clock, *after):
+            self.node.history.learn(self.timeline, clock)
+
+    def _follow(self, marker: Marker) -> None:
+        clock = marker.wait(self.node)
+        for timeline in {self.timeline, self._own}:  # No later branch will wait for it again.
+            self.node.history.learn(timeline, clock)
 
     def _drain(self) -> None:
+        node = self.node
         try:
-            while work := self._next():
+            while step := self._next():
                 try:
-                    work()
+                    step.work()
                 except Disconnected:
                     pass
                 except Exception as error:
                     self._on_error(error)
-                del work
-                with self.node.progress:
+                step.end.clock = self.timeline.clock
+                del step
+                with node.progress:
                     self.completed += 1
-                    self.node.progress.notify_all()
+                    if not self._queue:
+                        node.busy_streams.discard(self)
+                    node.progress.notify_all()
         finally:
-            self.node.release()
+            node.release()
 
-    def _next(self) -> Work | None:
+    def _next(self) -> _Step | None:
+        node = self.node
         with self._more_work:
             self._more_work.wait_for(lambda: self._queue, _LINGER_SECONDS)
-            if self._queue and not self.node.closed.is_set():
-                return self._queue.popleft()
-            self._staffed = False
-            return None
+            while self._queue and node.hold and self._released <= self.completed:
+                if node.closed.is_set() or not (pause := node.hold.pause_for(self._queue[0].time)):
+                    self._released = self._tail.position
+                else:
+                    self._more_work.wait(pause)
+            if not self._queue or node.closed.is_set():
+                self._staffed = False
+                return None
+            step, timeline = self._queue.popleft(), self.timeline
+            is_awaited = self.awaited > self.completed and not timeline.branch_of
+            timeline.is_alone = is_awaited and len(node.busy_streams) == 1
+        timeline.submitted = step.tick
+        node.history.learn(timeline, step.known)
+        return step
 
 
-class Marker(NamedTuple):
-    """A point in a stream."""
+def wait_on_host(node: "Node", markers: Sequence[Marker]) -> None:
+    """For a wait that the program has asked for, and that therefore orders what it does next."""
+    for marker in markers:
+        if marker.stream.node is node:
+            marker.stream.awaited = max(marker.stream.awaited, marker.position)
+        marker.release()
+    for marker in markers:
+        node.history.learn(node.history.host, marker.wait(node))
 
-    stream: Stream
-    position: int
 
-    def reached(self) -> bool:
-        return self.stream.completed >= self.position
-
-    def wait(self, waiter: "Node | None" = None) -> None:
-        """`waiter` may be another client. It is then told if the stream's client has gone."""
-        owner = self.stream.node
-        if waiter is None or waiter is owner:
-            if not self.reached():
-                owner.wait_until(self.reached)
-            return
-        while not waiter.wait_until(self.reached, _FOREIGN_POLL_SECONDS):
-            if owner.closed.is_set() and not self.reached():
-                raise RocemuError(
-                    "The process that recorded an IPC event ended before reaching it."
-                )
+def query_on_host(node: "Node", markers: Sequence[Marker]) -> bool:
+    """Whether all are reached. If so, the program has as good as waited."""
+    if all(marker.reached() for marker in markers):
+        wait_on_host(node, markers)
+        return True
+    for marker in markers:
+        marker.release()
+    return False

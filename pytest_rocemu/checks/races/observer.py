@@ -11,7 +11,7 @@ from pytest_rocemu.checks.races.ordering import meet_others
 from pytest_rocemu.checks.races.state import MOST_EVENTS, GroupNotes, Races, Touch, Visit, WaveNotes
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use
 from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.isa.memory_operands import loaded_register
+from pytest_rocemu.isa.memory_operands import is_coherent, loaded_register
 from pytest_rocemu.isa.waits import Queue, limits_of
 from pytest_rocemu.native import Pointer, maximum, select, u32, zero_bytes
 
@@ -101,9 +101,7 @@ class RaceObserver(Observer):
 def _touch_of(instruction: Instruction, access: Access) -> Touch:
     if access.use is Use.ATOMIC:
         return Touch.SIGNAL if re.search("barrier|tensor", instruction.name) else Touch.ATOMIC
-    is_coherent = access.space != "lds" and any(
-        hint in instruction.modifiers for hint in ("glc", "dlc", "sc0", "sc1", "scope")
-    )
+    coherent = access.space != "lds" and is_coherent(instruction)
     if access.use is Use.READ:
-        return Touch.COHERENT_READ if is_coherent else Touch.READ
-    return Touch.COHERENT_WRITE if is_coherent else Touch.WRITE
+        return Touch.COHERENT_READ if coherent else Touch.READ
+    return Touch.COHERENT_WRITE if coherent else Touch.WRITE

@@ -5,7 +5,7 @@ import ctypes
 import struct
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from pytest_rocemu.errors import RocemuError
@@ -51,7 +51,7 @@ class AddressSpace:
     def __init__(self) -> None:
         self.explain_forbidden: Callable[[int], str | None] = lambda address: None
         """Says so if an address belongs to another GPU."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._regions: list[Region] = []
         self._spans = bytearray()
         self._freed: deque[Region] = deque(maxlen=_REMEMBERED_FREES)
@@ -82,6 +82,14 @@ class AddressSpace:
                 self._freed.append(region)
             del self._spans[index * _SPAN.size : (index + 1) * _SPAN.size]
             self._table = None
+
+    def replace(self, old: Sequence[Region], new: Sequence[Region]) -> None:
+        """In one step, as running kernels see it."""
+        with self._lock:
+            for region in old:
+                self.unmap(region.start, is_freed=False)
+            for region in new:
+                self.map(region)
 
     @property
     def table(self) -> SpanTable:

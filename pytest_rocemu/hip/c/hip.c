@@ -29,8 +29,11 @@ EXPORT void __hipUnregisterFatBinary(WORDS) {
 
 /* Callers read the count without looking at the error. */
 EXPORT int hipGetDeviceCount(int *count) {
-    if (count) *count = 0;
-    return rocemu_call(__func__, (word[CALL_WORDS]){(word)count}, hipErrorNoDevice);
+    int found = 0; /* Stored once, as threads may share the variable. */
+    word out = count ? (word)&found : 0;
+    int status = rocemu_call(__func__, (word[CALL_WORDS]){out}, hipErrorNoDevice);
+    if (count) *count = found;
+    return status;
 }
 
 enum { PER_THREAD_STREAM = 2 };

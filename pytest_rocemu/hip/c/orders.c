@@ -22,6 +22,7 @@ enum operation {
     CALL,          /* the function a, with b, c and d */
     PRINT,         /* the text, to stderr if a, else to stdout */
     MAP,           /* c bytes at offset b of the file that came along, at a if not 0; reads where */
+    UNMAP,         /* b bytes at a */
     START_AGENT,   /* a thread that takes orders in the role a; reads whether it started */
 };
 
@@ -86,6 +87,7 @@ static void obey(channel *link, const order *next, const char *text) {
     case CALL: ((void (*)(word, word, word))next->a)(next->b, next->c, next->d); break;
     case PRINT: print(a ? stderr : stdout, text, next->text_size); break;
     case MAP: channel_append(link, &(void *){map(link, a, next->b, next->c)}, sizeof(void *)); break;
+    case UNMAP: munmap(a, next->b); break;
     case START_AGENT: channel_append(link, &(bool){start_agent(next->a)}, sizeof(bool)); break;
     }
 }

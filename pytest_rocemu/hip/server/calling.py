@@ -8,6 +8,7 @@ from pytest_rocemu.hip.server.api import ENTRIES
 from pytest_rocemu.hip.server.failed_calls import error_name
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.hip.server.work import current_call
 from pytest_rocemu.hip.signatures import arguments_of
 from pytest_rocemu.runtime.protocol import Disconnected
 
@@ -19,6 +20,9 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
     is_from_stub, thread.is_in_stub = thread.is_in_stub, name == "__hipPopCallConfiguration"
     if tracer := thread.program.tracer:
         tracer.enter(name, thread.program.pid, thread.id)
+    current_call.set(name)
+    if hold := thread.program.node.hold:
+        hold.enter(thread)
     try:
         result = _dispatch(thread, name, words)
     except HipError as error:
@@ -32,6 +36,9 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
     except Exception as error:
         status = Status.UNKNOWN
         thread.program.failed(error)
+    finally:
+        if hold:
+            hold.leave(thread)
     if result is None:
         result = thread.last_status = status
         if status not in (Status.SUCCESS, Status.NOT_READY):
@@ -48,7 +55,7 @@ def _note_failure(thread: Thread, name: str, explanation: str, is_dropped: bool)
     if explanation:
         program.console.say_once(f"{name}: {explanation}")
     description = program.failed_calls.note(name, error_name(status), explanation)
-    if status == Status.NOT_SUPPORTED:
+    if status == Status.NOT_SUPPORTED and explanation:  # Without one, it is what ROCm says too.
         program.failed_calls.note_unsupported(name, explanation)
     elif is_dropped and not program.fault:
         program.failed_calls.note_refused_launch(thread.id, status, description)

@@ -15,6 +15,7 @@ class Recording:
     """One recording of an event. Recording again does not move those who already wait."""
 
     def __init__(self, stream: Worker) -> None:
+        self.stream = stream
         self.marker = stream.queue.tail()
         self._stamp()
         if not self.marker.reached():

@@ -1,13 +1,14 @@
 """A GPU as one program sees it, with its context and memory pools."""
 
-from typing import Self
-
+from pytest_rocemu.errors import OutOfMemory
 from pytest_rocemu.hip.facts import pci_bus
 from pytest_rocemu.hip.server.handles import Handle
+from pytest_rocemu.hip.server.pool import Account, Pool
 from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.visibility import uuid
-from pytest_rocemu.runtime.streams import Stream
+from pytest_rocemu.runtime.memory import Allocation, Kind
+from pytest_rocemu.runtime.streams import Stream, wait_on_host
 
 
 class Gpu:
@@ -24,8 +25,10 @@ class Gpu:
         """Why one in a stream failed, until the program has waited for this GPU."""
         self.context = Context(self)
         self.queues: list[Stream] = []
-        """Of its streams, and of destroyed ones that still have work."""
-        self.default_pool = self.pool = Pool(self)
+        self.default_pool = self.pool = Pool(process, index)
+        self.pools = [self.pool]
+        """With those that are destroyed, while they still have memory."""
+        self.graph_account = Account()
 
     @property
     def uuid(self) -> str:
@@ -44,8 +47,32 @@ class Gpu:
             raise HipError(Status.LAUNCH_FAILURE)
 
     def wait(self) -> None:
-        for marker in [queue.tail() for queue in self.queues.copy()]:
-            marker.wait()
+        wait_on_host(self.process.node, [queue.tail() for queue in self.queues.copy()])
+
+    def allocate(self, size: int, kind: Kind) -> Allocation:
+        memory = self.process.memory
+        try:
+            allocation = memory.allocate_for_client(size, kind, self.index)
+        except OutOfMemory:
+            self.empty_pools()
+            allocation = memory.allocate_for_client(size, kind, self.index)
+        self.process.node.history.forget(allocation.address, size)
+        return allocation
+
+    def shrink_pools(self) -> None:
+        """As ROCm does when the program synchronizes."""
+        with self.process.node.lock:
+            for pool in self.pools.copy():
+                pool.trim(pool.release_threshold)
+                if not pool.account.reserved and pool.handle not in self.process.handles:
+                    self.pools.remove(pool)
+
+    def empty_pools(self) -> None:
+        for pool in self.pools.copy():
+            for spare in pool.spares.copy():
+                if spare.queue and not spare.is_idle:
+                    spare.queue.tail().wait(self.process.node)
+            pool.trim(0)
 
 
 class Context(Handle):
@@ -56,26 +83,3 @@ class Context(Handle):
     def __init__(self, gpu: Gpu) -> None:
         super().__init__(gpu.process)
         self.gpu = gpu
-
-
-class Pool(Handle):
-    """It keeps accounts only: freed memory is never held back, so that stale pointers fault."""
-
-    INVALID = Status.INVALID_VALUE
-
-    def __init__(self, gpu: Gpu, max_size: int = 0) -> None:
-        super().__init__(gpu.process)
-        self.gpu = gpu
-        self.max_size = max_size
-        self.used = 0
-        self.guests: dict[int, int] = {}
-        """The access flags of other GPUs, by index."""
-        self.attributes: dict[int, int] = {}
-        self.peaks = [0, 0]
-        """Of reserved and of used memory, which are reset separately."""
-
-    def account(self, change: int) -> Self:
-        with self.process.node.lock:
-            self.used += change
-            self.peaks = [max(peak, self.used) for peak in self.peaks]
-        return self

@@ -14,7 +14,7 @@ from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.work import NodeType, Work, Worker
-from pytest_rocemu.runtime.launcher import Submission
+from pytest_rocemu.runtime.launcher import Prepare, Submission
 from pytest_rocemu.runtime.modules import LoadedKernel
 from pytest_rocemu.runtime.plan import BlockRefused, Geometry, Plan
 
@@ -28,7 +28,7 @@ class Kernel(Work):
     def __init__(
         self, function: Function, kernel: LoadedKernel, geometry: Geometry, arguments: bytes
     ) -> None:
-        self._function = function
+        self.function = function
         self._arguments = arguments
         try:
             self.plan = Plan(kernel, geometry, arguments)
@@ -38,12 +38,12 @@ class Kernel(Work):
             raise HipError(Status.LAUNCH_FAILURE, error) from None
 
     def describe(self) -> bytes:
-        plan, program = self.plan, self._function.process
+        plan, program = self.plan, self.function.process
         values = program.constant(self._arguments)
         pointers = [values + argument.offset for argument in plan.loaded.kernel.explicit_arguments]
         return bytes(
             structs.KernelParameters(
-                function=self._function.stub or self._function.handle,
+                function=self.function.stub or self.function.handle,
                 grid=plan.grid,
                 block=plan.block,
                 shared=plan.shared,
@@ -64,7 +64,8 @@ class Kernel(Work):
             return
         self._merge_registered(stream, running=True)
         try:
-            dispatch(stream, self.plan)
+            with stream.process.node.ordering.watching(stream.queue.timeline, self.plan) as prepare:
+                dispatch(stream, self.plan, prepare)
         finally:
             self._merge_registered(stream, running=False)
 
@@ -75,10 +76,10 @@ class Kernel(Work):
                 stream.process.registry.merge(remote)
 
 
-def dispatch(stream: Worker, plan: Plan) -> Submission:
+def dispatch(stream: Worker, plan: Plan, prepare: Prepare | None = None) -> Submission:
     """Run a kernel to its end, on the stream's thread."""
     node = stream.process.node
-    finished = node.launcher.run(plan, stream.number, node.closed)
+    finished = node.launcher.run(plan, stream.number, node.closed, prepare)
     stream.process.dispatched(finished)
     return finished
 

@@ -28,6 +28,7 @@ class Process:
         self.agents: dict[int, Agent] = {}
         self.registry = Registry(node.memory)
         self.console = Console()
+        node.ordering.say = self.console.say
         self.failed_calls = FailedCalls(node.emit)
         self.fault: Status | None = None
         self.fault_is_known = False

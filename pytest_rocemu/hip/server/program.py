@@ -1,14 +1,16 @@
 """One process that has loaded our libamdhip64.so, with the HIP objects that it has."""
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from pytest_rocemu.device.events import Call
 from pytest_rocemu.hip.server.code import FatBinary, Function, Variable
-from pytest_rocemu.hip.server.gpu import Gpu, Pool
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.pool import Pool
 from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.stream import Capture, Streams
+from pytest_rocemu.hip.server.virtual import Reservation
 from pytest_rocemu.runtime.memory import Allocation
 from pytest_rocemu.runtime.node import Node
 from pytest_rocemu.runtime.tracer import Cause, Tracer
@@ -27,7 +29,10 @@ class Program(Process):
         self.fat_binaries: dict[int, FatBinary] = {}
         self.functions: dict[int, Function] = {}
         self.variables: dict[int, Variable] = {}
-        self.pooled: dict[int, Pool] = {}
+        self.pooled: dict[Allocation, Pool] = {}
+        self.reservations: dict[Allocation, Reservation] = {}
+        self.advice: dict[Allocation, dict[Hashable, list[tuple[range, int]]]] = {}
+        """By topic, the values that ranges of pages have been given."""
         self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
         """What graphs allocate, and the work that does. It keeps its address while that lives."""
         self.tracer = tracer

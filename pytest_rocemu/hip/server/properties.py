@@ -26,7 +26,8 @@ PropertiesRocm6 = struct(
     cooperativeMultiDeviceLaunch; word sharedMemPerBlockOptin;
     int pageableMemoryAccessUsesHostPageTables directManagedMemAccessFromHost
     maxBlocksPerMultiProcessor accessPolicyMaxWindowSize; word reservedSharedMemPerBlock;
-    int hostRegisterSupported interop[3] memoryPoolsSupported sharing[6] clusterLaunch reserved[96];
+    int hostRegisterSupported interop[3] memoryPoolsSupported sharing[5] ipcEventSupported
+    clusterLaunch reserved[96];
     char gcnArchName[256]; word maxSharedMemoryPerMultiProcessor;
     int clockInstructionRate arch; word hdpFlush[2];
     int unmatchedLaunch[4] isLargeBar asicRevision""",
@@ -90,6 +91,7 @@ _ATTRIBUTES = {
     85: "unifiedAddressing",
     87: "warpSize",
     88: "memoryPoolsSupported",
+    89: "virtualMemoryManagementSupported",
     90: "hostRegisterSupported",
     10000: "clockInstructionRate",
     10002: "maxSharedMemoryPerMultiProcessor",

@@ -30,6 +30,7 @@ class Operation(enum.IntEnum):
     CALL = enum.auto()
     PRINT = enum.auto()
     MAP = enum.auto()
+    UNMAP = enum.auto()
     START_AGENT = enum.auto()
 
 
@@ -49,6 +50,16 @@ class Remote:
 
     def read_struct(self, layout: type[_Struct], address: int) -> _Struct:
         return layout.from_buffer_copy(self.read(address, ctypes.sizeof(layout)))
+
+    def read_structs(self, layout: type[_Struct], address: int, count: int) -> list[_Struct]:
+        size = ctypes.sizeof(layout)
+        require(count * size <= _MAX_LIST_LENGTH)
+        data = self.read(address, count * size) if count else b""
+        return [layout.from_buffer_copy(data, index * size) for index in range(count)]
+
+    def read_ints(self, address: int, count: int) -> tuple[int, ...]:
+        require(count <= _MAX_LIST_LENGTH)
+        return struct.unpack(f"<{count}i", self.read(address, 4 * count)) if count else ()
 
     def read_words(self, address: int, count: int) -> tuple[int, ...]:
         require(count <= _MAX_LIST_LENGTH)
@@ -106,6 +117,9 @@ class Remote:
         """Where the program mapped the file, or 0."""
         self._order(Operation.MAP, address, offset, size)
         return int.from_bytes(self.flush([descriptor]), "little")
+
+    def unmap(self, address: int, size: int) -> None:
+        self._order(Operation.UNMAP, address, size)
 
     def start_agent(self, role: int) -> bool:
         self._order(Operation.START_AGENT, role)

@@ -1,6 +1,7 @@
 """HIP's rules for streams: their order against the null stream, and their capture into graphs."""
 
 import itertools
+import threading
 from collections.abc import Sequence
 
 from pytest_rocemu.hip.server.gpu import Gpu
@@ -8,7 +9,7 @@ from pytest_rocemu.hip.server.graph import Graph, GraphNode
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.work import Work, Worker
-from pytest_rocemu.runtime.streams import Marker
+from pytest_rocemu.runtime.streams import Marker, query_on_host, wait_on_host
 
 NON_BLOCKING = 1
 
@@ -36,7 +37,9 @@ class Stream(Worker):
         self.priority = priority
         self.capture: Capture | None = None
         self.capture_tail: list[GraphNode] = []
+        self.cu_mask = 0
         self._siblings = siblings
+        self._submitting = threading.Lock()  # A graph takes many places in the queue.
         siblings.all.append(self)
 
     @property
@@ -57,33 +60,47 @@ class Stream(Worker):
                 other.capture_tail = self.capture_tail
             return
         markers = [marker for other in also_in for marker in other._outstanding()]
-        for marker in self._predecessors() + markers:
-            self.queue.wait_for(marker)
-        work.submit(remote, self)
+        with self._submitting:
+            for marker in self._predecessors() + markers:
+                self.queue.wait_for(marker)
+            work.submit(remote, self)
         for other in also_in:
             other.queue.wait_for(self.queue.tail())
 
-    def synchronize(self) -> None:
-        for marker in self._outstanding():
-            marker.wait()
+    def wait_for_turn(self) -> None:
+        """Until new work could start."""
+        wait_on_host(self.process.node, self._outstanding())
         self.gpu.check_after_waiting()
 
-    def is_idle(self) -> bool:
-        return all(marker.reached() for marker in self._outstanding())
+    def synchronize(self) -> None:
+        wait_on_host(self.process.node, self._own_work())
+        self.gpu.shrink_pools()
+        self.gpu.check_after_waiting()
+
+    def query(self) -> None:
+        require(query_on_host(self.process.node, self._own_work()), Status.NOT_READY)
+        self.gpu.check_after_waiting()
 
     def destroy(self) -> None:
         if self.capture:
             self.capture.abandon(self)
         super().destroy()
-
-    def _retire(self) -> None:
         self._siblings.all.remove(self)
-        super()._retire()
+
+    def _own_work(self) -> list[Marker]:
+        """Of all streams, only the null stream answers for others."""
+        return self._outstanding() if self.is_null or self.capture else [self.queue.tail()]
 
     def _outstanding(self) -> list[Marker]:
         if self.capture:
             raise self.capture.invalidate(Status.STREAM_CAPTURE_UNSUPPORTED)
         return [*self._predecessors(), self.queue.tail()]
+
+    def refuse_implicit_capture(self) -> None:
+        """The null stream is out of use while a blocking stream captures."""
+        for stream in self._siblings.all.copy() if self.is_null else ():
+            if stream.capture and not stream.flags & NON_BLOCKING:
+                raise HipError(Status.STREAM_CAPTURE_IMPLICIT)
 
     def _predecessors(self) -> list[Marker]:
         """The null stream and the blocking streams wait for each other."""
@@ -136,6 +153,8 @@ class Capture:
     def abandon(self, destroyed: Stream) -> None:
         if destroyed is self.origin:
             self.end()
+        else:
+            self.streams.remove(destroyed)
 
     def is_joined(self) -> bool:
         """Whether the origin has waited for all the work of the streams that forked from it."""

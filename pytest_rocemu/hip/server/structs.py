@@ -6,6 +6,7 @@ from typing import Any
 
 _TYPES: dict[str, Any] = {
     "char": ctypes.c_char,
+    "float": ctypes.c_float,
     "int": ctypes.c_int32,
     "unsigned": ctypes.c_uint32,
     "word": ctypes.c_uint64,  # A pointer or a size_t.
@@ -33,6 +34,12 @@ Copy3D = struct(
     """word source_array; Position source_at; PitchedPointer source;
     word destination_array; Position destination_at; PitchedPointer destination;
     Extent extent; int kind""",
+)
+PeerCopy3D = struct(
+    "PeerCopy3D",
+    """word source_array; Position source_at; PitchedPointer source; int source_device;
+    word destination_array; Position destination_at; PitchedPointer destination;
+    int destination_device; Extent extent""",
 )
 struct("Side2D", "word x y; int memory_type; word host device array pitch")
 struct("Side3D", "word x y z level; int memory_type; word host device array pitch height")
@@ -63,6 +70,18 @@ PointerAttributes = struct(
     "PointerAttributes", "int type device; word device_pointer host_pointer; int managed flags"
 )
 PoolProperties = struct(
-    "PoolProperties", "int type handle_types location_type location; word security max_size"
+    "PoolProperties",
+    "int type handle_types location_type location; word security max_size reserved[7]",
 )
 AccessDescription = struct("AccessDescription", "int location_type location flags")
+Location = struct("Location", "int location_type location")
+AllocateParameters = struct(
+    "AllocateParameters", "PoolProperties pool; word descriptions count size address"
+)
+AllocationProperties = struct(
+    "AllocationProperties", "int type handle_types location_type location; word metadata flags"
+)
+MemoryOperation = struct(
+    "MemoryOperation", "int type; word address value; unsigned flags; word unused[2]"
+)
+AccessWindow = struct("AccessWindow", "word base; int hit; float hit_ratio; int miss; word size")

@@ -1,5 +1,6 @@
 """One thread of a program, and the objects that its arguments stand for."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pytest_rocemu.hip.server.code import Function
@@ -8,7 +9,7 @@ from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.hip.server.stream import Stream
+from pytest_rocemu.hip.server.stream import Capture, Stream
 
 _Handle = TypeVar("_Handle", bound=Handle)
 
@@ -77,12 +78,20 @@ class Thread:
         """For calls that a graph cannot hold, which strict capture modes forbid."""
         if self.capture_mode == RELAXED_CAPTURE:
             return
-        for capture in self.program.captures.copy():
-            ours = capture.thread is self and capture.mode != RELAXED_CAPTURE
-            if ours or capture.mode == self.capture_mode == GLOBAL_CAPTURE:
-                raise capture.invalidate(Status.STREAM_CAPTURE_UNSUPPORTED)
+        captures = self.program.captures.copy()
+        ours = [each for each in captures if each.thread is self and each.mode != RELAXED_CAPTURE]
+        strict = [each for each in captures if each.mode == self.capture_mode == GLOBAL_CAPTURE]
+        _invalidate(ours or strict, Status.STREAM_CAPTURE_UNSUPPORTED)
+
+    def refuse_during_any_capture(self, status: Status) -> None:
+        _invalidate(self.program.captures.copy(), status)
 
     def end(self) -> None:
         for stream in self._own_streams.values():
             if stream.handle in self.program.handles:
                 stream.destroy()
+
+
+def _invalidate(captures: Iterable[Capture], status: Status) -> None:
+    if errors := [capture.invalidate(status) for capture in captures]:
+        raise errors[0]

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from pytest_rocemu.checks.order.footprints import Footprint, Touch
+from pytest_rocemu.checks.order.operations import Name
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.program import Program
@@ -13,8 +15,8 @@ from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import NodeType, Work, Worker
-from pytest_rocemu.runtime.memory import Allocation, Kind
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker, current_call
+from pytest_rocemu.runtime.memory import SHARED_KINDS, Allocation, Kind
 from pytest_rocemu.runtime.tracer import cause, record_copy
 
 HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DEFAULT_KIND = range(5)
@@ -67,6 +69,8 @@ def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
         if allocation.kind is Kind.REGISTERED:
             return None
         raise HipError(Status.INVALID_VALUE, f"the range overruns its {allocation.kind.value}")
+    if allocation and allocation.kind is Kind.RESERVED:
+        program.reservations[allocation].check_access(place.address, place.span(box))
     return allocation
 
 
@@ -83,6 +87,10 @@ def _reach(allocation: Allocation | None, place: Place, box: Box) -> None:
             allocation.reach(row, box.width)
 
 
+def is_on_device(allocation: Allocation) -> bool:
+    return allocation.kind not in SHARED_KINDS
+
+
 def _in_emulator(allocation: Allocation | None) -> Allocation | None:
     return allocation if allocation and allocation.kind is not Kind.REGISTERED else None
 
@@ -91,12 +99,19 @@ class Transfer(Work, ABC):
     needs_host = False
     """Whether it touches memory that only the program can reach."""
 
+    never_blocks = False
+    """Whether ROCm returns from the call at once, although its name has no `Async`."""
+
+    def __init__(self) -> None:
+        self.name = Name.of_call(current_call.get())
+
     def submit(self, remote: Remote, stream: Worker) -> None:
         if self.needs_host:
             stream.hire_agent(remote)
         stream.submit(self)
 
     def run(self, stream: Worker) -> None:
+        stream.process.node.history.note(stream.queue.timeline, self.name, self.footprint)
         start = time.monotonic_ns()
         self.reach()
         if self.needs_host:
@@ -109,7 +124,8 @@ class Transfer(Work, ABC):
 
     def run_now(self, thread: Thread, stream: Stream) -> None:
         """For a blocking call: wait for the stream, and do it on this thread."""
-        stream.synchronize()
+        stream.wait_for_turn()
+        thread.program.node.note_on_host(self.name, self.footprint)
         start = time.monotonic_ns()
         self.reach()
         if self.needs_host:
@@ -122,6 +138,9 @@ class Transfer(Work, ABC):
 
     def record(self, stream: Worker, start: int) -> None:
         """Tell the tracer, which has records for copies only."""
+
+    @abstractmethod
+    def footprint(self) -> Footprint: ...
 
     @abstractmethod
     def reach(self) -> None: ...
@@ -139,6 +158,7 @@ class Copy(Transfer):
     def __init__(
         self, program: Program, destination: Place, source: Place, box: Box, kind: int
     ) -> None:
+        super().__init__()
         known = kind in range(DEFAULT_KIND + 1) or kind == _WITHOUT_COMPUTE_UNITS
         require(known, Status.INVALID_MEMCPY_DIRECTION)
         self.destination, self.source = destination, source
@@ -149,6 +169,13 @@ class Copy(Transfer):
             self.to, self.origin = _locate(program, destination, box), _locate(program, source, box)
             require(self.to or self.origin or kind in (HOST_TO_HOST, DEFAULT_KIND))
             self.needs_host = not (_in_emulator(self.to) and _in_emulator(self.origin))
+        if self.to and self.origin and is_on_device(self.to) and is_on_device(self.origin):
+            must_wait = self.to.syncs_transfers and self.origin.syncs_transfers
+            is_linear = not (destination.pitch or source.pitch)
+            self.never_blocks = not must_wait and (self.to.gpu == self.origin.gpu or not is_linear)
+
+    def may_replace(self, other: Work) -> bool:
+        return isinstance(other, Copy) and other.kind == self.kind
 
     def other_null_stream(self, program: Program, stream: Stream) -> Stream | None:
         """ROCm hands a copy that touches just one GPU to that GPU's null stream, if need be."""
@@ -160,7 +187,7 @@ class Copy(Transfer):
 
     def run_now(self, thread: Thread, stream: Stream) -> None:
         if other := self.other_null_stream(thread.program, stream):
-            other.synchronize()
+            other.wait_for_turn()
         super().run_now(thread, stream)
 
     def describe(self) -> bytes:
@@ -171,6 +198,14 @@ class Copy(Transfer):
 
         sides = {"source": pitched(self.source), "destination": pitched(self.destination)}
         return bytes(structs.Copy3D(**sides, extent=structs.Extent(*self.box), kind=self.kind))
+
+    def footprint(self) -> Footprint:
+        touched = Footprint()
+        if self.origin:
+            touched.add(Touch.READ, self.source.rows(self.box), self.box.width)
+        if self.to:
+            touched.add(Touch.WRITE, self.destination.rows(self.box), self.box.width)
+        return touched
 
     def reach(self) -> None:
         _reach(self.to, self.destination, self.box)
@@ -200,19 +235,26 @@ class Fill(Transfer):
     """Each row of the box gets `pattern`, repeated."""
 
     TYPE = NodeType.FILL
+    TOUCH = Touch.WRITE
 
     def __init__(self, program: Program, place: Place, box: Box, pattern: bytes) -> None:
+        super().__init__()
         self._place = place
         self._box = box if box.size else Box(0, 0, 0)
         self._pattern = pattern
         self._allocation = _locate(program, place, box) if box.size else None
         require(self._allocation or not box.size)
         self.needs_host = bool(box.size) and not _in_emulator(self._allocation)
+        if (filled := self._allocation) and is_on_device(filled) and not filled.syncs_transfers:
+            self.never_blocks = place.address == filled.address
 
     def describe(self) -> bytes:
         (address, pitch, _), size = self._place, len(self._pattern)
         value, width = int.from_bytes(self._pattern, "little"), self._box.width // size
         return bytes(structs.FillParameters(address, size, self._box.height, pitch, value, width))
+
+    def footprint(self) -> Footprint:
+        return Footprint().add(self.TOUCH, self._place.rows(self._box), self._box.width)
 
     def reach(self) -> None:
         _reach(self._allocation, self._place, self._box)
@@ -255,7 +297,7 @@ def linear_copy(program: Program, destination: int, source: int, size: int, kind
     return Copy(program, Place(destination), Place(source), Box(size), kind)
 
 
-def copy_3d(program: Program, given: Any) -> Copy:
+def copy_3d(program: Program, given: Any, kind: int) -> Copy:
     """From a `hipMemcpy3DParms`."""
     _refuse_arrays(given.source_array or given.destination_array)
 
@@ -264,7 +306,7 @@ def copy_3d(program: Program, given: Any) -> Copy:
 
     box = Box(given.extent.width, given.extent.height, given.extent.depth)
     destination = place(given.destination, given.destination_at)
-    return Copy(program, destination, place(given.source, given.source_at), box, given.kind)
+    return Copy(program, destination, place(given.source, given.source_at), box, kind)
 
 
 def driver_copy(program: Program, given: Any) -> Copy:

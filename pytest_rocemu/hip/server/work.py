@@ -3,10 +3,10 @@
 Each piece of work is checked when it is made, and never changes.
 """
 
+import contextvars
 import enum
 import functools
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ from pytest_rocemu.hip.server.remote import Agent, Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.runtime import streams
 
-_POLL_SECONDS = 0.0005
+current_call = contextvars.ContextVar("current_call", default="")
 
 
 class NodeType(enum.IntEnum):
@@ -67,14 +67,9 @@ class Worker(Handle):
             yield agent.remote
 
     def destroy(self) -> None:
-        """Work that is already queued still runs."""
+        """As in ROCm, it waits for the work that is queued."""
         super().destroy()
-        if self.agent or not self.queue.tail().reached():
-            self.queue.submit(self._retire)
-        else:
-            self._retire()
-
-    def _retire(self) -> None:
+        streams.wait_on_host(self.process.node, [self.queue.tail()])
         self.gpu.queues.remove(self.queue)
         if self.agent:
             with self.host() as remote:
@@ -89,6 +84,10 @@ class Work:
     def describe(self) -> bytes:
         """What a graph node's getter gives back, or nothing if it cannot say."""
         return b""
+
+    def may_replace(self, other: "Work") -> bool:
+        """In an executable graph, where `other` is of its type."""
+        return True
 
     def submit(self, remote: Remote, stream: Worker) -> None:
         """Queue it, on the calling thread."""
@@ -116,6 +115,9 @@ class HostCall(Work):
         stream.submit(self)
 
     def run(self, stream: Worker) -> None:
+        # The function and the program's threads may tell each other anything.
+        history, timeline = stream.process.node.history, stream.queue.timeline
+        history.learn(history.host, timeline.clock)
         with stream.host() as remote:
             stream.process.console.deliver(remote)
             if self._stream_handle is None:
@@ -124,14 +126,4 @@ class HostCall(Work):
                 status = stream.process.fault or Status.SUCCESS
                 remote.call(self._function, self._stream_handle, status, self._data)
             remote.flush()
-
-
-class WaitUntil(Work):
-    TYPE = NodeType.MEMORY_OPERATION
-
-    def __init__(self, condition: Callable[[], bool]) -> None:
-        self._condition = condition
-
-    def run(self, stream: Worker) -> None:
-        while not self._condition() and not stream.process.node.closed.is_set():
-            time.sleep(_POLL_SECONDS)
+        history.learn(timeline, history.host.clock)

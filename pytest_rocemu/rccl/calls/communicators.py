@@ -15,6 +15,7 @@ from pytest_rocemu.rccl.communicator import PATIENCE_VARIABLE, Part, Task
 from pytest_rocemu.rccl.enrolment import enrol, patience_of
 from pytest_rocemu.rccl.errors import RcclError, Result
 from pytest_rocemu.rccl.operation import Operation, Pattern
+from pytest_rocemu.runtime.streams import wait_on_host
 
 _ID_BYTES = 128
 _THIS_EMULATOR = b"rocemu1\0" + os.urandom(8)
@@ -150,7 +151,7 @@ def _is_blocking(thread: Thread, config: int) -> bool:
 @rccl_api()
 def ncclCommFinalize(thread: Thread, comm: Comm) -> None:
     if comm.latest:
-        comm.latest.wait()
+        wait_on_host(thread.program.node, [comm.latest])
     comm.rank.depart("has finalized or destroyed its communicator")
 
 

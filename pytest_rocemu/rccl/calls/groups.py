@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from pytest_rocemu.checks.order.clocks import joined
+from pytest_rocemu.checks.order.footprints import Footprint, Touch
+from pytest_rocemu.checks.order.operations import Name
 from pytest_rocemu.device.events import Finding
 from pytest_rocemu.hip.server.kernel import dispatch
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError
 from pytest_rocemu.hip.server.stream import Capture, Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import NodeType, Work, Worker
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker, current_call
 from pytest_rocemu.rccl.algorithms import perform
 from pytest_rocemu.rccl.calls.entry import Comm, as_rccl_error, rccl_api
 from pytest_rocemu.rccl.communicator import Communicator, Part, Task, changed, names, run_together
@@ -30,6 +33,13 @@ class Request:
     stream: Stream
     operation: Operation
     call: Cause | None = field(default_factory=cause.get)
+    name: str = field(default_factory=current_call.get)
+
+    def footprint(self) -> Footprint:
+        rank = self.comm.rank
+        sent, received = self.operation.spans(rank.number, rank.communicator.size)
+        touched = Footprint().add(Touch.READ, [sent.address], sent.size)
+        return touched.add(Touch.WRITE, [received.address], received.size)
 
 
 class Group:
@@ -61,6 +71,7 @@ class Batch(Work):
         marker = stream.queue.submit(functools.partial(self._run, stream, self.parts))
         for comm in self._comms:
             comm.latest = marker
+        marker.release()  # Other ranks, which may be waiting already, cannot ask for it.
 
     def _run(self, stream: Worker, parts: list[Part]) -> None:
         program = stream.process
@@ -75,6 +86,11 @@ class Batch(Work):
 
         if program.fault:
             return self._withdraw("has a GPU that faulted")
+        timeline, history = stream.queue.timeline, program.node.history
+        communicators = [comm.rank.communicator for comm in self._comms]
+        with changed:
+            for communicator in communicators:
+                communicator.clock = joined(communicator.clock, timeline.clock)
         try:
             runs = (functools.partial(run, request) for request in self._requests)
             run_together(map(perform, parts, runs))
@@ -84,6 +100,10 @@ class Batch(Work):
                     stream.gpu.failed_collective = str(error)
                     program.console.say_once(f"RCCL: {error}")
             self._withdraw(f"gave up after another failure ({error})")
+        for communicator in communicators:
+            history.learn(timeline, communicator.clock)
+        for request in self._requests:
+            history.note(timeline, Name.of_call(request.name), request.footprint)
 
     def _withdraw(self, reason: str) -> None:
         for comm in self._comms:

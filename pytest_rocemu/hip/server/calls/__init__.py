@@ -1,6 +1,7 @@
 """HIP's entry points, under HIP's names. Parameters are in HIP's order, after the thread."""
 
 from pytest_rocemu.hip.server.calls import (
+    advice,
     capture,
     contexts,
     copies,
@@ -17,10 +18,14 @@ from pytest_rocemu.hip.server.calls import (
     pointers,
     pools,
     rtc,
+    stream_values,
     streams,
+    user_objects,
+    virtual_memory,
 )
 
 __all__ = [
+    "advice",
     "capture",
     "contexts",
     "copies",
@@ -37,5 +42,8 @@ __all__ = [
     "pointers",
     "pools",
     "rtc",
+    "stream_values",
     "streams",
+    "user_objects",
+    "virtual_memory",
 ]

@@ -59,6 +59,7 @@ def hipStreamIsCapturing(thread: Thread, stream: Stream, status: Pointer) -> Non
 
 @api()
 def hipStreamGetCaptureInfo(thread: Thread, stream: Stream, status: Pointer, number: int) -> None:
+    stream.refuse_implicit_capture()
     if capture := stream.capture:
         thread.remote.write_int(status, _INVALIDATED if capture.invalidated else _CAPTURING)
         thread.remote.write_word(number, capture.id)

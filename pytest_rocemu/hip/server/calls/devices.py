@@ -2,7 +2,7 @@
 
 import re
 
-from pytest_rocemu.device.geometry import MAX_STACK_BYTES
+from pytest_rocemu.device.geometry import MAX_SCRATCH_BYTES, MAX_STACK_BYTES
 from pytest_rocemu.hip.server import properties
 from pytest_rocemu.hip.server.api import Int, Pointer, String, Unsigned, api
 from pytest_rocemu.hip.server.calls.memory import release
@@ -12,11 +12,12 @@ from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.runtime.memory import Kind
-from pytest_rocemu.runtime.workspace import PRINTF_BUFFER_BYTES
 
 _VERSION, _ROCM_5_VERSION = 7_01_00000, 5_07_00000
 _STACK_LIMIT = 0
-_DEFAULT_LIMITS = {_STACK_LIMIT: 1024, 1: PRINTF_BUFFER_BYTES, 2: 8 << 20}
+_HEAP_LIMIT = 2
+_DEFAULT_LIMITS = {_STACK_LIMIT: 1024, _HEAP_LIMIT: 8 << 20}
+_LEAST_SCRATCH, _MOST_SCRATCH, _SCRATCH_LIMIT = range(0x1000, 0x1003)
 _DEVICE_FLAGS, _SCHEDULE_FLAGS = 0x1F, 0x7
 _FOUR_BYTE_BANKS = 1
 _PCIE_LINK, _XGMI_LINK = 2, 4
@@ -112,8 +113,9 @@ def hipDeviceGetByPCIBusId(thread: Thread, device: Pointer, text: String) -> Non
 
 @api("hipCtxSynchronize")
 def hipDeviceSynchronize(thread: Thread) -> None:
-    thread.refuse_during_capture()
+    thread.refuse_during_any_capture(Status.STREAM_CAPTURE_UNSUPPORTED)
     thread.gpu.wait()
+    thread.gpu.shrink_pools()
     thread.gpu.check_after_waiting()
 
 
@@ -138,8 +140,10 @@ def hipDevicePrimaryCtxReset(thread: Thread, gpu: Gpu) -> None:
     kept = {address for module in modules for address in module.managed.values()}
     for allocation in program.memory.allocations():
         theirs = allocation.kind in (Kind.DEVICE, Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
-        if theirs and allocation.gpu == gpu.index and allocation.address not in kept:
+        is_kept = allocation.address in kept or allocation.is_being_freed
+        if theirs and allocation.gpu == gpu.index and not is_kept:
             release(program, allocation)
+    gpu.empty_pools()
     for other in program.gpus:
         program.memory.set_peer_access(gpu.index, other.index, False)
     gpu.flags, gpu.limits = 0, {}
@@ -160,13 +164,17 @@ def hipGetDeviceFlags(thread: Thread, flags: Pointer) -> None:
 
 @api()
 def hipDeviceGetLimit(thread: Thread, value: Pointer, limit: Int) -> None:
-    require(limit in _DEFAULT_LIMITS, Status.UNSUPPORTED_LIMIT)
-    thread.remote.write_word(value, thread.gpu.limits.get(limit, _DEFAULT_LIMITS[limit]))
+    target = thread.program.target
+    lanes = target.compute_units * target.max_waves_per_cu * target.wave_size
+    most = lanes * MAX_SCRATCH_BYTES
+    limits = _DEFAULT_LIMITS | {_LEAST_SCRATCH: 0, _MOST_SCRATCH: most, _SCRATCH_LIMIT: most}
+    require(limit in limits, Status.UNSUPPORTED_LIMIT)
+    thread.remote.write_word(value, thread.gpu.limits.get(limit, limits[limit]))
 
 
 @api()
 def hipDeviceSetLimit(thread: Thread, limit: Int, value: int) -> None:
-    require(limit in _DEFAULT_LIMITS, Status.UNSUPPORTED_LIMIT)
+    require(limit in (*_DEFAULT_LIMITS, _SCRATCH_LIMIT), Status.UNSUPPORTED_LIMIT)
     if limit == _STACK_LIMIT:
         require(value <= MAX_STACK_BYTES)
         thread.program.node.launcher.stack_bytes = value
@@ -175,6 +183,7 @@ def hipDeviceSetLimit(thread: Thread, limit: Int, value: int) -> None:
 
 @api("hipCtxSetCacheConfig")
 def hipDeviceSetCacheConfig(thread: Thread, preference: Unsigned) -> None:
+    thread.refuse_during_any_capture(Status.STREAM_CAPTURE_UNSUPPORTED)
     require(preference < 4)  # A hint that AMD's GPUs ignore too.
     thread.gpu.cache_config = preference
 

@@ -34,6 +34,9 @@ def rocemu_exit(thread: Thread) -> None:
     """Let queued kernels finish, so that their faults count; but not streams that are stuck."""
     node = thread.program.node
     tails = [queue.tail() for gpu in thread.program.gpus for queue in gpu.queues.copy()]
+    for tail in tails:
+        tail.stream.awaited = tail.position
+        tail.release()
     before = None
     while not node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
         progress = [tail.stream.completed for tail in tails]

@@ -7,9 +7,11 @@ from pytest_rocemu.hip.server.event import Event, RecordEvent, WaitEvent
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
+from pytest_rocemu.runtime.streams import query_on_host, wait_on_host
 
 _NO_TIMING, INTERPROCESS = 2, 4
-_KNOWN_FLAGS = 0xE000_0007
+_RELEASE_FLAGS = 0xE000_0000
+_KNOWN_FLAGS = _RELEASE_FLAGS | 7
 _EXTERNAL = 1  # During capture, make a node of it instead of an edge.
 
 
@@ -21,6 +23,7 @@ def hipEventCreate(thread: Thread, out: Pointer) -> None:
 @api()
 def hipEventCreateWithFlags(thread: Thread, out: Pointer, flags: Unsigned) -> None:
     require(not flags & ~_KNOWN_FLAGS and (flags & _NO_TIMING or not flags & INTERPROCESS))
+    require((flags & _RELEASE_FLAGS).bit_count() <= 1)
     thread.remote.write_word(out, Event(thread.gpu, flags).handle)
 
 
@@ -57,8 +60,10 @@ def hipStreamWaitEvent(thread: Thread, stream: Stream, event: Event, flags: Unsi
         capture.join(stream, nodes)
     elif not stream.capture or flags:
         stream.enqueue(thread.remote, WaitEvent(event))
-    elif event.recording and not event.recording.marker.reached():
-        raise stream.capture.invalidate(Status.STREAM_CAPTURE_ISOLATION)
+    elif recording := event.recording:  # It is waited for now, and not by the graph.
+        if isinstance(recording.stream, Stream) and recording.stream.capture:
+            raise stream.capture.invalidate(Status.STREAM_CAPTURE_ISOLATION)
+        stream.queue.wait_for(recording.marker)
 
 
 @api()
@@ -67,7 +72,7 @@ def hipEventQuery(thread: Thread, event: Event) -> None:
     if recording := event.recording:
         if recording.marker.stream.node.closed.is_set():  # Another process's: waiting says so.
             recording.marker.wait(thread.program.node)
-        require(recording.marker.reached(), Status.NOT_READY)
+        require(query_on_host(thread.program.node, [recording.marker]), Status.NOT_READY)
     event.gpu.check_after_waiting()
 
 
@@ -75,7 +80,8 @@ def hipEventQuery(thread: Thread, event: Event) -> None:
 def hipEventSynchronize(thread: Thread, event: Event) -> None:
     event.check_not_captured()
     if event.recording:
-        event.recording.marker.wait(thread.program.node)
+        wait_on_host(thread.program.node, [event.recording.marker])
+    event.gpu.shrink_pools()
     event.gpu.check_after_waiting()
 
 
@@ -89,5 +95,5 @@ def hipEventElapsedTime(thread: Thread, milliseconds: Pointer, start: Event, sto
         or (start.flags | stop.flags) & _NO_TIMING
     ):
         raise HipError(Status.INVALID_HANDLE)
-    require(first.marker.reached() and last.marker.reached(), Status.NOT_READY)
+    require(query_on_host(thread.program.node, [first.marker, last.marker]), Status.NOT_READY)
     thread.remote.write(milliseconds, struct.pack("<f", (last.time - first.time) * 1000))

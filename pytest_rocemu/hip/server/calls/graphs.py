@@ -1,14 +1,26 @@
 """Graphs: their edges, and instantiating and launching them."""
 
-from pytest_rocemu.hip.server.api import Pointer, Unsigned, api
-from pytest_rocemu.hip.server.graph import Executable, Graph, GraphNode, frozen, shape_of
+from collections import Counter
+from collections.abc import Iterable
+
+from pytest_rocemu.hip.server.api import Pointer, String, Unsigned, api
+from pytest_rocemu.hip.server.graph import (
+    Executable,
+    Graph,
+    GraphNode,
+    UserObject,
+    frozen,
+    shape_of,
+)
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import NodeType
+from pytest_rocemu.hip.server.work import NodeType, Work
+from pytest_rocemu.runtime.streams import wait_on_host
 
-_UPDATED, _TOPOLOGY_CHANGED, _TYPE_CHANGED = 0, 2, 3
-_INSTANTIATE_FLAGS = 0xF
+_UPDATED, _TOPOLOGY_CHANGED, _TYPE_CHANGED, _PARAMETERS_CHANGED = 0, 2, 3, 5
+_INSTANTIATE_FLAGS = (0, 1, 8)  # none, freeing on launch, or nodes' priorities
+_MEMORY_NODES = (NodeType.ALLOCATE, NodeType.FREE)
 _CAN_BE_DISABLED = (NodeType.KERNEL, NodeType.COPY, NodeType.FILL)
 
 
@@ -36,11 +48,23 @@ def hipGraphCreate(thread: Thread, out: Pointer, flags: Unsigned) -> None:
 
 @api()
 def hipGraphDestroy(thread: Thread, graph: Graph) -> None:
+    for each in graph.family():
+        _release(thread, each.user_objects)
     graph.destroy()
+
+
+def _release(thread: Thread, user_objects: Counter[UserObject]) -> None:
+    for held, count in user_objects.items():
+        held.release(thread.remote, count)
+
+
+def _refuse_memory_nodes(nodes: Iterable[GraphNode]) -> None:
+    require(not any(node.work.TYPE in _MEMORY_NODES for node in nodes), Status.NOT_SUPPORTED)
 
 
 @api()
 def hipGraphClone(thread: Thread, out: Pointer, graph: Graph) -> None:
+    _refuse_memory_nodes(graph.nodes)
     thread.remote.write_word(out, graph.clone().handle)
 
 
@@ -52,6 +76,7 @@ def hipGraphNodeFindInClone(thread: Thread, out: Pointer, node: GraphNode, clone
 
 @api()
 def hipGraphDestroyNode(thread: Thread, node: GraphNode) -> None:
+    _refuse_memory_nodes([node])
     for dependent in node.dependents():
         dependent.dependencies.remove(node)
     node.graph.nodes.remove(node)
@@ -132,8 +157,11 @@ def hipGraphInstantiate(thread: Thread, out: Pointer, graph: Graph) -> None:
 
 @api()
 def hipGraphInstantiateWithFlags(thread: Thread, out: Pointer, graph: Graph, flags: int) -> None:
-    require(not flags & ~_INSTANTIATE_FLAGS)
+    require(flags in _INSTANTIATE_FLAGS)
+    if graph.was_instantiated:
+        _refuse_memory_nodes(graph.nodes)
     thread.remote.write_word(out, Executable(graph, flags).handle)
+    graph.was_instantiated = True
 
 
 @api()
@@ -153,11 +181,18 @@ def hipGraphExecGetFlags(thread: Thread, executable: Executable, flags: Pointer)
 @api()
 def hipGraphExecDestroy(thread: Thread, executable: Executable) -> None:
     executable.destroy()
+    if executable.user_objects and executable.latest:
+        wait_on_host(thread.program.node, [executable.latest])
+    _release(thread, executable.user_objects)
 
 
 @api()
 def hipGraphLaunch(thread: Thread, executable: Executable, stream: Stream) -> None:
+    if executable.latest and not stream.capture:  # Its launches never overlap.
+        stream.queue.wait_for(executable.latest)
     stream.enqueue(thread.remote, executable.sequence())
+    if not stream.capture:
+        executable.latest = stream.queue.tail()
 
 
 @api()
@@ -170,15 +205,21 @@ def hipGraphExecUpdate(
     thread: Thread, executable: Executable, graph: Graph, culprit: Pointer, result: Pointer
 ) -> None:
     pairs = list(zip(executable.nodes, graph.nodes, strict=False))
-    retyped = [new for old, new in pairs if executable.works[old].TYPE != new.work.TYPE]
-    outcome = _TYPE_CHANGED if retyped else _UPDATED
+    objections = ((_objection(executable.works[old], new.work), new.handle) for old, new in pairs)
+    outcome, node = next((each for each in objections if each[0]), (_UPDATED, 0))
     if shape_of(graph) != executable.shape:
-        outcome, retyped = _TOPOLOGY_CHANGED, []
-    thread.remote.write_word(culprit, retyped[0].handle if retyped else 0)
+        outcome, node = _TOPOLOGY_CHANGED, 0
+    thread.remote.write_word(culprit, node)
     thread.remote.write_int(result, outcome)
     if outcome != _UPDATED:
         raise HipError(Status.GRAPH_EXEC_UPDATE_FAILURE)
     executable.works.update({old: frozen(new.work) for old, new in pairs})
+
+
+def _objection(old: Work, new: Work) -> int:
+    if old.TYPE != new.TYPE:
+        return _TYPE_CHANGED
+    return _UPDATED if new.may_replace(old) else _PARAMETERS_CHANGED
 
 
 def _check_switchable(executable: Executable, node: GraphNode) -> None:
@@ -199,3 +240,15 @@ def hipGraphNodeGetEnabled(
 ) -> None:
     _check_switchable(executable, node)
     thread.remote.write_int(enabled, node not in executable.disabled)
+
+
+@api()
+def hipGraphDebugDotPrint(thread: Thread, graph: Graph, path: String) -> None:
+    lines = ["digraph dot {"]
+    for node in [node for each in graph.family() for node in each.nodes]:
+        lines.append(f'  "{node.handle:x}" [label="{node.work.TYPE.name}"];')
+        lines += [f'  "{each.handle:x}" -> "{node.handle:x}";' for each in node.dependencies]
+    try:
+        thread.program.path_of(path).write_text("\n".join([*lines, "}\n"]))
+    except OSError as error:
+        raise HipError(Status.OPERATING_SYSTEM, f"{path}: {error.strerror}") from None

@@ -37,7 +37,9 @@ class _Configuration(NamedTuple):
     arguments: bytearray
 
 
-def _enqueue_between(thread: Thread, stream: Stream, work: Kernel, start: int, stop: int) -> None:
+def _launch(thread: Thread, stream: Stream, work: Kernel, start: int = 0, stop: int = 0) -> None:
+    if stream.gpu is not thread.gpu and not stream.capture:
+        raise HipError(Status.INVALID_HANDLE, "the stream is another GPU's; call hipSetDevice")
     first, last = (thread.find(Event, event) if event else None for event in (start, stop))
     if first:
         hipEventRecord(thread, first, stream)
@@ -80,7 +82,7 @@ def hipLaunchByPtr(thread: Thread, function: Function) -> None:
     grid, block, shared, handle, arguments = thread.configurations.pop()
     stream, geometry = thread.stream(handle), geometry_of(grid, block, shared)
     loaded = function.on(thread.remote, stream.gpu)
-    stream.enqueue(thread.remote, Kernel(function, loaded, geometry, bytes(arguments)))
+    _launch(thread, stream, Kernel(function, loaded, geometry, bytes(arguments)))
 
 
 @api()
@@ -109,7 +111,7 @@ def hipExtLaunchKernel(
     stop: int,
 ) -> None:
     work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
-    _enqueue_between(thread, stream, work, start, stop)
+    _launch(thread, stream, work, start, stop)
 
 
 @api()
@@ -136,7 +138,7 @@ def hipModuleLaunchCooperativeKernel(
     pointers: int,
 ) -> None:
     work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
-    stream.enqueue(thread.remote, check_cooperative(thread, work))
+    _launch(thread, stream, check_cooperative(thread, work))
 
 
 @api()
@@ -151,9 +153,13 @@ def hipModuleLaunchKernel(
     extra: int,
 ) -> None:
     geometry = geometry_of(grid, block, shared)
-    stream.enqueue(
-        thread.remote, read_launch(thread, function, stream.gpu, geometry, pointers, extra)
-    )
+    try:
+        work = read_launch(thread, function, stream.gpu, geometry, pointers, extra)
+    except HipError as error:
+        if error.status is Status.INVALID_CONFIGURATION:  # as ROCm has it, for this call alone
+            error.status = Status.INVALID_VALUE
+        raise
+    _launch(thread, stream, work)
 
 
 @api(
@@ -176,7 +182,7 @@ def hipExtModuleLaunchKernel(
     work = read_launch(
         thread, function, stream.gpu, Geometry(work_items, block, shared), pointers, extra
     )
-    _enqueue_between(thread, stream, work, start, stop)
+    _launch(thread, stream, work, start, stop)
 
 
 @api()
@@ -192,15 +198,14 @@ def hipDrvLaunchKernelEx(
 ) -> None:
     stream = thread.stream(config.stream)
     geometry, cooperative = geometry_of(config.grid, config.block, config.shared), False
-    for index in range(config.count):
-        address = config.attributes + index * ctypes.sizeof(structs.LaunchAttribute)
-        attribute = thread.remote.read_struct(structs.LaunchAttribute, address)
+    given = thread.remote.read_structs(structs.LaunchAttribute, config.attributes, config.count)
+    for attribute in given:
         if attribute.id == _COOPERATIVE:
             cooperative = bool(attribute.value[0])
         elif attribute.id == _CLUSTER:
             geometry = geometry._replace(cluster=tuple(attribute.value[:3]))
     work = read_launch(thread, function, stream.gpu, geometry, pointers, extra)
-    stream.enqueue(thread.remote, check_cooperative(thread, work) if cooperative else work)
+    _launch(thread, stream, check_cooperative(thread, work) if cooperative else work)
 
 
 def _attributes(thread: Thread, function: Function) -> Any:

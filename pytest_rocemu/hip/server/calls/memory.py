@@ -1,18 +1,26 @@
 """Allocating device, pinned, managed and registered memory."""
 
+import functools
+from abc import ABC, abstractmethod
 from typing import Annotated, Any
 
+from pytest_rocemu.checks.order.footprints import Footprint, Touch
+from pytest_rocemu.checks.order.operations import Name
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Pointer, Unsigned, api, by_value
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.pool import Spare
 from pytest_rocemu.hip.server.program import Program
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.transfer import check_not_freed
+from pytest_rocemu.hip.server.work import NodeType, Work, Worker, current_call
 from pytest_rocemu.runtime.memory import Allocation, Kind
 
 Extent = Annotated[Any, by_value(structs.Extent, words=3)]
 
 _PITCH_ALIGNMENT = 256
+_ON_DEVICE = 1
 _COHERENT_AND_NOT = 0xC000_0000
 
 
@@ -21,7 +29,7 @@ def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) ->
     thread.refuse_during_capture()
     thread.remote.write_word(out, 0)
     if size:
-        allocation = thread.program.memory.allocate_for_client(size, kind, thread.gpu.index)
+        allocation = thread.gpu.allocate(size, kind)
         allocation.flags = flags
         thread.remote.write_word(out, allocation.address)
 
@@ -37,13 +45,62 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
     return allocation
 
 
+def gpu_located(thread: Thread, given: Any) -> Gpu:
+    """From a struct that holds a `hipMemLocation`."""
+    require(given.location_type == _ON_DEVICE and given.location in range(len(thread.program.gpus)))
+    return thread.program.gpus[int(given.location)]
+
+
+class Free(Work, ABC):
+    """Frees memory in a stream's order."""
+
+    TYPE = NodeType.FREE
+
+    def __init__(self, allocation: Allocation) -> None:
+        self.allocation = allocation
+        self._name = Name.of_call(current_call.get(), frees=True)
+
+    def run(self, stream: Worker) -> None:
+        whole = functools.partial(_written, self.allocation.address, self.allocation.size)
+        stream.process.node.history.note(stream.queue.timeline, self._name, whole)
+        self.release()
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+
+def _written(address: int, size: int) -> Footprint:
+    return Footprint().add(Touch.WRITE, [address], size)
+
+
+def note_free_on_host(program: Program, address: int, size: int) -> None:
+    name = Name.of_call(current_call.get(), frees=True)
+    program.node.note_on_host(name, functools.partial(_written, address, size))
+
+
 def release(program: Program, allocation: Allocation) -> None:
     if allocation in program.graph_memory:  # Its graph may allocate it again.
-        return program.memory.conceal(allocation)
-    program.registry.forget(allocation)
-    program.memory.free(allocation)
-    if pool := program.pooled.pop(allocation.address, None):
-        pool.account(-allocation.size)
+        if allocation.regions:
+            program.gpu_at(allocation.gpu).graph_account.use(-allocation.size)
+        program.memory.conceal(allocation)
+    elif pool := program.pooled.pop(allocation, None):
+        pool.take_back(spare := Spare(allocation, None))
+        pool.settle(spare)
+    else:
+        program.registry.forget(allocation)
+        program.advice.pop(allocation, None)
+        program.memory.free(allocation)
+
+
+def free_now(program: Program, allocation: Allocation) -> None:
+    """As in ROCm, it waits for the GPU, unless the memory is a pool's."""
+    is_shared = allocation.kind is not Kind.DEVICE or program.memory.peers or allocation.guests
+    for gpu in program.gpus if allocation not in program.pooled else ():
+        if is_shared or gpu.index == allocation.gpu:
+            gpu.wait()
+    check_not_freed(allocation)
+    note_free_on_host(program, allocation.address, allocation.size)
+    release(program, allocation)
 
 
 @api()
@@ -93,33 +150,20 @@ def _pitch(width: int) -> int:
     return width + -width % _PITCH_ALIGNMENT
 
 
-@api()
+@api("hipHostFree", "hipFreeHost")
 def hipFree(thread: Thread, address: int) -> None:
     _free(thread, address, Kind.DEVICE, Kind.MANAGED, Kind.PINNED)
 
 
-@api("hipFreeHost")
-def hipHostFree(thread: Thread, address: int) -> None:
-    _free(thread, address, Kind.PINNED, Kind.MANAGED)
-
-
 def _free(thread: Thread, address: int, *kinds: Kind) -> None:
-    if not address:
-        return
     thread.refuse_during_capture()
-    program = thread.program
-    allocation = allocation_at(program, address, *kinds)
-    owner = program.gpu_at(allocation.gpu)
-    for gpu in program.gpus:
-        may_use_it = allocation.kind is not Kind.DEVICE or program.memory.peers or allocation.guests
-        if gpu is owner or may_use_it:
-            gpu.wait()
-    check_not_freed(allocation)
-    release(program, allocation)
+    if address:
+        free_now(thread.program, allocation_at(thread.program, address, *kinds))
 
 
 @api()
 def hipHostRegister(thread: Thread, address: Pointer, size: int, flags: Unsigned) -> None:
+    thread.refuse_during_capture()
     require(size and address + size < 1 << 57)
     thread.program.registry.add(thread.remote, address, size, thread.gpu.index).flags = flags
 

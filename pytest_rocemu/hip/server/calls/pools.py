@@ -1,63 +1,34 @@
 """Memory that is allocated and freed in stream order."""
 
-import ctypes
-import weakref
 from typing import Annotated, Any
 
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import Int, Pointer, api, pointer_to
-from pytest_rocemu.hip.server.calls.memory import allocation_at, release
-from pytest_rocemu.hip.server.gpu import Gpu, Pool
-from pytest_rocemu.hip.server.program import Program
-from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.calls.graph_memory import GraphAllocation, GraphFree
+from pytest_rocemu.hip.server.calls.memory import Free, allocation_at, free_now, gpu_located
+from pytest_rocemu.hip.server.gpu import Gpu
+from pytest_rocemu.hip.server.pool import Account, Pool, Spare
+from pytest_rocemu.hip.server.status import Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.work import NodeType, Work, Worker
-from pytest_rocemu.runtime.memory import Allocation, Kind
+from pytest_rocemu.hip.server.virtual import READ_WRITE
+from pytest_rocemu.runtime.memory import Kind
 
 PoolProperties = Annotated[Any, pointer_to(structs.PoolProperties)]
 
 _REUSE_POLICIES, _RELEASE_THRESHOLD = (1, 2, 3), 4
-_CURRENT_SIZES, _HIGH_WATER_MARKS = (5, 7), (6, 8)
-_PINNED_TYPE = _ON_DEVICE = 1
-_READ_WRITE = 3
+_POOL_SIZES = {5: "reserved", 6: "most_reserved", 7: "used", 8: "most_used"}
+_GRAPH_SIZES = {0: "used", 1: "most_used", 2: "reserved", 3: "most_reserved"}
+_PINNED_TYPE = 1
 
 
-class GraphAllocation(Work):
-    """It has its address from the start, and kernels can use it from each run until it is freed."""
+class Return(Free):
+    def __init__(self, pool: Pool, spare: Spare) -> None:
+        super().__init__(spare.allocation)
+        self._pool, self._spare = pool, spare
 
-    TYPE = NodeType.ALLOCATE
-
-    def __init__(self, program: Program, size: int, gpu: Gpu) -> None:
-        with program.node.lock:
-            for orphan, work in program.graph_memory.copy().items():
-                if not work() and not orphan.regions:
-                    del program.graph_memory[orphan]
-                    program.memory.free(orphan)
-        self.allocation = program.memory.reserve(size, Kind.DEVICE, gpu.index)
-        program.graph_memory[self.allocation] = weakref.ref(self)
-
-    def run(self, stream: Worker) -> None:
-        allocation, memory = self.allocation, stream.process.memory
-        if not allocation.regions:
-            memory.expose(allocation, 0, allocation.size, writable=True, label="graph allocation")
-
-
-class Free(Work):
-    TYPE = NodeType.FREE
-
-    def __init__(self, program: Program, allocation: Allocation) -> None:
-        self._program, self._allocation = program, allocation
-
-    def run(self, stream: Worker) -> None:
-        release(self._program, self._allocation)
-
-
-def graph_free(program: Program, address: int) -> Free:
-    allocation = allocation_at(program, address, Kind.DEVICE)
-    if allocation not in program.graph_memory:
-        raise HipError(Status.INVALID_VALUE, "a graph frees only memory that a graph allocates")
-    return Free(program, allocation)
+    def release(self) -> None:
+        self._pool.settle(self._spare)
 
 
 @api()
@@ -72,43 +43,55 @@ def hipMallocFromPoolAsync(
     thread.remote.write_word(out, 0)
     if not size:
         return
-    require(not pool.max_size or pool.used + size <= pool.max_size, Status.OUT_OF_MEMORY)
+    program, gpu = thread.program, thread.program.gpu_at(pool.gpu)
+    require(not pool.max_size or pool.account.used + size <= pool.max_size, Status.OUT_OF_MEMORY)
     if stream.capture:
-        work = GraphAllocation(thread.program, size, pool.gpu)
+        work = GraphAllocation(program, size, gpu)
         stream.enqueue(thread.remote, work)
         allocation = work.allocation
     else:
-        allocation = thread.program.memory.allocate_for_client(size, Kind.DEVICE, pool.gpu.index)
-        thread.program.pooled[allocation.address] = pool.account(size)
-    thread.program.memory.set_guests(allocation, pool.guests)
+        if not (reused := pool.reuse(size, stream.queue)):
+            pool.add(reused := gpu.allocate(size, Kind.DEVICE))
+        allocation = reused
+        program.pooled[allocation] = pool
+    program.memory.set_guests(allocation, pool.guests)
     thread.remote.write_word(out, allocation.address)
 
 
 @api()
-def hipFreeAsync(thread: Thread, address: Pointer, stream: Stream) -> None:
+def hipFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
+    if not address:
+        return
     program = thread.program
-    if stream.capture:
-        return stream.enqueue(thread.remote, graph_free(program, address))
-    allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED)
-    stream.enqueue(thread.remote, Free(program, allocation))
-    if allocation not in program.graph_memory:
-        allocation.is_being_freed = True
+    allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED, Kind.PINNED)
+    if stream.capture or allocation in program.graph_memory:
+        stream.enqueue(thread.remote, GraphFree(program, address))
+    elif pool := program.pooled.get(allocation):
+        spare = Spare(allocation, stream.queue)
+        stream.enqueue(thread.remote, Return(pool, spare))
+        del program.pooled[allocation]
+        pool.take_back(spare)
+    else:
+        free_now(program, allocation)
 
 
 @api()
 def hipMemPoolCreate(thread: Thread, out: Pointer, wanted: PoolProperties) -> None:
-    require(wanted.type == _PINNED_TYPE and wanted.location_type == _ON_DEVICE)
-    require(wanted.location in range(len(thread.program.gpus)))
-    pool = Pool(thread.program.gpus[wanted.location], wanted.max_size)
+    require(wanted.type == _PINNED_TYPE)
+    gpu = gpu_located(thread, wanted)
+    gpu.pools.append(pool := Pool(thread.program, gpu.index, wanted.max_size))
     thread.remote.write_word(out, pool.handle)
 
 
 @api()
 def hipMemPoolDestroy(thread: Thread, pool: Pool) -> None:
-    require(pool is not pool.gpu.default_pool)
-    if pool.gpu.pool is pool:
-        pool.gpu.pool = pool.gpu.default_pool
+    gpu = thread.program.gpu_at(pool.gpu)
+    require(pool is not gpu.default_pool)
+    if gpu.pool is pool:
+        gpu.pool = gpu.default_pool
+    pool.release_threshold = 0
     pool.destroy()
+    gpu.shrink_pools()
 
 
 @api()
@@ -123,61 +106,72 @@ def hipDeviceGetMemPool(thread: Thread, out: Pointer, gpu: Gpu) -> None:
 
 @api()
 def hipDeviceSetMemPool(thread: Thread, gpu: Gpu, pool: Pool) -> None:
-    require(pool.gpu is gpu)
+    require(pool.gpu == gpu.index)
     gpu.pool = pool
 
 
 @api()
 def hipMemPoolTrimTo(thread: Thread, pool: Pool, size: int) -> None:
-    """A pool holds nothing that is not in use."""
+    pool.trim(size)
+
+
+def _reset_peak(thread: Thread, account: Account, name: str, value: int) -> None:
+    require(name.startswith("most_") and thread.remote.read_words(value, 1) == (0,))
+    setattr(account, name, 0)
 
 
 @api()
 def hipMemPoolSetAttribute(thread: Thread, pool: Pool, attribute: Int, value: Pointer) -> None:
-    size = 4 if attribute in _REUSE_POLICIES else 8
-    number = int.from_bytes(thread.remote.read(value, size), "little")
-    if attribute in _HIGH_WATER_MARKS:
-        require(not number)
-        pool.peaks[_HIGH_WATER_MARKS.index(attribute)] = pool.used
+    if attribute in _REUSE_POLICIES:
+        pool.policies[attribute] = int.from_bytes(thread.remote.read(value, 4), "little")
+    elif attribute == _RELEASE_THRESHOLD:
+        (pool.release_threshold,) = thread.remote.read_words(value, 1)
     else:
-        require(attribute in (*_REUSE_POLICIES, _RELEASE_THRESHOLD))
-        pool.attributes[attribute] = number
+        _reset_peak(thread, pool.account, _POOL_SIZES.get(attribute, ""), value)
 
 
 @api()
 def hipMemPoolGetAttribute(thread: Thread, pool: Pool, attribute: Int, value: Pointer) -> None:
     if attribute in _REUSE_POLICIES:
-        return thread.remote.write_int(value, pool.attributes.get(attribute, 1))
-    sizes = {
-        _RELEASE_THRESHOLD: pool.attributes.get(_RELEASE_THRESHOLD, 0),
-        **dict.fromkeys(_CURRENT_SIZES, pool.used),
-        **dict(zip(_HIGH_WATER_MARKS, pool.peaks, strict=True)),
-    }
-    require(attribute in sizes)
-    thread.remote.write_word(value, sizes[attribute])
+        thread.remote.write_int(value, pool.policies.get(attribute, 1))
+    elif attribute == _RELEASE_THRESHOLD:
+        thread.remote.write_word(value, pool.release_threshold)
+    else:
+        require(attribute in _POOL_SIZES)
+        thread.remote.write_word(value, getattr(pool.account, _POOL_SIZES[attribute]))
+
+
+@api()
+def hipDeviceGetGraphMemAttribute(thread: Thread, gpu: Gpu, attribute: Int, value: Pointer) -> None:
+    require(attribute in _GRAPH_SIZES)
+    thread.remote.write_word(value, getattr(gpu.graph_account, _GRAPH_SIZES[attribute]))
+
+
+@api()
+def hipDeviceSetGraphMemAttribute(thread: Thread, gpu: Gpu, attribute: Int, value: Pointer) -> None:
+    _reset_peak(thread, gpu.graph_account, _GRAPH_SIZES.get(attribute, ""), value)
+
+
+@api()
+def hipDeviceGraphMemTrim(thread: Thread, gpu: Gpu) -> None:
+    gpu.graph_account.reserved = gpu.graph_account.used
 
 
 @api()
 def hipMemPoolSetAccess(thread: Thread, pool: Pool, descriptions: Pointer, count: int) -> None:
     program = thread.program
     require(count <= len(program.gpus), Status.INVALID_DEVICE)
-    for index in range(count):
-        address = descriptions + index * ctypes.sizeof(structs.AccessDescription)
-        wanted = thread.remote.read_struct(structs.AccessDescription, address)
+    for wanted in thread.remote.read_structs(structs.AccessDescription, descriptions, count):
         gpu = thread.gpu_numbered(wanted.location)
         require(wanted.flags, Status.INVALID_DEVICE)  # As in ROCm, access cannot be taken back.
-        require(wanted.flags <= _READ_WRITE)
+        require(wanted.flags <= READ_WRITE)
         pool.guests[gpu.index] = wanted.flags
-    for address, home in program.pooled.copy().items():
-        if home is pool and (allocation := program.memory.find(address)):
+    for allocation, home in program.pooled.copy().items():
+        if home is pool:
             program.memory.set_guests(allocation, pool.guests)
 
 
 @api()
 def hipMemPoolGetAccess(thread: Thread, flags: Pointer, pool: Pool, location: Pointer) -> None:
-    kind, ordinal = memoryview(thread.remote.read(location, 8)).cast("I")
-    require(kind == _ON_DEVICE and ordinal < len(thread.program.gpus))
-    gpu = thread.program.gpus[ordinal]
-    thread.remote.write_int(
-        flags, _READ_WRITE if gpu is pool.gpu else pool.guests.get(gpu.index, 0)
-    )
+    gpu = gpu_located(thread, thread.remote.read_struct(structs.Location, location)).index
+    thread.remote.write_int(flags, READ_WRITE if gpu == pool.gpu else pool.guests.get(gpu, 0))

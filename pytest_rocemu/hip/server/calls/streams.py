@@ -1,15 +1,10 @@
-"""Streams, host functions, and waiting for values in memory."""
-
-import ctypes
-from typing import Any
+"""Streams and host functions."""
 
 from pytest_rocemu.hip.server.api import Int, Pointer, Unsigned, api
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import NON_BLOCKING, Stream
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.transfer import Box, Place, fill
-from pytest_rocemu.hip.server.work import HostCall, WaitUntil
-from pytest_rocemu.runtime.memory import Kind
+from pytest_rocemu.hip.server.work import HostCall
 
 _LEAST_PRIORITY, _GREATEST_PRIORITY = 1, -1
 
@@ -36,6 +31,28 @@ def hipStreamCreateWithPriority(
 
 
 @api()
+def hipExtStreamCreateWithCUMask(thread: Thread, out: int, words: Unsigned, mask: int) -> None:
+    require(out, Status.INVALID_HANDLE)
+    require(words and mask)
+    wanted = thread.remote.read(mask, 4 * min(words, _mask_words(thread)))
+    stream = Stream(thread.program.streams[thread.gpu])
+    stream.cu_mask = int.from_bytes(wanted, "little")
+    thread.remote.write_word(out, stream.handle)
+
+
+@api()
+def hipExtStreamGetCUMask(thread: Thread, stream: Stream, words: Unsigned, mask: Pointer) -> None:
+    require(words >= _mask_words(thread))
+    everything = (1 << thread.program.target.multiprocessors) - 1
+    chosen = stream.cu_mask & everything or everything
+    thread.remote.write(mask, chosen.to_bytes(4 * _mask_words(thread), "little"))
+
+
+def _mask_words(thread: Thread) -> int:
+    return -(-thread.program.target.multiprocessors // 32)
+
+
+@api()
 def hipDeviceGetStreamPriorityRange(thread: Thread, least: int, greatest: int) -> None:
     thread.remote.write_int(least, _LEAST_PRIORITY)
     thread.remote.write_int(greatest, _GREATEST_PRIORITY)
@@ -50,17 +67,21 @@ def hipStreamDestroy(thread: Thread, handle: int) -> None:
 
 @api()
 def hipStreamSynchronize(thread: Thread, stream: Stream) -> None:
+    if not stream.is_null:
+        thread.refuse_during_capture()
     stream.synchronize()
 
 
 @api()
 def hipStreamQuery(thread: Thread, stream: Stream) -> None:
-    require(stream.is_idle(), Status.NOT_READY)
-    stream.gpu.check_after_waiting()
+    if not stream.is_null:
+        thread.refuse_during_capture()
+    stream.query()
 
 
 @api()
 def hipStreamGetFlags(thread: Thread, stream: Stream, flags: Pointer) -> None:
+    require(not stream.is_null)
     thread.remote.write_int(flags, stream.flags)
 
 
@@ -101,55 +122,3 @@ def hipStreamAddCallback(
     if stream.capture:
         raise stream.capture.invalidate(Status.STREAM_CAPTURE_UNSUPPORTED)
     stream.enqueue(thread.remote, HostCall(function, data, handle))
-
-
-@api()
-def hipStreamWriteValue32(thread: Thread, stream: Stream, address: int, value: int) -> None:
-    stream.enqueue(
-        thread.remote, fill(thread.program, Place(address), Box(1), value, element_size=4)
-    )
-
-
-@api()
-def hipStreamWriteValue64(thread: Thread, stream: Stream, address: int, value: int) -> None:
-    stream.enqueue(
-        thread.remote, fill(thread.program, Place(address), Box(1), value, element_size=8)
-    )
-
-
-@api()
-def hipStreamWaitValue32(
-    thread: Thread, stream: Stream, address: int, value: Unsigned, test: Unsigned, mask: Unsigned
-) -> None:
-    stream.enqueue(
-        thread.remote, _wait_for_value(thread, ctypes.c_uint32, address, value, test, mask)
-    )
-
-
-@api()
-def hipStreamWaitValue64(
-    thread: Thread, stream: Stream, address: int, value: int, test: Unsigned, mask: int
-) -> None:
-    stream.enqueue(
-        thread.remote, _wait_for_value(thread, ctypes.c_uint64, address, value, test, mask)
-    )
-
-
-def _wait_for_value(
-    thread: Thread, word_type: Any, address: int, value: int, test: int, mask: int
-) -> WaitUntil:
-    allocation = thread.program.memory.find(address)
-    if not allocation:
-        raise HipError(Status.INVALID_VALUE)
-    if allocation.kind is Kind.REGISTERED:
-        raise HipError(Status.NOT_SUPPORTED, "cannot watch registered memory; use hipHostMalloc")
-    allocation.reach(address, ctypes.sizeof(word_type))
-    watched = word_type.from_address(allocation.host_address(address))
-    tests = (
-        lambda: watched.value & mask >= value,
-        lambda: watched.value & mask == value,
-        lambda: bool(watched.value & mask & value),
-        lambda: bool(~(watched.value | value) & mask),
-    )
-    require(test < len(tests))
-    return WaitUntil(tests[test])

@@ -1,0 +1,66 @@
+"""Connects the `order` check to a client's memory, kernels and events."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from pytest_rocemu.checks.order.clocks import Timeline
+from pytest_rocemu.checks.order.history import History
+from pytest_rocemu.checks.order.operations import Conflict, Name
+from pytest_rocemu.checks.suppressions import Suppression, names_of
+from pytest_rocemu.device.events import Emit, Finding
+from pytest_rocemu.runtime.launcher import Prepare
+from pytest_rocemu.runtime.memory import SHARED_KINDS, Kind, Memory
+from pytest_rocemu.runtime.plan import Plan
+
+_MOST_FINDINGS = 20
+
+
+class Ordering:
+    def __init__(
+        self, memory: Memory, emit: Emit, suppressions: Sequence[Suppression], is_on: bool
+    ) -> None:
+        self.history = History(self, self._report, is_on)
+        self.say: Callable[[str], None] = lambda report: None
+        """Tells the program."""
+        self._memory, self._emit, self._suppressions = memory, emit, suppressions
+        self._reported: set[frozenset[Name]] = set()
+
+    def is_the_runtimes(self, address: int, size: int) -> bool:
+        found = self._memory.find(address, size)
+        return found is not None and found.kind in (Kind.RUNTIME, Kind.HEAP)
+
+    def is_shared_with_host(self, address: int, size: int) -> bool:
+        found = self._memory.find(address, size)
+        return found is not None and found.kind in SHARED_KINDS
+
+    @contextmanager
+    def watching(self, timeline: Timeline, plan: Plan) -> Iterator[Prepare | None]:
+        """Judges a launch that is prepared with what this gives."""
+        if not self.history.must_follow(timeline):
+            yield None
+            return
+        from pytest_rocemu.checks.order.observer import FootprintWatch
+
+        kernel = plan.loaded.kernel
+        name = Name(f"kernel {kernel.display_name}", names_of(kernel))
+        watch = FootprintWatch()
+        with closing(watch), self.history.running(timeline, name, watch.footprint):
+            yield watch.on_launch
+
+    def _report(self, conflict: Conflict) -> None:
+        names = frozenset(conflict.names)
+        aliases = [alias for name in names for alias in name.aliases]
+        if names in self._reported or len(self._reported) == _MOST_FINDINGS:
+            return
+        if any(each.check == "order" and each.matches(aliases) for each in self._suppressions):
+            return
+        self._reported.add(names)
+        report = conflict.report(self._describe(conflict.address))
+        self._emit(Finding("order", report))
+        self.say(report)
+
+    def _describe(self, address: int) -> str:
+        if not (found := self._memory.find(address)):
+            return f"the memory at {address:#x}"
+        offset = address - found.address
+        return f"byte {offset} of {found.kind.value} ({found.size} bytes at {found.address:#x})"
