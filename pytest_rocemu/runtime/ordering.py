@@ -22,6 +22,7 @@ class Ordering:
         self.history = History(self, self._report, is_on)
         self.say: Callable[[str], None] = lambda report: None
         """Tells the program."""
+        self.has_faulted: Callable[[], object] = lambda: False
         self._memory, self._emit, self._suppressions = memory, emit, suppressions
         self._reported: set[frozenset[Name]] = set()
 
@@ -51,6 +52,9 @@ class Ordering:
         names = frozenset(conflict.names)
         aliases = [alias for name in names for alias in name.aliases]
         if names in self._reported or len(self._reported) == _MOST_FINDINGS:
+            return
+        # A kernel that faults may not have touched what it meant to. Only a free explains that.
+        if self.has_faulted() and not any(name.frees for name in names):
             return
         if any(each.check == "order" and each.matches(aliases) for each in self._suppressions):
             return

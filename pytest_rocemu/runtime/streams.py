@@ -19,6 +19,7 @@ Work = Callable[[], object]
 
 _LINGER_SECONDS = 1.0
 _FOREIGN_POLL_SECONDS = 0.001
+_PATIENCE_SECONDS = 0.25
 _MOST_HELD = 1024
 
 
@@ -184,12 +185,28 @@ class Stream:
 
 def wait_on_host(node: "Node", markers: Sequence[Marker]) -> None:
     """For a wait that the program has asked for, and that therefore orders what it does next."""
+    _await(node, markers)
+    for marker in markers:
+        node.history.learn(node.history.host, marker.wait(node))
+
+
+def let_finish(node: "Node", markers: Sequence[Marker]) -> bool:
+    """Wait until all are reached, or their streams are stuck. Says whether they were reached."""
+    _await(node, markers)
+    before = None
+    while not node.wait_until(lambda: all(each.reached() for each in markers), _PATIENCE_SECONDS):
+        progress = [marker.stream.completed for marker in markers]
+        if progress == before and not node.dispatcher.busy:
+            return False
+        before = progress
+    return True
+
+
+def _await(node: "Node", markers: Sequence[Marker]) -> None:
     for marker in markers:
         if marker.stream.node is node:
             marker.stream.awaited = max(marker.stream.awaited, marker.position)
         marker.release()
-    for marker in markers:
-        node.history.learn(node.history.host, marker.wait(node))
 
 
 def query_on_host(node: "Node", markers: Sequence[Marker]) -> bool:

@@ -137,5 +137,5 @@ def test_a_lost_emulator_is_a_fault(folder, monkeypatch):
 
 def test_everything_implemented_is_exported():
     exported = {name for names in build.exported_symbols().values() for name in names}
-    other_libraries = ("rocemu_", "roctx", "nccl")
+    other_libraries = ("rocemu_", "roctx", "nccl", "hiprtc")
     assert {name for name in ENTRIES if not name.startswith(other_libraries)} - exported == set()

@@ -28,7 +28,7 @@ class Process:
         self.agents: dict[int, Agent] = {}
         self.registry = Registry(node.memory)
         self.console = Console()
-        node.ordering.say = self.console.say
+        node.ordering.say, node.ordering.has_faulted = self.console.say, lambda: self.fault
         self.failed_calls = FailedCalls(node.emit)
         self.fault: Status | None = None
         self.fault_is_known = False

@@ -85,6 +85,9 @@ class Stream(Worker):
         if self.capture:
             self.capture.abandon(self)
         super().destroy()
+
+    def _retire(self) -> None:
+        super()._retire()
         self._siblings.all.remove(self)
 
     def _own_work(self) -> list[Marker]:

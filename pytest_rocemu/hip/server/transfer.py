@@ -69,6 +69,8 @@ def _locate(program: Program, place: Place, box: Box) -> Allocation | None:
         if allocation.kind is Kind.REGISTERED:
             return None
         raise HipError(Status.INVALID_VALUE, f"the range overruns its {allocation.kind.value}")
+    if allocation and allocation.is_being_freed:
+        raise HipError(Status.INVALID_VALUE, "the device pointer is freed")
     if allocation and allocation.kind is Kind.RESERVED:
         program.reservations[allocation].check_access(place.address, place.span(box))
     return allocation
@@ -246,7 +248,8 @@ class Fill(Transfer):
         require(self._allocation or not box.size)
         self.needs_host = bool(box.size) and not _in_emulator(self._allocation)
         if (filled := self._allocation) and is_on_device(filled) and not filled.syncs_transfers:
-            self.never_blocks = place.address == filled.address
+            is_alive = filled.regions or filled.kind is Kind.RESERVED  # or else the call must fail
+            self.never_blocks = place.address == filled.address and bool(is_alive)
 
     def describe(self) -> bytes:
         (address, pitch, _), size = self._place, len(self._pattern)

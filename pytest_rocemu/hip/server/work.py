@@ -67,9 +67,16 @@ class Worker(Handle):
             yield agent.remote
 
     def destroy(self) -> None:
-        """As in ROCm, it waits for the work that is queued."""
+        """As in ROCm, it waits for its work. HIP does not promise that, so it never hangs."""
         super().destroy()
-        streams.wait_on_host(self.process.node, [self.queue.tail()])
+        if streams.let_finish(self.process.node, [self.queue.tail()]):
+            self._retire()
+        else:
+            self.queue.submit(self._retire)
+
+    def _retire(self) -> None:
+        history = self.process.node.history
+        history.learn(history.host, self.queue.timeline.clock)
         self.gpu.queues.remove(self.queue)
         if self.agent:
             with self.host() as remote:

@@ -99,7 +99,7 @@ class Batch(Work):
                 if not any(comm.aborted for comm in self._comms):
                     stream.gpu.failed_collective = str(error)
                     program.console.say_once(f"RCCL: {error}")
-            self._withdraw(f"gave up after another failure ({error})")
+            return self._withdraw(f"gave up after another failure ({error})")
         for communicator in communicators:
             history.learn(timeline, communicator.clock)
         for request in self._requests:

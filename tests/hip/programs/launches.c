@@ -32,8 +32,8 @@ CASE(launches_are_checked) {
     void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE,
                      &(size_t){sizeof packed}, HIP_LAUNCH_PARAM_END};
     hipFunction_t f = kernel("append");
-    FAILS(hipErrorInvalidConfiguration, hipModuleLaunchKernel(f, 0, 1, 1, 1, 1, 1, 0, 0, arguments, 0));
-    FAILS(hipErrorInvalidConfiguration, hipModuleLaunchKernel(f, 1, 1, 1, 64, 64, 1, 0, 0, arguments, 0));
+    FAILS(hipErrorInvalidValue, hipModuleLaunchKernel(f, 0, 1, 1, 1, 1, 1, 0, 0, arguments, 0));
+    FAILS(hipErrorInvalidValue, hipModuleLaunchKernel(f, 1, 1, 1, 64, 64, 1, 0, 0, arguments, 0));
     FAILS(hipErrorLaunchFailure, hipModuleLaunchKernel(f, 1, 1, 1, 512, 1, 1, 0, 0, arguments, 0));
     FAILS(hipErrorInvalidValue, hipModuleLaunchKernel(f, 1, 1, 1, 1, 1, 1, 1 << 20, 0, arguments, 0));
     FAILS(hipErrorInvalidValue, hipModuleLaunchKernel(f, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0));

@@ -42,7 +42,11 @@ hipStream_t new_stream(unsigned flags) {
 
 void append(hipStream_t stream, int *place, int digit) {
     void *arguments[] = {&place, &digit};
+    int current;
+    OK(hipGetDevice(&current));
+    OK(hipSetDevice(hipGetStreamDeviceId(stream)));
     OK(hipModuleLaunchKernel(kernel("append"), 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    OK(hipSetDevice(current));
 }
 
 static void wait_for(void *gate) {

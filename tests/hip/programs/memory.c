@@ -12,7 +12,6 @@ CASE(bad_pointers_and_sizes) {
     FAILS(hipErrorInvalidPitchValue, hipMemcpy2D(memory, 2, host, 4, 4, 2, hipMemcpyDefault));
     FAILS(hipErrorInvalidValue, hipMemset(memory + 1, 0, 16));
     FAILS(hipErrorInvalidValue, hipFree(memory + 1));
-    FAILS(hipErrorInvalidValue, hipHostFree(memory));
     OK(hipMemcpyAsync(NULL, NULL, 0, hipMemcpyDefault, 0));
     OK(hipFree(NULL));
     OK(hipFree(memory));

@@ -4,8 +4,7 @@ from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.hip.server.api import api
 from pytest_rocemu.hip.server.status import Status
 from pytest_rocemu.hip.server.thread import Thread
-
-_PATIENCE_SECONDS = 0.25
+from pytest_rocemu.runtime.streams import let_finish
 
 
 @api(needs_gpu=False)
@@ -32,17 +31,8 @@ def hipExtGetLastError(thread: Thread) -> int:
 @api(needs_gpu=False)
 def rocemu_exit(thread: Thread) -> None:
     """Let queued kernels finish, so that their faults count; but not streams that are stuck."""
-    node = thread.program.node
-    tails = [queue.tail() for gpu in thread.program.gpus for queue in gpu.queues.copy()]
-    for tail in tails:
-        tail.stream.awaited = tail.position
-        tail.release()
-    before = None
-    while not node.wait_until(lambda: all(tail.reached() for tail in tails), _PATIENCE_SECONDS):
-        progress = [tail.stream.completed for tail in tails]
-        if progress == before and not node.dispatcher.busy:
-            break
-        before = progress
+    program = thread.program
+    let_finish(program.node, [queue.tail() for gpu in program.gpus for queue in gpu.queues.copy()])
     failures = {gpu.failed_collective for gpu in thread.program.gpus if gpu.failed_collective}
     for unheard in failures - thread.program.known_collective_errors:
         thread.program.failed(RocemuError(f"RCCL: {unheard}"))
