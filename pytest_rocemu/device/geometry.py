@@ -18,6 +18,10 @@ class BadGeometry(RocemuError):
     """No kernel can have this grid, block or cluster."""
 
 
+class EmptyGrid(BadGeometry):
+    pass
+
+
 def checked_grid(name: str, target: Target, work_items: Dim3, block: Dim3, cluster: Dim3) -> Dim3:
     """The workgroups along each axis."""
     (x, y, z), (width, height, depth) = work_items, block
@@ -30,7 +34,7 @@ def checked_grid(name: str, target: Target, work_items: Dim3, block: Dim3, clust
         )
     grid = -(-x // width), -(-y // height), -(-z // depth)
     if min(grid) < 1:
-        raise BadGeometry(f"{name}: every extent of grid must be at least 1: {grid}")
+        raise EmptyGrid(f"{name}: every extent of grid must be at least 1: {grid}")
     if max(work_items) > MAX_WORK_ITEMS:
         raise BadGeometry(
             f"{name}: grid {grid} of block {block} has over {MAX_WORK_ITEMS:,} "

@@ -43,7 +43,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--rocemu-cuda", action="store_true", help=summary)
     parser.addini("rocemu_cuda", summary, type="bool", default=False)
     add(
-        "--rocemu-gpus", type=int, default=1, metavar="N", help="how many cuda devices (default: 1)"
+        "--rocemu-gpus",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many GPUs torch and CTest's tests see (default: 1)",
     )
     add(
         "--rocemu-torch-ops",

@@ -41,7 +41,7 @@ def rocemu_run(
             [*words, *arguments],
             rocemu_target,
             device_options=device_options(request.node),
-            on_end=functools.partial(_list_failed_calls, request.node),
+            on_end=functools.partial(list_failed_calls, request.node, ""),
             **options,
         )
         if check:
@@ -54,11 +54,11 @@ def rocemu_run(
     _check_unread(unchecked)  # Those that other fixtures ran as they ended.
 
 
-def _list_failed_calls(item: pytest.Item, result: ProgramResult) -> None:
+def list_failed_calls(item: pytest.Item, name: str, result: ProgramResult) -> None:
     lines = (
         text + f" ({count} times)" * (count > 1) for text, count in result.failed_calls.items()
     )
-    item.add_report_section("call", f"failed calls of {result.args[0]}", "\n".join(lines))
+    item.add_report_section("call", f"failed calls of {name or result.args[0]}", "\n".join(lines))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -165,3 +165,28 @@ def test_a_failed_assertion_faults(module):
 def test_printf(module, capfd):
     module["prints"].launch(grid=1, block=2, args=(1.5,))
     assert sorted(capfd.readouterr().out.splitlines()) == ["0: 1.5 done", "1: 1.5 done"]
+
+
+def small_types(target):
+    index = np.arange(64)
+    x = ((index - 30) * (index * index / 128)).astype(np.float32)
+    formats = ("e4m3fnuz", "e5m2fnuz") if target.arch == "gfx942" else ("e4m3fn", "e5m2")
+    types = [getattr(ml_dtypes, f"float8_{name}") for name in formats]
+    limits = [float(ml_dtypes.finfo(each).max) for each in types]
+    saturated = [x.clip(-top, top).astype(each) for each, top in zip(types, limits, strict=True)]
+    z = (x + 2j) * (1 - 3j) / 2j
+    return np.array([*saturated, z.real, z.imag, np.full(64, 5), np.full(64, np.pi)], np.float32)
+
+
+def test_fp8_and_complex_numbers(rocemu):
+    out = rocemu.zeros((6, 64), np.float32)
+    rocemu.compile(SOURCE.with_name("small_types.hip"))["convert"].launch(1, 64, (out,))
+    assert_array_equal(out.numpy(), small_types(rocemu.target))
+
+
+@pytest.mark.plat_cdna3_rocm
+@pytest.mark.plat_rdna4_rocm
+def test_the_same_headers_serve_programs(rocemu_hipcc, rocemu_run, rocemu_target):
+    result = rocemu_run(rocemu_hipcc("kernels/small_types.hip", flags=["-DPROGRAM"]))
+    printed = np.array(result.stdout.split(), np.float32).reshape(6, 64)
+    assert_array_equal(printed, small_types(rocemu_target))

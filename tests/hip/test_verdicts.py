@@ -18,6 +18,7 @@ int main(int, char **words) {
   if (way == "refused, then other calls") (void)hipDeviceSynchronize();
   if (way == "refused and fetched") return hipGetLastError() == hipSuccess;
   if (way == "refused and peeked at") return hipPeekAtLastError() == hipSuccess;
+  if (way == "empty") nothing<<<0, 1>>>();
   if (way == "returned") return !hipLaunchKernel((void *)nothing, 1, 4096, nullptr, 0, 0);
   if (way == "other") for (int i = 0; i < 3; i++) (void)hipSetDevice(9);
   if (way == "poison") {
@@ -49,8 +50,10 @@ def test_it_fails_the_run(program, way, report):
     assert run_program([program, way], "gfx942", allow_faults=True).returncode == 0
 
 
-@pytest.mark.parametrize("way", ["refused and fetched", "refused and peeked at", "returned"])
-def test_a_refusal_that_the_program_was_told_of_is_its_own_affair(program, way):
+@pytest.mark.parametrize(
+    "way", ["refused and fetched", "refused and peeked at", "returned", "empty"]
+)
+def test_a_refusal_that_was_told_or_lost_no_work_is_the_programs_affair(program, way):
     result = run_program([program, way], "gfx942")
     assert result.returncode == 0
     ((call, count),) = result.failed_calls.items()

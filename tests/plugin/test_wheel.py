@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_rocemu.plugin import require_module, require_program
-from tests.support.projects import write_scale_example
+from pytest_rocemu.plugin import require_program
+from tests.support.projects import build_wheel, write_scale_example
 
 pytestmark = pytest.mark.postsubmit
 
@@ -23,12 +23,7 @@ def run(*command, folder):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Built by way of the source distribution, which must therefore be complete too."""
-    require_module("build", extra="dev")
-    folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--outdir", folder, folder=ROOT)
-    (built,) = folder.glob("*.whl")
-    return built
+    return build_wheel(tmp_path_factory.mktemp("dist"))
 
 
 @pytest.fixture
@@ -37,9 +32,9 @@ def git_url():
     return f"git+{ROOT.as_uri()}"
 
 
-def test_the_wheel_carries_the_data_under_one_name(wheel):
+def test_the_wheel_carries_the_data_under_one_folder(wheel):
     names = zipfile.ZipFile(wheel).namelist()
-    assert all(name.startswith("pytest_rocemu") for name in names)
+    assert [name for name in names if not name.startswith("pytest_rocemu")] == ["rocemu.pth"]
     assert "pytest_rocemu/py.typed" in names
     for folder in ("configs", "suites", "workloads"):
         files = (path for path in (ROOT / folder).rglob("*") if path.is_file())

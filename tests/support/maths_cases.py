@@ -15,7 +15,7 @@ class _LongDouble(ctypes.c_longdouble):
     """ctypes rounds a result to double unless its type is a subclass."""
 
 
-def _from_libm(name):
+def from_libm(name):
     def reference(*arguments):
         function = _LIBM[name + "l"]
         function.argtypes, function.restype = [ctypes.c_longdouble] * len(arguments), _LongDouble
@@ -43,10 +43,10 @@ _EXACT_BINARY = "fmod remainder fdim copysign"
 
 # By name: the reference, the number of arguments, and the error allowed in ulp.
 FUNCTIONS = {
-    **{name: (_from_libm(name), 1, 4) for name in _UNARY.split()},
-    **{name: (_from_libm(name), 1, 0.501) for name in _EXACT_UNARY.split()},
-    **{name: (_from_libm(name), 2, 0.501) for name in _EXACT_BINARY.split()},
-    **{name: (_from_libm(name), 2, 2) for name in ("pow", "atan2", "hypot")},
+    **{name: (from_libm(name), 1, 4) for name in _UNARY.split()},
+    **{name: (from_libm(name), 1, 0.501) for name in _EXACT_UNARY.split()},
+    **{name: (from_libm(name), 2, 0.501) for name in _EXACT_BINARY.split()},
+    **{name: (from_libm(name), 2, 2) for name in ("pow", "atan2", "hypot")},
     "rsqrt": (lambda x: 1 / np.sqrt(x), 1, 2),
     "sinpi": (_sinpi, 1, 2),
     "cospi": (_cospi, 1, 2),

@@ -1,5 +1,11 @@
 """Small pytest projects, run under `pytester`."""
 
+import sys
+from pathlib import Path
+
+from pytest_rocemu.plugin import require_module
+from tests.support.commands import output
+
 ARCHITECTURES = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250"]
 
 
@@ -30,3 +36,11 @@ def test_scale(rocemu):
     scale.launch(grid=4, block=256, args=(x, 3.0, 1000))
     np.testing.assert_array_equal(x.numpy(), 3)
 """)
+
+
+def build_wheel(folder):
+    """By way of the source distribution, which must therefore be complete too."""
+    require_module("build", extra="dev")
+    output(sys.executable, "-m", "build", "--outdir", folder, cwd=Path(__file__).parents[2])
+    (built,) = folder.glob("*.whl")
+    return built

@@ -64,17 +64,23 @@ class History:
                 return False
         return self._is_on
 
-    def note(self, timeline: Timeline, name: Name, footprint: Callable[[], Footprint]) -> None:
-        """An operation whose bytes are known beforehand."""
+    def note(
+        self,
+        timeline: Timeline,
+        name: Name,
+        footprint: Callable[[], Footprint],
+        party: object = None,
+    ) -> None:
+        """An operation whose bytes are known beforehand. Those of one party never conflict."""
         if self.must_follow(timeline):
             known = footprint()
-            with self._lock, self.running(timeline, name, lambda: known):
-                pass
+            with self._lock, self.running(timeline, name, lambda: known) as operation:
+                operation.party = party or operation.party
 
     @contextmanager
     def running(
         self, timeline: Timeline, name: Name, footprint: Callable[[], Footprint]
-    ) -> Iterator[None]:
+    ) -> Iterator[Operation]:
         """An operation whose bytes become known as it runs."""
         with self._lock:
             operation = Operation(name, timeline, next(ticks))
@@ -82,7 +88,7 @@ class History:
             self.everything = {**self.everything, timeline.number: operation.tick}
             self._running[operation] = footprint
         try:
-            yield
+            yield operation
         finally:
             with self._lock:
                 del self._running[operation]
@@ -113,7 +119,8 @@ class History:
                 self._enter(chunk, _Trace(operation, touch, bits), suspects)
         signallers = self._all_signallers() if suspects else []
         for other, conflict in suspects.items():
-            if not any(each.may_have_ordered(other, operation) for each in signallers):
+            is_excused = any(each.may_have_ordered(other, operation) for each in signallers)
+            if not is_excused and other.party is not operation.party:
                 self._report(conflict)
 
     def _enter(self, chunk: int, new: _Trace, suspects: dict[Operation, Conflict]) -> None:

@@ -26,6 +26,7 @@ class Operation:
         """When it started."""
         self.submitted = timeline.submitted or tick
         self.clock: Clock = {}
+        self.party = object()
 
     def follows(self, other: "Operation") -> bool:
         return self.clock.get(other.timeline.number, 0) >= other.tick

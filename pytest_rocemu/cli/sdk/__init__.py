@@ -34,6 +34,7 @@ def main(arguments: list[str]) -> int:
     print(f"# {machine.gpus} x {machine.target.product} ({machine.target.arch})")
     variables = dict.fromkeys(("ROCM_PATH", "ROCM_ROOT"), str(root))
     variables["THEROCK_BIN_DIR"] = str(root / "bin")
+    variables["HIP_PLATFORM"] = "amd"  # or CMake asks whichever hipconfig is on PATH
     prefixes = str(root), *os.environ.get("CMAKE_PREFIX_PATH", "").split(":")
     variables["CMAKE_PREFIX_PATH"] = ":".join(dict.fromkeys(filter(None, prefixes)))
     if (root / "llvm").is_dir():

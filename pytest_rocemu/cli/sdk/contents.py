@@ -15,6 +15,12 @@ from pytest_rocemu.library.machine import VARIABLE, Machine
 from pytest_rocemu.owned_files import names_in
 from pytest_rocemu.targets import find_target
 from pytest_rocemu.toolchain.headers import SHARED_FOLDER, amd_headers, barriers, hip_version
+from pytest_rocemu.toolchain.programs.command_line import (
+    FOR_HOST_ONLY,
+    HARMLESS,
+    HOST_ONLY,
+    RETIRED,
+)
 from pytest_rocemu.toolchain.programs.compilers import (
     SDK_VARIABLE,
     Clang,
@@ -32,6 +38,10 @@ _DRIVERS = {"clang": "gcc", "clang++": "g++", "clang-cpp": "cpp"}
 _LLVM_TOOLS = "clang-offload-*", "llvm-*", "lld", "ld.lld", "llc", "opt"
 _LLVM_FOLDERS = "llvm/bin", "lib/llvm/bin"
 _EACH_WORD = 'for word do shift; case $word in {} ;; esac; set -- "$@" "$word"; done'
+_DRIVER_EDITS = (
+    f"-parallel-jobs=*) continue ;; {RETIRED}) word={HARMLESS} ;; "
+    f'{"|".join(HOST_ONLY)}) set -- "$@" {FOR_HOST_ONLY}'
+)
 # AMD's builds name the host as x86_64-unknown-linux, which LLVM no longer takes.
 _WHOLE_TRIPLE = r"""*-targets=*) word=$(printf %s "$word" | sed -E 's/-linux(,|$)/-linux-gnu\1/')"""
 _HEADER_NAMES = {
@@ -121,7 +131,7 @@ def _compiler(root: Path, clang: Clang) -> Files:
         places = (f"{folder}/{amd}{name}" for folder in _LLVM_FOLDERS for amd in ("", "amd"))
         for place in (*places, f"bin/amd{name}"):
             command = f'{shlex.quote(str(clang.program))} --driver-mode={mode} {quietly} "$@"'
-            yield _script(place, _EACH_WORD.format("-parallel-jobs=*) continue"), f"exec {command}")
+            yield _script(place, _EACH_WORD.format(_DRIVER_EDITS), f"exec {command}")
     tools = [tool for pattern in _LLVM_TOOLS for tool in clang.program.parent.glob(pattern)]
     for tool in (*tools, root / "bin/amdgpu-arch", root / "bin/offload-arch"):
         edits = [_EACH_WORD.format(_WHOLE_TRIPLE)] * (tool.name == "clang-offload-bundler")

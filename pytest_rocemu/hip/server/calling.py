@@ -17,7 +17,8 @@ _OWN_STREAM_SUFFIX = "_spt"
 
 def call(thread: Thread, name: str, words: Sequence[int]) -> None:
     result, status, explanation = None, Status.SUCCESS, ""
-    is_from_stub, thread.is_in_stub = thread.is_in_stub, name == "__hipPopCallConfiguration"
+    is_dropped = thread.is_in_stub or name == "hipLaunchByPtr"
+    thread.is_in_stub = name == "__hipPopCallConfiguration"
     if tracer := thread.program.tracer:
         tracer.enter(name, thread.program.pid, thread.id)
     current_call.set(name)
@@ -27,6 +28,7 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
         result = _dispatch(thread, name, words)
     except HipError as error:
         status, explanation = error.status, error.explanation
+        is_dropped &= error.loses_work
     except OutOfMemory:
         status = Status.OUT_OF_MEMORY
     except RocemuError as error:
@@ -43,7 +45,7 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
         result = thread.last_status = status
         if status not in (Status.SUCCESS, Status.NOT_READY):
             thread.last_error = status
-            _note_failure(thread, name, explanation, is_from_stub or name == "hipLaunchByPtr")
+            _note_failure(thread, name, explanation, is_dropped)
     if tracer:  # before the program goes on, and perhaps crashes
         tracer.leave(result, arguments_of(name.removesuffix(_OWN_STREAM_SUFFIX), words))
     thread.program.console.deliver(thread.remote)

@@ -6,7 +6,7 @@ import operator
 import struct
 from collections.abc import Sequence
 
-from pytest_rocemu.device.geometry import BadGeometry
+from pytest_rocemu.device.geometry import BadGeometry, EmptyGrid
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.gpu import Gpu
@@ -33,7 +33,9 @@ class Kernel(Work):
         try:
             self.plan = Plan(kernel, geometry, arguments)
         except BadGeometry as error:
-            raise HipError(Status.INVALID_CONFIGURATION, error) from None
+            refusal = HipError(Status.INVALID_CONFIGURATION, error)
+            refusal.loses_work = not isinstance(error, EmptyGrid)
+            raise refusal from None
         except BlockRefused as error:
             raise HipError(Status.LAUNCH_FAILURE, error) from None
 

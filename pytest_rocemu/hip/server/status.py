@@ -53,6 +53,9 @@ class Status(enum.IntEnum):
 class HipError(Exception):
     """Ends a call with `status`. An explanation goes to the program's stderr, once."""
 
+    loses_work = True
+    """If it ends a launch: whether there was anything to run."""
+
     def __init__(self, status: Status, explanation: object = "") -> None:
         self.status = status
         self.explanation = str(explanation)

@@ -102,8 +102,8 @@ class Batch(Work):
             return self._withdraw(f"gave up after another failure ({error})")
         for communicator in communicators:
             history.learn(timeline, communicator.clock)
-        for request in self._requests:
-            history.note(timeline, Name.of_call(request.name), request.footprint)
+        for request, part in zip(self._requests, parts, strict=True):
+            history.note(timeline, Name.of_call(request.name), request.footprint, part.meeting)
 
     def _withdraw(self, reason: str) -> None:
         for comm in self._comms:

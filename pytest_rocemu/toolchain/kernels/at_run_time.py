@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_rocemu.cache import digest
 from pytest_rocemu.errors import CompileError
 from pytest_rocemu.toolchain.headers import INCLUDE_FOLDER, SHARED_FOLDER
 from pytest_rocemu.toolchain.kernels.declarations import declared_names, outline, without_comments
@@ -66,11 +67,10 @@ class RuntimeSource:
         wave_size = 32 if is_narrow and "-mwavefrontsize64" not in options else 64
         command = [*find_toolchain().clang, "-nogpulib", "-nostdlibinc", "-Qunused-arguments"]
         command += [*hip_arguments(architecture), "-std=gnu++17", "-O3", "-gline-tables-only"]
-        command += [
-            "-fno-crash-diagnostics",
-            "-D__HIPCC_RTC__",
-            f"-D__ROCEMU_WAVE_SIZE={wave_size}",
-        ]
+        command += ["-D__HIPCC_RTC__", f"-D__ROCEMU_WAVE_SIZE={wave_size}"]
+        # Parts that are linked need different ids, which clang would make from their one path.
+        unit = digest(*map(os.fsencode, (self.name, self.text, *self.headers.values(), *options)))
+        command += ["-fno-crash-diagnostics", f"-cuid={unit}"]
         # Before the options, which may name a ROCm's headers.
         command += [f"-I{INCLUDE_FOLDER}", f"-I{SHARED_FOLDER}", "--system-header-prefix=hip/"]
         command += [f"-idirafter{folder}" for folder in cxx_library_folders()]

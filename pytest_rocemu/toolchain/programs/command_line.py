@@ -11,6 +11,8 @@ from pytest_rocemu.errors import RocemuError
 _SOURCE_SUFFIXES = (".hip", ".cu", ".cpp", ".cc", ".cxx", ".c++")
 _ARCHITECTURE_OPTIONS = ("--offload-arch", "--amdgpu-target", "--cuda-gpu-arch")
 _ONLY_FOR_AMDS_CLANG = ("-parallel-jobs",)  # They change nothing in the output.
+# AMD's clang still takes this after -Xclang. Ours always does what it asks for.
+RETIRED, HARMLESS = "-fallow-half-arguments-and-returns", "-Wno-unknown-warning-option"
 _TAKE_A_VALUE = (
     *("-I", "-D", "-U", "-L", "-l", "-MF", "-MT", "-MQ", "-include", "-imacros", "-isystem"),
     *("-iquote", "-idirafter", "-isysroot", "-mllvm", "-target", "-Xclang", "-Xlinker"),
@@ -21,6 +23,9 @@ _FOR_THE_PREPROCESSOR = (
     *("-isystem", "-iquote", "-idirafter"),
 )
 _DEVICE_ONLY = ("--offload-device-only", "--cuda-device-only")
+HOST_ONLY = ("--offload-host-only", "--cuda-host-only")
+# Builds that join host and device code by hand name the bundle __hip_fatbin, with no suffix.
+FOR_HOST_ONLY = "-fuse-cuid=none"
 _STOP_BEFORE_LINKING = ("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", *_DEVICE_ONLY)
 # Options that read no file but headers, and write none but the output.
 _CACHEABLE = (
@@ -72,8 +77,12 @@ class CommandLine:
                 value_of(option, joined)
             elif word == "--genco":
                 line._add_option(_DEVICE_ONLY[0])
+            elif word in HOST_ONLY:
+                line._add_option(word)
+                line._add_option(FOR_HOST_ONLY)
             elif word in _TAKE_A_VALUE:
-                line._add_option(word, value_of(word, ""))
+                value = value_of(word, "")
+                line._add_option(word, HARMLESS if value == RETIRED else value)
             elif word.startswith(("-", "@")) and word != "-":
                 line._add_option(word)
             else:

@@ -79,6 +79,8 @@ typedef enum {
     ncclBfloat16,
     ncclFloat8e4m3,
     ncclFloat8e5m2,
+    ncclFp8E4M3 = ncclFloat8e4m3, /* RCCL's names before NCCL had these types */
+    ncclFp8E5M2 = ncclFloat8e5m2,
     ncclNumTypes,
     ncclChar = ncclInt8,
     ncclInt = ncclInt32,
