@@ -1,6 +1,7 @@
 """`rocemu hipcc`, which is also the SDK folder's `hipcc`."""
 
 import os
+import shlex
 import subprocess
 import sys
 
@@ -28,7 +29,10 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(_USAGE, file=sys.stdout if arguments else sys.stderr)
         return 0 if arguments else 2
-    line = CommandLine.parse(_with_targets_spelt_out(arguments))
+    line = CommandLine.parse(words := _with_targets_spelt_out(_split_like_hipcc(arguments)))
+    for stage, applies in {"COMPILE": line.sources, "LINK": line.links}.items():
+        if applies and (more := os.environ.get(f"HIPCC_{stage}_FLAGS_APPEND")):
+            line = CommandLine.parse(words := [*words, *shlex.split(more)])
     named = line.architectures or (os.environ.get("HCC_AMDGPU_TARGET") or "native").split(",")
     line.architectures = [
         architecture
@@ -43,6 +47,12 @@ def main(arguments: list[str]) -> int:
         return 0
     sys.stderr.write(run_hipcc(line))
     return 0
+
+
+def _split_like_hipcc(arguments: list[str]) -> list[str]:
+    """AMD's passes its arguments through a shell, so builds put several architectures in one."""
+    lists = (each.split() if "--offload-arch=" in each else [each] for each in arguments)
+    return [word for words in lists for word in words]
 
 
 def _with_targets_spelt_out(arguments: list[str]) -> list[str]:

@@ -15,12 +15,15 @@ from pytest_rocemu.toolchain.kernels.declarations import declared_names, outline
 from pytest_rocemu.toolchain.kernels.options import hip_arguments
 from pytest_rocemu.toolchain.kernels.preamble import preamble
 from pytest_rocemu.toolchain.kernels.source import Source
+from pytest_rocemu.toolchain.programs.compilers import HostLibraries, find_clang
 from pytest_rocemu.toolchain.tools import cxx_library_folders, find_toolchain, run_for_messages
 
 _ARCHITECTURE = re.compile(r"--(?:offload-arch|gpu-architecture|amdgpu-target)=(.*)")
 _WITHOUT_EFFECT = "-hip-pch"
 # hipRTC's own header leaves these to the source.
 _TYPEDEFS = re.compile(r"u?int(\d+|ptr|max)_t|size_t|ptrdiff_t|u(char|short|int|long)")
+# These rest on the insides of AMD's headers, so they get the compiler of whole programs.
+_AMDS_LIBRARY = re.compile(r'#\s*include\s*[<"](rocwmma|rocprim|hipcub|thrust|rocrand|hiprand)/')
 _NAME_HOLDER = "__rocemu_name_"
 _HELD_NAME = re.compile(rf'^@{_NAME_HOLDER}(\d+) = .*?@"?([\w.$]+)', re.MULTILINE)
 
@@ -63,25 +66,34 @@ class RuntimeSource:
         return compiled
 
     def _command(self, scratch: Path, options: list[str], architecture: str) -> list[str]:
+        if _AMDS_LIBRARY.search(self.text) and (clang := find_clang()):
+            nothing = HostLibraries(scratch, lambda: scratch)
+            command = [*clang.command([architecture.partition(":")[0]], nothing, scratch), "-xhip"]
+            command += ["--offload-device-only", "--no-gpu-bundle-output", "-fvisibility=protected"]
+            command += ["-emit-llvm", f"--offload-arch={architecture}"]
+            return [*command, *self._unit(options), *self._write_files(scratch), *options]
         is_narrow = re.match(r"gfx1\d\d\d|gfx1\d-", architecture)
         wave_size = 32 if is_narrow and "-mwavefrontsize64" not in options else 64
         command = [*find_toolchain().clang, "-nogpulib", "-nostdlibinc", "-Qunused-arguments"]
         command += [*hip_arguments(architecture), "-std=gnu++17", "-O3", "-gline-tables-only"]
         command += ["-D__HIPCC_RTC__", f"-D__ROCEMU_WAVE_SIZE={wave_size}"]
-        # Parts that are linked need different ids, which clang would make from their one path.
-        unit = digest(*map(os.fsencode, (self.name, self.text, *self.headers.values(), *options)))
-        command += ["-fno-crash-diagnostics", f"-cuid={unit}"]
+        command += self._unit(options)
         # Before the options, which may name a ROCm's headers.
         command += [f"-I{INCLUDE_FOLDER}", f"-I{SHARED_FOLDER}", "--system-header-prefix=hip/"]
         command += [f"-idirafter{folder}" for folder in cxx_library_folders()]
-        return [*command, *self._write_files(scratch), *options]
-
-    def _write_files(self, scratch: Path) -> list[str]:
-        """Gives the arguments that name them."""
         texts = "\n".join([self.text, *self.headers.values()])
         own_names = declared_names(outline(without_comments(texts)))
         lines = [preamble(Source(os.fsencode(texts), "hip"), [], own_names)]
         lines += [f"#define {name} __own_{name}" for name in filter(_TYPEDEFS.fullmatch, own_names)]
+        return [*command, *self._write_files(scratch, lines), *options]
+
+    def _unit(self, options: list[str]) -> list[str]:
+        # Parts that are linked need different ids, which clang would make from their one path.
+        unit = digest(*map(os.fsencode, (self.name, self.text, *self.headers.values(), *options)))
+        return ["-fno-crash-diagnostics", f"-cuid={unit}"]
+
+    def _write_files(self, scratch: Path, lines: Sequence[str] = ()) -> list[str]:
+        """Gives the arguments that name them. `lines` come before the source."""
         holders = (
             f'extern "C" __device__ const void* const {_NAME_HOLDER}{at} = (const void*)({name});'
             for at, name in enumerate(self.expressions)
