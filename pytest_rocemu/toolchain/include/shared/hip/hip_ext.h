@@ -24,21 +24,19 @@ hipError_t hipHccModuleLaunchKernel(__ROCEMU_LAUNCH_IN_THREADS);
 }
 
 template <class... Parameters>
-struct __rocemu_launch {
-  template <class... Settings>
-  static void with(const void* kernel, dim3 grid, dim3 block, Parameters... values, Settings... rest) {
+inline auto __rocemu_launcher(void (*kernel)(Parameters...)) {
+  return [kernel](dim3 grid, dim3 block, Parameters... values, auto... rest) {
     void* pointers[] = {(void*)&values..., nullptr};
-    (void)hipExtLaunchKernel(kernel, grid, block, pointers, rest...);
-  }
-};
+    (void)hipExtLaunchKernel((const void*)kernel, grid, block, pointers, rest...);
+  };
+}
 
-template <class... Parameters, class... Arguments>
-inline void hipExtLaunchKernelGGL(void (*kernel)(Parameters...), const dim3& grid,
-                                  const dim3& block, uint32_t sharedBytes, hipStream_t stream,
-                                  hipEvent_t start, hipEvent_t stop, uint32_t flags,
-                                  Arguments... arguments) {
-  __rocemu_launch<Parameters...>::with((const void*)kernel, grid, block, arguments..., sharedBytes,
-                                       stream, start, stop, flags);
+// If the kernel is a template, the arguments choose its instance.
+template <class... Arguments, class Kernel = void (*)(Arguments...)>
+inline void hipExtLaunchKernelGGL(Kernel kernel, const dim3& grid, const dim3& block,
+                                  uint32_t sharedBytes, hipStream_t stream, hipEvent_t start,
+                                  hipEvent_t stop, uint32_t flags, Arguments... arguments) {
+  __rocemu_launcher(kernel)(grid, block, arguments..., sharedBytes, stream, start, stop, flags);
 }
 #endif
 
