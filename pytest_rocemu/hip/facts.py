@@ -9,6 +9,7 @@ INT_MAX = (1 << 31) - 1
 HIP_VERSION = (7, 1)  # Of the API.
 RCCL_VERSION = (2, 27, 7)  # Of the API, as in `include/rccl/rccl.h`.
 
+MAX_GRID = (INT_MAX, 1 << 16, 1 << 16)
 _ALWAYS_TRUE = """canMapHostMemory canUseHostPointerForRegisteredMem canUseStreamWaitValue
     concurrentKernels concurrentManagedAccess cooperativeLaunch deviceOverlap
     directManagedMemAccessFromHost fineGrainSupport globalL1CacheSupported hostNativeAtomicSupported
@@ -27,7 +28,6 @@ def device_facts(target: Target, index: int) -> dict[str, Any]:
     major, minor, stepping = target.isa_version
     waves = target.max_waves_per_cu * target.cus_per_wgp
     registers = target.vgprs_per_simd * target.wave_size * target.simds_per_cu * target.cus_per_wgp
-    max_grid = (INT_MAX, 1 << 16, 1 << 16)
     return dict.fromkeys(_ALWAYS_TRUE.split(), 1) | {
         "name": target.marketing_name.encode()[:255],
         "uuid": uuid(target, index).encode(),
@@ -51,9 +51,9 @@ def device_facts(target: Target, index: int) -> dict[str, Any]:
         "warpSize": target.wave_size,
         "maxThreadsPerBlock": target.max_workgroup_size,
         "maxThreadsDim": (target.max_workgroup_size,) * 3,
-        "maxGridSize": max_grid,
-        "maxGridX": max_grid[0],
-        "maxGridYZ": max_grid[1],
+        "maxGridSize": MAX_GRID,
+        "maxGridX": MAX_GRID[0],
+        "maxGridYZ": MAX_GRID[1],
         "maxThreadsPerMultiProcessor": waves * target.wave_size,
         "maxBlocksPerMultiProcessor": waves,
         "regsPerBlock": registers,

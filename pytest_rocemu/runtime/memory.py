@@ -54,6 +54,8 @@ class Allocation:
     flags: int = 0
     guests: frozenset[int] = frozenset()
     """GPUs that may touch it even without peer access."""
+    copiers: frozenset[int] = frozenset()
+    """GPUs whose streams have copied it. ROCm keeps memory alive for such copies."""
     is_the_clients: bool = False
     """Whether the client asked for it, and is to free it."""
     is_being_freed: bool = False

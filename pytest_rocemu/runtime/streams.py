@@ -36,6 +36,9 @@ class Marker:
     def reached(self) -> bool:
         return self.stream.completed >= self.position
 
+    def was_awaited(self) -> bool:
+        return self.reached() and self.stream.awaited >= self.position
+
     def release(self) -> None:
         """Stop holding back the work before it."""
         self.stream.release(self.position)
@@ -119,13 +122,17 @@ class Stream:
                 self._released = max(self._released, position)
                 self._more_work.notify()
 
+    def follows(self, marker: Marker) -> bool:
+        other = marker.stream
+        return other is self or marker.position <= self._follows.get(other._own.number, 0)
+
     def wait_for(self, marker: Marker) -> None:
         """Later work starts once `marker` is reached."""
         other, history = marker.stream, self.node.history
         with self._more_work:
-            if other is self or marker.position <= self._follows.get(other._own.number, 0):
+            if self.follows(marker):
                 return
-            if other.node is self.node and marker.position <= min(other.awaited, other.completed):
+            if other.node is self.node and marker.was_awaited():
                 return history.learn(history.host, marker.clock)
             self._follows[other._own.number] = marker.position
             self.submit(functools.partial(self._follow, marker))

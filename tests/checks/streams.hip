@@ -301,6 +301,24 @@ CORRECT(another_thread_has_waited) {
   copy<<<1, N, 0, b>>>(y, x);
 }
 
+CORRECT(threads_share_a_stream) {
+  auto work = [] {
+    int pageable[N];
+    for (int round = 0; round < 50; round++) {
+      fill<<<1, N, 0, a>>>(x, round);
+      OK(hipMemcpyAsync(pageable, x, BYTES, hipMemcpyDeviceToHost, a));
+    }
+  };
+  std::thread other(work);
+  work(), other.join();
+}
+
+CORRECT(freeing_what_another_gpu_copies) {
+  int *other;
+  OK(hipSetDevice(1) || hipMalloc(&other, BYTES) || hipSetDevice(0));
+  OK(hipMemcpyPeerAsync(other, 1, x, 0, BYTES, a) || hipFree(other));
+}
+
 CORRECT(destroying_a_stream_waits) {
   fill<<<1, N, 0, a>>>(x, 1);
   OK(hipStreamDestroy(a));

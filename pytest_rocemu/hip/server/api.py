@@ -11,9 +11,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pytest_rocemu.device.records import Dim3
 from pytest_rocemu.hip.server.code import Function
+from pytest_rocemu.hip.server.event import Event
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.handles import Handle
-from pytest_rocemu.hip.server.status import require
+from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
 
@@ -52,6 +53,24 @@ Dimensions = Annotated[Dim3, Decoder(_dim3, words=2)]
 """A `dim3`."""
 Triple = Annotated[Dim3, Decoder(lambda _, *xyz: tuple(w & 0xFFFFFFFF for w in xyz), words=3)]
 """Three unsigned arguments."""
+
+
+def _or_else(kind: type, status: Status) -> Decoder:
+    """Some calls give another error than most do for a bad argument of that kind."""
+
+    def decode(thread: Thread, word: int) -> Any:
+        try:
+            return _decoder(kind).decode(thread, word)
+        except HipError:
+            raise HipError(status) from None
+
+    return Decoder(decode)
+
+
+GpuValue = Annotated[Gpu, _or_else(Gpu, Status.INVALID_VALUE)]
+EventValue = Annotated[Event, _or_else(Event, Status.INVALID_VALUE)]
+LivingStream = Annotated[Stream, _or_else(Stream, Status.INVALID_HANDLE)]
+ModuleFunction = Annotated[Function, _or_else(Function, Status.INVALID_HANDLE)]
 
 
 def pointer_to(layout: Any) -> Decoder:

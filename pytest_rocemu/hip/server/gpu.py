@@ -70,8 +70,8 @@ class Gpu:
     def empty_pools(self) -> None:
         for pool in self.pools.copy():
             for spare in pool.spares.copy():
-                if spare.queue and not spare.is_idle:
-                    spare.queue.tail().wait(self.process.node)
+                if spare.end:
+                    spare.end.wait(self.process.node)
             pool.trim(0)
 
 

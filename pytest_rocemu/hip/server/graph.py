@@ -107,6 +107,10 @@ class ChildGraph(Work):
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
 
+    def may_replace(self, other: Work) -> bool:
+        own = frozen(self)
+        return isinstance(own, Sequence) and isinstance(other, Sequence) and own.is_like(other)
+
     def describe(self) -> bytes:
         return self.graph.handle.to_bytes(8, "little")
 

@@ -6,9 +6,9 @@ from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.status import Status
 from pytest_rocemu.runtime.memory import Allocation
-from pytest_rocemu.runtime.streams import Stream
+from pytest_rocemu.runtime.streams import Marker, Stream
 
-REUSES_FINISHED = 2  # hipMemPoolReuseAllowOpportunistic
+_FOLLOWS_EVENTS, _REUSES_FINISHED = 1, 2  # as in hipMemPoolAttr
 
 
 class Account:
@@ -27,7 +27,7 @@ class Spare:
     """Memory that the program has freed, although its stream may not have got that far."""
 
     allocation: Allocation
-    queue: Stream | None
+    end: Marker | None = None
     is_idle: bool = False
     is_taken: bool = False
 
@@ -49,10 +49,8 @@ class Pool(Handle):
     def reuse(self, size: int, queue: Stream) -> Allocation | None:
         """Only memory of just that size will do, as bounds are checked to the byte."""
         with self._lock:
-            takes_any_idle = self.policies.get(REUSES_FINISHED, 1)
             for spare in self.spares:
-                is_safe = spare.queue is queue or (spare.is_idle and takes_any_idle)
-                if is_safe and spare.allocation.size == size:
+                if spare.allocation.size == size and self._is_safe(spare, queue):
                     self.spares.remove(spare)
                     spare.is_taken, spare.allocation.is_being_freed = True, False
                     self.account.use(size)
@@ -62,6 +60,11 @@ class Pool(Handle):
                     self.process.memory.hand_over(spare.allocation)
                     return spare.allocation
         return None
+
+    def _is_safe(self, spare: Spare, queue: Stream) -> bool:
+        if spare.end and queue.follows(spare.end):
+            return spare.end.stream is queue or bool(self.policies.get(_FOLLOWS_EVENTS, 1))
+        return spare.is_idle and bool(self.policies.get(_REUSES_FINISHED, 1))
 
     def add(self, allocation: Allocation) -> None:
         with self._lock:

@@ -30,6 +30,9 @@ class Sequence(Work):
         self._steps.append(Step(work, after))
         return len(self._steps) - 1
 
+    def is_like(self, other: "Sequence") -> bool:
+        return [step.work.TYPE for step in self._steps] == [step.work.TYPE for step in other._steps]
+
     def submit(self, remote: Remote, stream: Worker) -> None:
         branches = self._branches()
         if not any(branches):

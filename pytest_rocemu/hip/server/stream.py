@@ -72,6 +72,10 @@ class Stream(Worker):
         wait_on_host(self.process.node, self._outstanding())
         self.gpu.check_after_waiting()
 
+    def is_idle(self) -> bool:
+        """Whether the program has waited for all that new work would follow."""
+        return all(marker.was_awaited() for marker in self._outstanding())
+
     def synchronize(self) -> None:
         wait_on_host(self.process.node, self._own_work())
         self.gpu.shrink_pools()

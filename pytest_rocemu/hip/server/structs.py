@@ -60,6 +60,9 @@ LaunchConfig = struct(
 DriverLaunchConfig = struct(
     "DriverLaunchConfig", "unsigned grid[3] block[3] shared; word stream attributes; unsigned count"
 )
+DeviceLaunch = struct(
+    "DeviceLaunch", "word function; unsigned grid[3] block[3]; word arguments shared stream"
+)
 LaunchAttribute = struct("LaunchAttribute", "int id padding; unsigned value[16]")
 FunctionAttributes = struct(
     "FunctionAttributes",

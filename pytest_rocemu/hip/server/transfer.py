@@ -127,7 +127,12 @@ class Transfer(Work, ABC):
     def run_now(self, thread: Thread, stream: Stream) -> None:
         """For a blocking call: wait for the stream, and do it on this thread."""
         stream.wait_for_turn()
-        thread.program.node.note_on_host(self.name, self.footprint)
+        with thread.program.node.lock:
+            if is_our_turn := stream.is_idle():
+                thread.program.node.note_on_host(self.name, self.footprint)
+        if not is_our_turn:  # Another thread has queued more.
+            stream.enqueue(thread.remote, self)
+            return stream.synchronize()
         start = time.monotonic_ns()
         self.reach()
         if self.needs_host:
@@ -178,6 +183,11 @@ class Copy(Transfer):
 
     def may_replace(self, other: Work) -> bool:
         return isinstance(other, Copy) and other.kind == self.kind
+
+    def submit(self, remote: Remote, stream: Worker) -> None:
+        for side in filter(None, (self.to, self.origin)):
+            side.copiers |= {stream.gpu.index}
+        super().submit(remote, stream)
 
     def other_null_stream(self, program: Program, stream: Stream) -> Stream | None:
         """ROCm hands a copy that touches just one GPU to that GPU's null stream, if need be."""
@@ -320,6 +330,7 @@ def driver_copy(program: Program, given: Any) -> Copy:
         _refuse_arrays(side.memory_type == array)
         base = side.host if side.memory_type == host else side.device
         height, z = getattr(side, "height", 0) or given.height, getattr(side, "z", 0)
+        require(not side.pitch or side.pitch >= side.x + given.width)
         return Place.inside(base, side.pitch or given.width, height, side.x, side.y, z)
 
     box = Box(given.width, given.height, getattr(given, "depth", 1))

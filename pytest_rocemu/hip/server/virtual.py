@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from pytest_rocemu.device.backing import BackingStore
-from pytest_rocemu.device.file_mapping import map_file
+from pytest_rocemu.device.file_mapping import HUGE_PAGE, map_file
 from pytest_rocemu.engine import Region
 from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.process import Process
@@ -53,7 +53,7 @@ class Reservation:
     def __init__(
         self, process: Process, remote: Remote, size: int, alignment: int, gpu: int
     ) -> None:
-        self._process, self._store = process, BackingStore(size + alignment)
+        self._process, self._store = process, BackingStore(size + alignment + HUGE_PAGE)
         process.memory.companions.add(self._store)
         self._base = remote.map(self._store.descriptor, self._store.size)
         if not self._base:

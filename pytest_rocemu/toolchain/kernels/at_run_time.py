@@ -24,6 +24,11 @@ _WITHOUT_EFFECT = "-hip-pch"
 _TYPEDEFS = re.compile(r"u?int(\d+|ptr|max)_t|size_t|ptrdiff_t|u(char|short|int|long)")
 # These rest on the insides of AMD's headers, so they get the compiler of whole programs.
 _AMDS_LIBRARY = re.compile(r'#\s*include\s*[<"](rocwmma|rocprim|hipcub|thrust|rocrand|hiprand)/')
+# hipRTC's sources get these without asking.
+_BUILT_IN = {
+    "hip_complex.h": re.compile(r"hip(Float|Double)?Complex"),
+    "hip_math_constants.h": re.compile(r"\bHIP_[A-Z0-9]"),
+}
 _NAME_HOLDER = "__rocemu_name_"
 _HELD_NAME = re.compile(rf'^@{_NAME_HOLDER}(\d+) = .*?@"?([\w.$]+)', re.MULTILINE)
 
@@ -84,6 +89,7 @@ class RuntimeSource:
         texts = "\n".join([self.text, *self.headers.values()])
         own_names = declared_names(outline(without_comments(texts)))
         lines = [preamble(Source(os.fsencode(texts), "hip"), [], own_names)]
+        lines += [f"#include <hip/{name}>" for name, use in _BUILT_IN.items() if use.search(texts)]
         lines += [f"#define {name} __own_{name}" for name in filter(_TYPEDEFS.fullmatch, own_names)]
         return [*command, *self._write_files(scratch, lines), *options]
 

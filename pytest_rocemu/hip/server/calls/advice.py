@@ -103,7 +103,8 @@ def hipMemAdvise_v2(
 
 @api()
 def hipStreamAttachMemAsync(thread: Thread, stream: Stream, address: Pointer, size: int) -> None:
-    _check(thread, address, size or 1)
+    allocation = _check(thread, address, size or 1)
+    require(size in (0, allocation.size))
 
 
 @api()

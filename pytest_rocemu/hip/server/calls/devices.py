@@ -4,7 +4,7 @@ import re
 
 from pytest_rocemu.device.geometry import MAX_SCRATCH_BYTES, MAX_STACK_BYTES
 from pytest_rocemu.hip.server import properties
-from pytest_rocemu.hip.server.api import Int, Pointer, String, Unsigned, api
+from pytest_rocemu.hip.server.api import GpuValue, Int, Pointer, String, Unsigned, api
 from pytest_rocemu.hip.server.calls.memory import release
 from pytest_rocemu.hip.server.code import FatBinary, Module
 from pytest_rocemu.hip.server.event import Event
@@ -154,7 +154,7 @@ def hipDevicePrimaryCtxReset(thread: Thread, gpu: Gpu) -> None:
 @api()
 def hipSetDeviceFlags(thread: Thread, flags: Unsigned) -> None:
     require(not flags & ~_DEVICE_FLAGS and (flags & _SCHEDULE_FLAGS).bit_count() <= 1)
-    thread.gpu.flags = flags
+    thread.gpu.flags = flags & _SCHEDULE_FLAGS
 
 
 @api("hipCtxGetFlags")
@@ -239,7 +239,7 @@ def hipDeviceGetP2PAttribute(
 
 @api()
 def hipExtGetLinkTypeAndHopCount(
-    thread: Thread, gpu: Gpu, peer: Gpu, link: Pointer, hops: Pointer
+    thread: Thread, gpu: GpuValue, peer: GpuValue, link: Pointer, hops: Pointer
 ) -> None:
     require(gpu is not peer)
     has_xgmi = thread.program.target.xgmi_sdma_engines

@@ -2,7 +2,7 @@
 
 import struct
 
-from pytest_rocemu.hip.server.api import Pointer, Unsigned, api
+from pytest_rocemu.hip.server.api import LivingStream, Pointer, Unsigned, api
 from pytest_rocemu.hip.server.event import Event, RecordEvent, WaitEvent
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.stream import Stream
@@ -49,7 +49,7 @@ def hipEventRecordWithFlags(thread: Thread, event: Event, stream: Stream, flags:
 
 
 @api()
-def hipStreamWaitEvent(thread: Thread, stream: Stream, event: Event, flags: Unsigned) -> None:
+def hipStreamWaitEvent(thread: Thread, stream: LivingStream, event: Event, flags: Unsigned) -> None:
     require(flags <= _EXTERNAL)
     if event.captured and event.captured[0].active:
         capture, nodes = event.captured

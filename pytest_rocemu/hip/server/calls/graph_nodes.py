@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from pytest_rocemu.hip.server import structs
-from pytest_rocemu.hip.server.api import Int, Pointer, api, export, pointer_to
+from pytest_rocemu.hip.server.api import EventValue, Int, Pointer, api, export, pointer_to
 from pytest_rocemu.hip.server.calls import copies
 from pytest_rocemu.hip.server.calls.graph_memory import GraphAllocation, GraphFree
 from pytest_rocemu.hip.server.calls.graphs import read_nodes
@@ -112,14 +112,14 @@ def _empty(thread: Thread) -> Work:
     "hipGraphEventRecordNodeSetEvent",
     "hipGraphExecEventRecordNodeSetEvent",
 )
-def _record(thread: Thread, event: Event) -> Work:
+def _record(thread: Thread, event: EventValue) -> Work:
     return RecordEvent(event)
 
 
 @node_kind(
     "hipGraphAddEventWaitNode", "hipGraphEventWaitNodeSetEvent", "hipGraphExecEventWaitNodeSetEvent"
 )
-def _wait(thread: Thread, event: Event) -> Work:
+def _wait(thread: Thread, event: EventValue) -> Work:
     return WaitEvent(event)
 
 

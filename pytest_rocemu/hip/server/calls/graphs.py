@@ -169,8 +169,9 @@ def hipGraphInstantiateWithParams(
     thread: Thread, out: Pointer, graph: Graph, parameters: Pointer
 ) -> None:
     _, flags = thread.remote.read_words(parameters, 2)
+    thread.remote.write_word(parameters, 0, flags, 1)  # No failed node, and an error.
     hipGraphInstantiateWithFlags(thread, out, graph, flags)
-    thread.remote.write_word(parameters, 0, flags, 0)  # No failed node, and success.
+    thread.remote.write_word(parameters, 0, flags, 0)
 
 
 @api()
@@ -207,7 +208,9 @@ def hipGraphExecUpdate(
     pairs = list(zip(executable.nodes, graph.nodes, strict=False))
     objections = ((_objection(executable.works[old], new.work), new.handle) for old, new in pairs)
     outcome, node = next((each for each in objections if each[0]), (_UPDATED, 0))
-    if shape_of(graph) != executable.shape:
+    if len(graph.nodes) != len(executable.nodes) or (
+        not outcome and shape_of(graph) != executable.shape
+    ):
         outcome, node = _TOPOLOGY_CHANGED, 0
     thread.remote.write_word(culprit, node)
     thread.remote.write_int(result, outcome)

@@ -1,11 +1,22 @@
 """Launching kernels, and asking what they need."""
 
 import ctypes
+import operator
 from typing import Annotated, Any, NamedTuple
 
 from pytest_rocemu.device.records import Dim3
+from pytest_rocemu.hip.facts import MAX_GRID
 from pytest_rocemu.hip.server import structs
-from pytest_rocemu.hip.server.api import Dimensions, Int, Pointer, Triple, Unsigned, api, pointer_to
+from pytest_rocemu.hip.server.api import (
+    Dimensions,
+    Int,
+    ModuleFunction,
+    Pointer,
+    Triple,
+    Unsigned,
+    api,
+    pointer_to,
+)
 from pytest_rocemu.hip.server.calls.events import hipEventRecord
 from pytest_rocemu.hip.server.code import Function
 from pytest_rocemu.hip.server.event import Event
@@ -25,6 +36,7 @@ LaunchConfig = Annotated[Any, pointer_to(structs.LaunchConfig)]
 DriverLaunchConfig = Annotated[Any, pointer_to(structs.DriverLaunchConfig)]
 
 _COOPERATIVE, _CLUSTER = 2, 4
+_NO_WAIT_BEFORE, _NO_WAIT_AFTER = 1, 2
 _MAX_DYNAMIC_SHARED, _CARVEOUT = 8, 9
 _MAX_SETUP_BYTES = 1 << 16
 
@@ -124,27 +136,52 @@ def hipLaunchCooperativeKernel(
     shared: Unsigned,
     stream: Stream,
 ) -> None:
-    hipModuleLaunchCooperativeKernel(thread, function, grid, block, shared, stream, pointers)
+    work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
+    _launch(thread, stream, check_cooperative(thread, work))
 
 
 @api()
 def hipModuleLaunchCooperativeKernel(
     thread: Thread,
-    function: Function,
+    function: ModuleFunction,
     grid: Triple,
     block: Triple,
     shared: Unsigned,
     stream: Stream,
     pointers: int,
 ) -> None:
-    work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
+    work = _read_module_launch(thread, function, stream, geometry_of(grid, block, shared), pointers)
     _launch(thread, stream, check_cooperative(thread, work))
+
+
+@api()
+def hipExtLaunchMultiKernelMultiDevice(
+    thread: Thread, launches: Pointer, count: Int, flags: Unsigned
+) -> None:
+    require(0 < count <= len(thread.program.gpus) and flags <= _NO_WAIT_BEFORE | _NO_WAIT_AFTER)
+    works: dict[Stream, Kernel] = {}
+    for given in thread.remote.read_structs(structs.DeviceLaunch, launches, count):
+        require(given.stream, Status.INVALID_HANDLE)
+        stream, geometry = (
+            thread.stream(given.stream),
+            geometry_of(given.grid, given.block, given.shared),
+        )
+        require(all(stream.gpu is not other.gpu for other in works), Status.INVALID_DEVICE)
+        function = thread.function(given.function)
+        works[stream] = read_launch(thread, function, stream.gpu, geometry, given.arguments)
+    for stream in () if flags & _NO_WAIT_BEFORE else works:
+        stream.synchronize()
+    for stream, work in works.items():
+        stream.enqueue(thread.remote, work)
+        stream.queue.tail().release()
+    for stream in () if flags & _NO_WAIT_AFTER else works:
+        stream.synchronize()
 
 
 @api()
 def hipModuleLaunchKernel(
     thread: Thread,
-    function: Function,
+    function: ModuleFunction,
     grid: Triple,
     block: Triple,
     shared: Unsigned,
@@ -153,13 +190,24 @@ def hipModuleLaunchKernel(
     extra: int,
 ) -> None:
     geometry = geometry_of(grid, block, shared)
+    _launch(
+        thread, stream, _read_module_launch(thread, function, stream, geometry, pointers, extra)
+    )
+
+
+def _read_module_launch(
+    thread: Thread, function: Function, stream: Stream, geometry: Geometry, *arguments: int
+) -> Kernel:
+    """For these calls, ROCm keeps to the grid that it advertises, and has another error."""
     try:
-        work = read_launch(thread, function, stream.gpu, geometry, pointers, extra)
+        work = read_launch(thread, function, stream.gpu, geometry, *arguments)
     except HipError as error:
-        if error.status is Status.INVALID_CONFIGURATION:  # as ROCm has it, for this call alone
+        if error.status is Status.INVALID_CONFIGURATION:
             error.status = Status.INVALID_VALUE
         raise
-    _launch(thread, stream, work)
+    if any(map(operator.gt, work.plan.grid, MAX_GRID)):
+        raise HipError(Status.INVALID_VALUE, f"grid {work.plan.grid} is larger than {MAX_GRID}")
+    return work
 
 
 @api(
@@ -169,7 +217,7 @@ def hipModuleLaunchKernel(
 )
 def hipExtModuleLaunchKernel(
     thread: Thread,
-    function: Function,
+    function: ModuleFunction,
     work_items: Triple,
     block: Triple,
     shared: int,
@@ -251,11 +299,15 @@ def hipFuncSetCacheConfig(thread: Thread, function: Function, preference: Unsign
     require(preference < 4)  # A hint that AMD's GPUs ignore too.
 
 
-@api(
-    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
-    "hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
-)
+@api("hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+def hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    thread: Thread, out: Pointer, function: Function, threads: Int, shared: int, flags: Unsigned
+) -> None:
+    require(flags <= 1)
+    hipOccupancyMaxActiveBlocksPerMultiprocessor(thread, out, function, threads, shared)
+
+
+@api("hipModuleOccupancyMaxActiveBlocksPerMultiprocessor")
 def hipOccupancyMaxActiveBlocksPerMultiprocessor(
     thread: Thread, out: Pointer, function: Function, threads: Int, shared: int
 ) -> None:

@@ -20,7 +20,8 @@ from pytest_rocemu.runtime.memory import Allocation, Kind
 Extent = Annotated[Any, by_value(structs.Extent, words=3)]
 
 _PITCH_ALIGNMENT = 256
-_ON_DEVICE = 1
+_ON_DEVICE, _SIGNAL_MEMORY = 1, 2
+_HOST_ALLOC_FLAGS, _REGISTER_FLAGS = 0xF000_0007, 0x8000_000F
 _COHERENT_AND_NOT = 0xC000_0000
 
 
@@ -84,7 +85,7 @@ def release(program: Program, allocation: Allocation) -> None:
             program.gpu_at(allocation.gpu).graph_account.use(-allocation.size)
         program.memory.conceal(allocation)
     elif pool := program.pooled.pop(allocation, None):
-        pool.take_back(spare := Spare(allocation, None))
+        pool.take_back(spare := Spare(allocation))
         pool.settle(spare)
     else:
         program.registry.forget(allocation)
@@ -96,7 +97,7 @@ def free_now(program: Program, allocation: Allocation) -> None:
     """As in ROCm, it waits for the GPU, unless the memory is a pool's."""
     is_shared = allocation.kind is not Kind.DEVICE or program.memory.peers or allocation.guests
     for gpu in program.gpus if allocation not in program.pooled else ():
-        if is_shared or gpu.index == allocation.gpu:
+        if is_shared or gpu.index in (allocation.gpu, *allocation.copiers):
             gpu.wait()
     check_not_freed(allocation)
     note_free_on_host(program, allocation.address, allocation.size)
@@ -110,11 +111,17 @@ def hipMalloc(thread: Thread, out: Pointer, size: int) -> None:
 
 @api()
 def hipExtMallocWithFlags(thread: Thread, out: Pointer, size: int, flags: Unsigned) -> None:
-    require(flags <= 4)
+    require(flags <= 4 and (flags != _SIGNAL_MEMORY or size == 8))
     allocate(thread, out, size, Kind.DEVICE, flags)
 
 
-@api("hipHostAlloc")
+@api()
+def hipHostAlloc(thread: Thread, out: Pointer, size: int, flags: Unsigned) -> None:
+    require(not flags & ~_HOST_ALLOC_FLAGS)
+    hipHostMalloc(thread, out, size, flags)
+
+
+@api()
 def hipHostMalloc(thread: Thread, out: Pointer, size: int, flags: Unsigned) -> None:
     require(flags & _COHERENT_AND_NOT != _COHERENT_AND_NOT)
     allocate(thread, out, size, Kind.PINNED, flags)
@@ -164,7 +171,7 @@ def _free(thread: Thread, address: int, *kinds: Kind) -> None:
 @api()
 def hipHostRegister(thread: Thread, address: Pointer, size: int, flags: Unsigned) -> None:
     thread.refuse_during_capture()
-    require(size and address + size < 1 << 57)
+    require(size and address + size < 1 << 57 and not flags & ~_REGISTER_FLAGS)
     thread.program.registry.add(thread.remote, address, size, thread.gpu.index).flags = flags
 
 

@@ -48,8 +48,9 @@ def _load(thread: Thread, out: int, data: bytes) -> None:
 
 
 @api("hipLibraryUnload")
-def hipModuleUnload(thread: Thread, module: Module) -> None:
-    module.destroy()
+def hipModuleUnload(thread: Thread, handle: int) -> None:
+    require(not handle or handle in thread.program.handles, Status.NOT_FOUND)
+    thread.find(Module, handle).destroy()
 
 
 @api("hipLibraryGetKernel")

@@ -80,7 +80,6 @@ def hipPointerGetAttribute(thread: Thread, out: Pointer, attribute: Int, address
     facts, allocation = _describe(thread, address), holder(thread, address)
     # The widths are ROCm's. CUDA's would overrun a variable that is meant for them.
     answers = {
-        1: ("Q", thread.program.gpus[facts.device].context.handle),
         2: ("I", facts.type),
         3: ("Q", address),
         4: ("Q", facts.host_pointer),
@@ -97,8 +96,8 @@ def hipPointerGetAttribute(thread: Thread, out: Pointer, attribute: Int, address
     if attribute not in answers:
         raise HipError(Status.NOT_SUPPORTED if 0 < attribute <= 17 else Status.INVALID_VALUE)
     layout, value = answers[attribute]
-    require(value or layout != "Q")
     thread.remote.write(out, struct.pack(layout, value))
+    require(value or layout != "Q")
 
 
 @api()

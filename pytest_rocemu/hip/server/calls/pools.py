@@ -3,13 +3,12 @@
 from typing import Annotated, Any
 
 from pytest_rocemu.hip.server import structs
-from pytest_rocemu.hip.server.api import Int, Pointer, api, pointer_to
+from pytest_rocemu.hip.server.api import GpuValue, Int, LivingStream, Pointer, api, pointer_to
 from pytest_rocemu.hip.server.calls.graph_memory import GraphAllocation, GraphFree
 from pytest_rocemu.hip.server.calls.memory import Free, allocation_at, free_now, gpu_located
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.pool import Account, Pool, Spare
 from pytest_rocemu.hip.server.status import Status, require
-from pytest_rocemu.hip.server.stream import Stream
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.virtual import READ_WRITE
 from pytest_rocemu.runtime.memory import Kind
@@ -32,13 +31,13 @@ class Return(Free):
 
 
 @api()
-def hipMallocAsync(thread: Thread, out: Pointer, size: int, stream: Stream) -> None:
+def hipMallocAsync(thread: Thread, out: Pointer, size: int, stream: LivingStream) -> None:
     hipMallocFromPoolAsync(thread, out, size, stream.gpu.pool, stream)
 
 
 @api()
 def hipMallocFromPoolAsync(
-    thread: Thread, out: Pointer, size: int, pool: Pool, stream: Stream
+    thread: Thread, out: Pointer, size: int, pool: Pool, stream: LivingStream
 ) -> None:
     thread.remote.write_word(out, 0)
     if not size:
@@ -59,7 +58,7 @@ def hipMallocFromPoolAsync(
 
 
 @api()
-def hipFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
+def hipFreeAsync(thread: Thread, address: int, stream: LivingStream) -> None:
     if not address:
         return
     program = thread.program
@@ -67,8 +66,9 @@ def hipFreeAsync(thread: Thread, address: int, stream: Stream) -> None:
     if stream.capture or allocation in program.graph_memory:
         stream.enqueue(thread.remote, GraphFree(program, address))
     elif pool := program.pooled.get(allocation):
-        spare = Spare(allocation, stream.queue)
+        spare = Spare(allocation)
         stream.enqueue(thread.remote, Return(pool, spare))
+        spare.end = stream.queue.tail()
         del program.pooled[allocation]
         pool.take_back(spare)
     else:
@@ -100,12 +100,12 @@ def hipDeviceGetDefaultMemPool(thread: Thread, out: Pointer, gpu: Gpu) -> None:
 
 
 @api()
-def hipDeviceGetMemPool(thread: Thread, out: Pointer, gpu: Gpu) -> None:
+def hipDeviceGetMemPool(thread: Thread, out: Pointer, gpu: GpuValue) -> None:
     thread.remote.write_word(out, gpu.pool.handle)
 
 
 @api()
-def hipDeviceSetMemPool(thread: Thread, gpu: Gpu, pool: Pool) -> None:
+def hipDeviceSetMemPool(thread: Thread, gpu: GpuValue, pool: Pool) -> None:
     require(pool.gpu == gpu.index)
     gpu.pool = pool
 
@@ -164,7 +164,7 @@ def hipMemPoolSetAccess(thread: Thread, pool: Pool, descriptions: Pointer, count
     for wanted in thread.remote.read_structs(structs.AccessDescription, descriptions, count):
         gpu = thread.gpu_numbered(wanted.location)
         require(wanted.flags, Status.INVALID_DEVICE)  # As in ROCm, access cannot be taken back.
-        require(wanted.flags <= READ_WRITE)
+        require(wanted.flags <= READ_WRITE and gpu is gpu_located(thread, wanted))
         pool.guests[gpu.index] = wanted.flags
     for allocation, home in program.pooled.copy().items():
         if home is pool:

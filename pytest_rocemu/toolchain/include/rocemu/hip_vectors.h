@@ -83,6 +83,27 @@ __ROCEMU_INLINE bool operator==(__ROCEMU_VECTOR a, __ROCEMU_VECTOR b) {
 template <class T, int N>
 __ROCEMU_INLINE bool operator!=(__ROCEMU_VECTOR a, __ROCEMU_VECTOR b) { return !(a == b); }
 
+#define __ROCEMU_VECTOR_COMPARISON(op)                                       \
+  template <class T, int N>                                                  \
+  __ROCEMU_INLINE bool operator op(__ROCEMU_VECTOR a, __ROCEMU_SCALAR b) {   \
+    return a op __ROCEMU_VECTOR(b);                                          \
+  }                                                                          \
+  template <class T, int N>                                                  \
+  __ROCEMU_INLINE bool operator op(__ROCEMU_SCALAR a, __ROCEMU_VECTOR b) { return b op a; }
+__ROCEMU_VECTOR_COMPARISON(==)
+__ROCEMU_VECTOR_COMPARISON(!=)
+
+#define __ROCEMU_VECTOR_STEP(op)                                                         \
+  template <class T, int N>                                                              \
+  __ROCEMU_INLINE __ROCEMU_VECTOR& operator op##op(__ROCEMU_VECTOR& a) { return a op##= T(1); } \
+  template <class T, int N>                                                              \
+  __ROCEMU_INLINE __ROCEMU_VECTOR operator op##op(__ROCEMU_VECTOR& a, int) {             \
+    __ROCEMU_VECTOR before = a;                                                          \
+    return op##op a, before;                                                             \
+  }
+__ROCEMU_VECTOR_STEP(+)
+__ROCEMU_VECTOR_STEP(-)
+
 // The make_ functions are templates so that only those in use are compiled.
 #define __ROCEMU_VECTOR_TYPE(name, type, count)                             \
   typedef HIP_vector_type<type, count> name##count;                         \

@@ -16,6 +16,12 @@ struct __half {
   __ROCEMU_METHOD operator __half_raw() const { return {{data}}; }
   __ROCEMU_METHOD operator __half_raw() const volatile { return {{data}}; }
   __ROCEMU_YIELDING __ROCEMU_METHOD void operator=(const __half_raw& raw) volatile { data = raw.data; }
+#define __ROCEMU_ASSIGN(Raw) \
+  __ROCEMU_YIELDING __ROCEMU_METHOD __half& operator=(Raw raw) { return data = raw.data, *this; }
+  __ROCEMU_ASSIGN(const __half_raw&)
+  __ROCEMU_ASSIGN(const volatile __half_raw&)
+  __ROCEMU_ASSIGN(const volatile __half_raw&&)
+#undef __ROCEMU_ASSIGN
 #ifndef __HIP_NO_HALF_CONVERSIONS__
   template <class T, __ROCEMU_ONLY_IF(__ROCEMU_IS_NUMBER(T))>
   __ROCEMU_METHOD constexpr __half(T x) : data(x) {}
