@@ -67,10 +67,15 @@ def _or_else(kind: type, status: Status) -> Decoder:
     return Decoder(decode)
 
 
+def _module_function(thread: Thread, word: int) -> Function:
+    require(word, Status.INVALID_HANDLE)
+    return thread.function(word)
+
+
 GpuValue = Annotated[Gpu, _or_else(Gpu, Status.INVALID_VALUE)]
 EventValue = Annotated[Event, _or_else(Event, Status.INVALID_VALUE)]
 LivingStream = Annotated[Stream, _or_else(Stream, Status.INVALID_HANDLE)]
-ModuleFunction = Annotated[Function, _or_else(Function, Status.INVALID_HANDLE)]
+ModuleFunction = Annotated[Function, Decoder(_module_function)]
 
 
 def pointer_to(layout: Any) -> Decoder:

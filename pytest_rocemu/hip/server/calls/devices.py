@@ -4,7 +4,7 @@ import re
 
 from pytest_rocemu.device.geometry import MAX_SCRATCH_BYTES, MAX_STACK_BYTES
 from pytest_rocemu.hip.server import properties
-from pytest_rocemu.hip.server.api import GpuValue, Int, Pointer, String, Unsigned, api
+from pytest_rocemu.hip.server.api import Int, Pointer, String, Unsigned, api
 from pytest_rocemu.hip.server.calls.memory import release
 from pytest_rocemu.hip.server.code import FatBinary, Module
 from pytest_rocemu.hip.server.event import Event
@@ -239,9 +239,10 @@ def hipDeviceGetP2PAttribute(
 
 @api()
 def hipExtGetLinkTypeAndHopCount(
-    thread: Thread, gpu: GpuValue, peer: GpuValue, link: Pointer, hops: Pointer
+    thread: Thread, first: Int, second: Int, link: Pointer, hops: Pointer
 ) -> None:
-    require(gpu is not peer)
+    require(first != second and min(first, second) >= 0)
+    thread.gpu_numbered(max(first, second))
     has_xgmi = thread.program.target.xgmi_sdma_engines
     thread.remote.write_int(link, _XGMI_LINK if has_xgmi else _PCIE_LINK)
     thread.remote.write_int(hops, 1)
