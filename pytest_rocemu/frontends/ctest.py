@@ -57,12 +57,13 @@ class Verdict(NamedTuple):
 
 
 class Folder:
-    """Nothing is written to it, other than by its tests."""
+    """Nothing is written to it, other than by its own scripts and tests."""
 
     def __init__(self, path: Path, ctest: str, run: Run) -> None:
         """Listing needs a GPU too: test programs may be asked what they hold."""
         self.path, self._ctest = path, ctest
-        with _project(_call("subdirs", str(path))) as project:
+        # One worker at a time, as a project may write its list while CTest reads it.
+        with _project(_call("subdirs", str(path))) as project, _locked(path, fcntl.LOCK_EX):
             command = [ctest, "--test-dir", project, "--show-only=json-v1"]
             result = run(command, timeout=LISTING_SECONDS, allow_faults=True)
         start = re.search(r"^\{$", result.stdout, re.MULTILINE)

@@ -23,7 +23,7 @@ CASE(modules_and_their_errors) {
     OK(hipModuleGetGlobal((void **)&counter, NULL, other, "counter"));
     TRUE(!hipMemcpyDtoH(&value, counter, 4) && value == 42);
     OK(hipModuleUnload(other));
-    FAILS(hipErrorInvalidHandle, hipModuleUnload(other));
+    FAILS(hipErrorNotFound, hipModuleUnload(other));
 }
 
 CASE(launches_are_checked) {
