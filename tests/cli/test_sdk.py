@@ -29,7 +29,8 @@ def config(sdk, name):
 
 
 def test_every_tool_says_that_it_is_ours(sdk):
-    for name in TOOLS:
+    assert re.fullmatch(r"7\.\d+\.\d+-rocemu", output(sdk / "bin/hipconfig", "--version"))
+    for name in TOOLS.keys() - {"hipconfig"}:  # Builds read its version as a number.
         assert output(sdk / "bin" / name, "--version").startswith(f"{name} from rocemu ")
 
 
