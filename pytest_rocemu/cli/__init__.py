@@ -15,6 +15,9 @@ from pytest_rocemu.errors import RocemuError
 
 COMMANDS = {
     "run": "run a program on emulated GPUs",
+    "session": "list the runs that are going on",
+    "exec": "list the processes of such a run",
+    "attach": "watch the kernels of such a run",
     "trace": "record a program's calls, kernels and copies, as rocprofv3 does",
     "profile": "record a program's counters in a rocprof-compute workload folder",
     "analyze": "print the metrics of a workload folder",

@@ -37,7 +37,8 @@ def chosen_machine(options: argparse.Namespace, default: Machine | None = None) 
     if (name := options.target) is not None:
         if name.lower() == "all" or "," in name:
             raise RocemuError(f"A program runs on one target at a time, not on {name!r}.")
-        machine = Machine(find_target(STANDARD_FILES.get(name.lower(), name)), machine.gpus)
+        product, count = STANDARD_FILES.get(name.lower(), (name, None))
+        machine = Machine(find_target(product), count or machine.gpus)
     elif options.config and _is_json(options.config):
         machine, plugins = read_rocjitsu_config(options.config)
     elif options.config:

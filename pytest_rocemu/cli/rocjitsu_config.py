@@ -10,22 +10,23 @@ from pytest_rocemu.library.machine import Machine
 from pytest_rocemu.targets import Target, all_architectures, all_products, find_target
 from pytest_rocemu.targets.config import checked_fact, read_text
 
-STANDARD_FILES = {
+_PRODUCTS = {
     "gfx908_mi100": "MI100",
     "gfx90a_mi210": "MI210",
-    "gfx90a_mi210_kmd": "MI210",
     "gfx942_cdna3": "MI300X",
-    "gfx942_cdna3_kmd": "MI300X",
     "gfx950_mi350x": "MI350X",
-    "gfx950_mi350x_kmd": "MI350X",
     "gfx950_mi355x": "MI355X",
-    "gfx950_mi355x_kmd": "MI355X",
     "gfx1100_w7900": "W7900",
     "gfx1151": "Strix Halo",
     "gfx1201_r9700": "R9700",
     "gfx1250_mi455x": "MI455X",
 }
-"""The product in each file that scripts expect, by its name without `.json`."""
+STANDARD_FILES: dict[str, tuple[str, int | None]] = {
+    **{name + end: (each, None) for name, each in _PRODUCTS.items() for end in ("", "_kmd")},
+    "gfx950_mi355x_kmd_2gpu": ("MI355X", 2),
+    "gfx1250_mi455x_kmd_4gpu": ("MI455X", 4),
+}
+"""The product in each file that scripts expect, and any count of GPUs that its name gives."""
 
 # For each key under vm.gpu.device that we honour: the target's field, and the key's unit.
 _FACTS = {

@@ -14,6 +14,7 @@ from pytest_rocemu.device.geometry import MAX_SCRATCH_BYTES, MAX_STACK_BYTES, ch
 from pytest_rocemu.device.gpu import Gpu
 from pytest_rocemu.device.packets import BadPacket, KernelDispatch
 from pytest_rocemu.device.records import Dim3, Dispatch
+from pytest_rocemu.device.signals import Signal
 from pytest_rocemu.engine import Launch, Outcome, Scheduler
 from pytest_rocemu.engine.launch import Fault
 from pytest_rocemu.engine.monitors import Monitor
@@ -28,6 +29,13 @@ class Host:
     def has_given_up(self) -> bool:
         return False
 
+    def before_dispatch(self, packet: KernelDispatch) -> None:
+        """Before its kernel is looked up."""
+
+    def is_its_own(self, found: Found) -> bool:
+        """Whether the kernel is the runtime's, which nobody is to check, count or see."""
+        return False
+
     def on_launch(self, launch: Launch) -> None:
         """Before it starts."""
 
@@ -37,6 +45,13 @@ class Host:
     def on_finish(self, dispatch: Dispatch, fault: Fault | None) -> bool:
         """Add what only the host knows to the record, and say whether users are to see it."""
         return True
+
+    def after_dispatch(self) -> None:
+        """Once it has been reported. An exception leaves its packet unfinished."""
+
+    def complete(self, signal: Signal, start: int, end: int) -> None:
+        signal.start, signal.end = start, end
+        signal.value -= 1
 
 
 class Dispatcher:
@@ -53,7 +68,7 @@ class Dispatcher:
     ) -> None:
         self._emit, self._monitors = emit, monitors
         self._threads, self._timeout, self._seed = threads, timeout, schedule_seed
-        self._ids = itertools.count(1)
+        self._ids, self._hidden_ids = itertools.count(1), itertools.count(1 << 48)
         self._running: dict[int, tuple[Launch, Host]] = {}
 
     @property
@@ -70,7 +85,9 @@ class Dispatcher:
         self, gpu: Gpu, packet: KernelDispatch, packet_address: int, queue_address: int, host: Host
     ) -> None:
         """Run the kernel to its end, on this thread and the scheduler's."""
+        host.before_dispatch(packet)
         start, found = time.monotonic_ns(), gpu.kernel_at(packet.descriptor_address)
+        is_hidden = host.is_its_own(found)
         grid, per_cu, occupancy = _shape_of(found, *packet[:4], packet.cluster)
         launch = Launch(
             program=found.program,
@@ -85,12 +102,12 @@ class Dispatcher:
             kernarg_address=packet.kernarg_address,
             packet_address=packet_address,
             queue_address=queue_address,
-            dispatch_id=next(self._ids),
+            dispatch_id=next(self._hidden_ids if is_hidden else self._ids),
             timeout=self._timeout,
             threads=self._threads,
             schedule_seed=self._seed,
         )
-        awaited = [monitor.on_launch(launch) for monitor in self._monitors]
+        awaited = [monitor.on_launch(launch) for monitor in self._monitors if not is_hidden]
         host.on_launch(launch)
         outcome = self._run(launch, host)
         fields: dict[str, Any] = {"fault": outcome.fault and outcome.fault.report}
@@ -112,8 +129,9 @@ class Dispatcher:
             occupancy=occupancy,
             **fields,
         )
-        if host.on_finish(record, outcome.fault):
+        if host.on_finish(record, outcome.fault) and (outcome.fault or not is_hidden):
             self._report(record, outcome.fault)
+        host.after_dispatch()
 
     def _run(self, launch: Launch, host: Host) -> Outcome:
         refusals: list[Fault] = []

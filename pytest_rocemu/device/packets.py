@@ -1,5 +1,6 @@
 """AQL packets: the 64 bytes in which a host asks a GPU for one piece of work."""
 
+import operator
 import struct
 from typing import NamedTuple
 
@@ -10,12 +11,18 @@ PACKET_BYTES = 64
 NO_CLUSTER = (1, 1, 1)
 
 # The types, in a header's low byte.
-INVALID, KERNEL_DISPATCH, BARRIER_AND, BARRIER_OR = 1, 2, 3, 5
+AMDS_OWN, INVALID, KERNEL_DISPATCH, BARRIER_AND, BARRIER_OR = 0, 1, 2, 3, 5
+_COMMANDS, _VALUE_BARRIER = 1, 2  # the formats of AMD's own
 _IN_ORDER = 1 << 8 | 2 << 9 | 2 << 11  # the barrier bit, and both fences at system scope
 
 # HSA reserves the eight bytes before the signal. We put a cluster's extents there, each less one.
-_DISPATCH = struct.Struct("<HH3H2x3IIIQQ3B5xQ")
+# ROCm puts other things there, so the reserved word after the block says whether we have.
+_DISPATCH = struct.Struct("<HH3HH3IIIQQ3B5xQ")
+_HAS_CLUSTER = 0xC1
 _BARRIER = struct.Struct("<H6x5Q8xQ")
+_VALUE = struct.Struct("<8xQqqI20xQ")
+_JUMP = struct.Struct("<8xQI36xQ")
+_CONDITIONS = operator.eq, operator.ne, operator.lt, operator.ge
 
 
 class BadPacket(RocemuError):
@@ -34,7 +41,7 @@ class KernelDispatch(NamedTuple):
 
     def encode(self) -> bytes:
         block, items, scratch, lds, descriptor, kernarg, signal, (x, y, z) = self
-        head = KERNEL_DISPATCH | _IN_ORDER, dimensions_of(items), *block, *items
+        head = KERNEL_DISPATCH | _IN_ORDER, dimensions_of(items), *block, _HAS_CLUSTER, *items
         return _DISPATCH.pack(*head, scratch, lds, descriptor, kernarg, x - 1, y - 1, z - 1, signal)
 
 
@@ -50,12 +57,42 @@ def dimensions_of(work_items: Dim3) -> int:
     return 3 if work_items[2] > 1 else 2 if work_items[1] > 1 else 1
 
 
-def decode(packet: bytes) -> KernelDispatch | Barrier:
+class ValueBarrier(NamedTuple):
+    """Holds its queue until a signal's masked value meets a condition."""
+
+    signal: int
+    value: int
+    mask: int
+    condition: int
+    completion_signal: int
+
+    def is_met(self, found: int) -> bool:
+        return bool(_CONDITIONS[self.condition](found & self.mask, self.value))
+
+
+class Commands(NamedTuple):
+    """A buffer of PM4 packets."""
+
+    address: int
+    dwords: int
+    completion_signal: int
+
+
+def decode(packet: bytes) -> KernelDispatch | Barrier | ValueBarrier | Commands:
     if packet[0] == KERNEL_DISPATCH:
         fields = _DISPATCH.unpack(packet)
-        x, y, z, signal = fields[12:]
-        cluster = x + 1, y + 1, z + 1
-        return KernelDispatch._make((fields[2:5], fields[5:8], *fields[8:12], signal, cluster))
+        x, y, z, signal = fields[13:]
+        cluster = (x + 1, y + 1, z + 1) if fields[5] == _HAS_CLUSTER else NO_CLUSTER
+        return KernelDispatch._make((fields[2:5], fields[6:9], *fields[9:13], signal, cluster))
+    if packet[0] == AMDS_OWN:
+        if packet[2] == _VALUE_BARRIER and packet[32] < len(_CONDITIONS) and not any(packet[33:36]):
+            return ValueBarrier._make(_VALUE.unpack(packet))
+        if packet[2] == _COMMANDS:
+            address, size, signal = _JUMP.unpack(packet)
+            return Commands(address & (1 << 48) - 4, size & 0xFFFFF, signal)
+        raise BadPacket(
+            f"AMD's AQL packets of format {packet[2]} are not supported by the emulator."
+        )
     if packet[0] in (BARRIER_AND, BARRIER_OR):
         _, *signals, completion = _BARRIER.unpack(packet)
         return Barrier(packet[0] == BARRIER_AND, tuple(filter(None, signals)), completion)

@@ -16,7 +16,3 @@ class Signal(ctypes.Structure):
         ("start", ctypes.c_uint64),  # nanoseconds of the host's monotonic clock
         ("end", ctypes.c_uint64),
     )
-
-    def complete(self, start: int, end: int) -> None:
-        self.start, self.end = start, end
-        self.value -= 1

@@ -15,6 +15,7 @@ RCCL_SONAMES = ("librccl.so", "librccl.so.1")
 ROCTX_SONAMES: tuple[str, ...] = ("libroctx64.so", "libroctx64.so.4")
 ROCTX_SONAMES += ("librocprofiler-sdk-roctx.so", "librocprofiler-sdk-roctx.so.1")
 HIPRTC_SONAMES = ("libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6")
+DRIVER = "librocemu-kfd.so"
 RCCL_TESTS = "rccl-UnitTests"
 INCLUDE_FOLDER = HERE / "include"
 WHEEL_PLATFORM = "manylinux_2_17_x86_64"
@@ -23,12 +24,13 @@ _TARGET = "x86_64-linux-gnu.2.17"
 _UNVERSIONED = "any"
 _RCCL_HEADER = INCLUDE_FOLDER / "rccl/rccl.h"
 _HIPRTC_HEADER = HERE.parent / "toolchain/include/shared/hip/hiprtc.h"
+_DRIVER_SOURCES = HERE.parent / "driver/c"
 _OTHER_LIBRARIES = {"rccl.c": RCCL_SONAMES, "roctx.c": ROCTX_SONAMES, "hiprtc.c": HIPRTC_SONAMES}
 
 
 def sources() -> list[Path]:
-    headers = _RCCL_HEADER, _HIPRTC_HEADER
-    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), *headers, Path(__file__)])
+    others = _RCCL_HEADER, _HIPRTC_HEADER, *_DRIVER_SOURCES.iterdir()
+    return sorted([*(HERE / "c").iterdir(), *HERE.glob("*.txt"), *others, Path(__file__)])
 
 
 def exported_symbols() -> dict[str, list[str]]:
@@ -63,6 +65,8 @@ def build(folder: Path) -> None:
         for source, sonames in _OTHER_LIBRARIES.items():
             for soname in sonames:
                 _link(folder / soname, scratch, [HERE / "c" / source], f"-L{folder}", "-lrocemu")
+        driver = sorted(_DRIVER_SOURCES.glob("*.c"))
+        _link(folder / DRIVER, scratch, driver, f"-L{folder}", "-lrocemu", "-z", "nodelete")
         needed = [str(folder / soname) for soname in (HIP_SONAMES[1], RCCL_SONAMES[1])]
         options = [*needed, f"-I{INCLUDE_FOLDER}", "-rpath", "$ORIGIN/../lib"]
         _link(folder / RCCL_TESTS, scratch, [HERE / "c/rccl_unit_tests.c"], *options)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import socket
 import threading
 from collections import Counter
@@ -10,11 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, cast
 
+from pytest_rocemu.cache import digest
 from pytest_rocemu.device.events import Event, FailedCalls, Finding, Flushed, decode
 from pytest_rocemu.device.records import Dispatch
-from pytest_rocemu.hip.build import HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
+from pytest_rocemu.hip import topology
+from pytest_rocemu.hip.build import CORE, DRIVER, HIP_SONAMES, RCCL_SONAMES, ROCTX_SONAMES
 from pytest_rocemu.hip.libraries import library_folder
 from pytest_rocemu.runtime.client import Conversation
+from pytest_rocemu.runtime.options import AMDS
 from pytest_rocemu.runtime.process import EmulatorProcess
 from pytest_rocemu.runtime.protocol import VERSION, Channel, Disconnected
 from pytest_rocemu.runtime.recorder import OnDispatch
@@ -43,7 +47,8 @@ class Session:
         self.failed_calls: Counter[str] = Counter()
         """How often each call returned each error, in the programs that have ended."""
         self._is_traced = settings.options.trace
-        self._on_events = on_events
+        self._settings, self._on_events = settings, on_events
+        self._driver_files: Path | None = None
         self._callback_error: Exception | None = None
         self._flusher: Channel | None = None
         self._flushed = threading.Semaphore(0)
@@ -60,30 +65,50 @@ class Session:
         self._listener = threading.Thread(target=self._listen, name="rocemu-session", daemon=True)
         self._listener.start()
 
-    def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
-        """`base`, by default our own environment, as a child needs it."""
+    def environment(
+        self, base: Mapping[str, str] | None = None, *, is_contained: bool = False
+    ) -> dict[str, str]:
+        """`base`, by default our own environment, as a child needs it.
+
+        One that `is_contained` need see only `folder`.
+        """
         environment = dict(os.environ if base is None else base)
         socket_path = Path(self._conversation.emulator.socket_path)
         libraries = self._libraries
-        if re.search(r"[\s:;$]", str(libraries)):  # The loader's lists have no quoting.
+        if is_contained or re.search(r"[\s:;$]", str(libraries)):  # The loader cannot quote.
             libraries = socket_path.with_name("lib")
-            with contextlib.suppress(FileExistsError):
-                libraries.symlink_to(self._libraries)
+            if not libraries.exists():
+                shutil.copytree(self._libraries, libraries)
 
         def prepend(name: str, *items: object) -> None:
             environment[name] = ":".join(map(str, filter(None, (*items, environment.get(name)))))
 
+        environment |= {"ROCEMU_SOCKET": str(socket_path), "ROCEMU_SESSION": str(self._number)}
+        prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+        if self._settings.options.runtime == AMDS:
+            prepend("LD_PRELOAD", libraries / DRIVER)
+            files = self._write_driver_files(socket_path)
+            environment[topology.VARIABLE] = str(files)
+            return environment if is_contained else environment | _amds_hip(environment, files)
         # A preloaded soname is never searched for, so it beats even an RPATH.
         sonames = *HIP_SONAMES, *RCCL_SONAMES, *(ROCTX_SONAMES if self._is_traced else ())
         prepend("LD_PRELOAD", *(libraries / soname for soname in sonames))
         prepend("LD_LIBRARY_PATH", libraries)
-        prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
         return environment | {
-            "ROCEMU_SOCKET": str(socket_path),
-            "ROCEMU_SESSION": str(self._number),
             "IREE_HIP_DYLIB_PATH": str(libraries),
             "TRITON_LIBHIP_PATH": str(libraries / HIP_SONAMES[0]),
         }
+
+    def _write_driver_files(self, socket_path: Path) -> Path:
+        """Beside the socket, whose folder goes when the emulator does."""
+        if not self._driver_files:
+            self._driver_files = socket_path.with_name(f"driver-{self._number:x}")
+            topology.write_files(self._driver_files, self.target, self._settings.gpus)
+        return self._driver_files
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self._conversation.emulator.socket_path)
 
     @property
     def emulator_pid(self) -> int:
@@ -105,6 +130,8 @@ class Session:
                 channel.socket.shutdown(socket.SHUT_WR)
             self._listener.join()
         channel.close()
+        if self._driver_files and not self._conversation.inherited:
+            shutil.rmtree(self._driver_files, ignore_errors=True)
         if self._flusher:
             self._flusher.close()
         error, self._callback_error = self._callback_error, None
@@ -139,6 +166,24 @@ class Session:
                 self.failed_calls.update(event.counts)
             elif isinstance(event, Flushed):
                 self._flushed.release()
+
+
+def _amds_hip(environment: Mapping[str, str], files: Path) -> dict[str, str]:
+    """A program that was linked with our HIP gets the one that the user points to, in its place."""
+    searched = list(filter(None, environment.get("LD_LIBRARY_PATH", "").split(":")))
+    rocm = [f"{root}/lib"] if (root := environment.get("ROCM_PATH")) else []
+    for folder in map(Path, searched + rocm):
+        found = [folder / soname for soname in HIP_SONAMES if (folder / soname).exists()]
+        if found and not (folder / CORE).exists():
+            aliases = files / f"lib-{digest(os.fsencode(folder)):.16}"
+            aliases.mkdir(exist_ok=True)
+            for soname in HIP_SONAMES[:2]:
+                with contextlib.suppress(FileExistsError):
+                    (aliases / soname).symlink_to(found[0].absolute())
+            return {
+                "LD_LIBRARY_PATH": ":".join(dict.fromkeys([*searched, str(folder), str(aliases)]))
+            }
+    return {}
 
 
 class ProgramSession(Session):

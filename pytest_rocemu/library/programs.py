@@ -17,7 +17,9 @@ from pytest_rocemu.device.records import Dispatch
 from pytest_rocemu.errors import KernelFault, RocemuError
 from pytest_rocemu.hip.session import ProgramSession, Session
 from pytest_rocemu.library import machine
+from pytest_rocemu.library.containers import Containers, Mounts, status_inside
 from pytest_rocemu.library.torch_policy import EMULATED, Policy
+from pytest_rocemu.runtime.options import AMDS
 from pytest_rocemu.runtime.trace import Trace
 from pytest_rocemu.targets import Target
 
@@ -87,6 +89,10 @@ def run_program(
     timeout: float | None = None,
     allow_faults: bool = False,
     trace: bool = False,
+    runtime: str | None = None,
+    image: str | None = None,
+    mounts: Mounts = (),
+    container_provider: str | None = None,
     device_options: Mapping[str, Any] | None = None,
     on_end: Callable[[ProgramResult], object] | None = None,
 ) -> ProgramResult:
@@ -96,22 +102,33 @@ def run_program(
     args = list(map(_argument, words))
     if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
         raise RocemuError(f"timeout must be a positive number of seconds or None: {timeout!r}")
-    changed = {**os.environ, **(env or {})}
+    containers = Containers.chosen(image, mounts, container_provider)
+    changed = {**(containers.variables if containers else os.environ), **(env or {})}
     variables = {name: str(value) for name, value in changed.items() if value is not None}
     options = {**(device_options or {}), **({"trace": True} if trace else {})}
+    options["runtime"] = runtime_for(containers, runtime or options.get("runtime"))
     # Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
     with contextlib.ExitStack() as files:
         stdin, stdout, stderr = (files.enter_context(tempfile.TemporaryFile()) for _ in range(3))
         stdin.write(input.encode() if isinstance(input, str) else input or b"")
         stdin.seek(0)
-        with ProgramSession(target, gpus, **options) as session:
+        session = ProgramSession(target, gpus, **options)
+        with session, containers or contextlib.nullcontext():
             streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             child = start_program(
-                args, session, gpus, variables, cwd, start_new_session=True, **streams
+                args,
+                session,
+                gpus,
+                variables,
+                cwd,
+                containers=containers,
+                start_new_session=True,
+                **streams,
             )
             in_time = _wait_then_end_group(child, timeout)
+        status = status_inside(child.returncode) if containers else child.returncode
         result = ProgramResult(
-            args, _text(stdout), _text(stderr), session.dispatches, session.faults, child.returncode
+            args, _text(stdout), _text(stderr), session.dispatches, session.faults, status
         )
         result.trace, result.failed_calls = session.trace, session.failed_calls
     if on_end:
@@ -124,6 +141,10 @@ def run_program(
     return result
 
 
+def runtime_for(containers: Containers | None, chosen: str | None) -> str | None:
+    return AMDS if not chosen and containers and containers.carries_rocm else chosen
+
+
 def start_program(
     args: Sequence[str],
     session: Session,
@@ -131,20 +152,28 @@ def start_program(
     variables: Mapping[str, str],
     cwd: str | os.PathLike[str] | None,
     blocked_signals: Iterable[int] = (),
+    containers: Containers | None = None,
+    container_options: Sequence[str] = (),
     **popen_options: Any,
 ) -> subprocess.Popen[bytes]:
     """Start a child on the session's GPUs. It does not outlive the calling thread."""
     if not args:
         raise RocemuError("The command is empty. Name a program to run.")
-    if cwd is not None and not os.path.isdir(cwd):
+    if containers:
+        inside = session.environment(variables, is_contained=True)
+        args = containers.command(args, inside, session.folder, cwd, container_options)
+        environment, cwd = dict(os.environ), None
+    elif cwd is not None and not os.path.isdir(cwd):
         raise RocemuError(f"The working directory {cwd} does not exist.")
-    environment = session.environment(variables)
-    environment[machine.VARIABLE] = machine.Machine(session.target, gpus).to_text()
-    environment = Policy(EMULATED).variables | environment
+    else:
+        environment = Policy(EMULATED).variables | session.environment(variables)
+        environment[machine.VARIABLE] = machine.Machine(session.target, gpus).to_text()
+    # A provider passes SIGTERM on. After SIGKILL, its container would run on.
+    last_signal = signal.SIGTERM if containers else signal.SIGKILL
     prctl = ctypes.CDLL(None).prctl
 
     def prepare() -> None:
-        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(last_signal))
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked_signals)
 
     try:

@@ -27,6 +27,7 @@ class Kind(enum.Enum):
     IMPORTED = "IPC memory"
     PHYSICAL = "memory of hipMemCreate"
     RESERVED = "reserved address range"
+    DRIVER = "allocation of the driver"
     HEAP = "device heap"
     MODULE = "code object"
     RUNTIME = "runtime data"
@@ -36,7 +37,7 @@ _POISONED_KINDS = (Kind.DEVICE, Kind.PHYSICAL, Kind.HEAP)
 _COUNTED_KINDS = (Kind.DEVICE, Kind.PHYSICAL)  # against the GPU's capacity
 SHARED_KINDS = (Kind.PINNED, Kind.MANAGED, Kind.REGISTERED)
 # Large and mostly never touched, or charged to another process.
-_UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED)
+_UNCHARGED_KINDS = (Kind.RUNTIME, Kind.REGISTERED, Kind.IMPORTED, Kind.DRIVER)
 # Above every address that a process can have, and below the engine's own.
 _WINDOWS = range(0x8100 << 32, 0xE000 << 32, 1 << 36)
 _ADDRESS_LIMIT = 1 << 56
@@ -190,6 +191,11 @@ class Memory:
             self._enter(allocation)
         return allocation
 
+    def set_aside(self, offset: int, size: int) -> Block:
+        """A part of the store that is no allocation, and stays for good."""
+        self._placement.set_aside(offset, size)
+        return self.store.take(offset, size)
+
     def adopt(self, address: int, kind: Kind, gpu: int, block: Block) -> Allocation:
         """Bytes that the client has allocated by itself."""
         allocation = Allocation(address, block.size, kind, gpu, block, is_lent=True)
@@ -206,13 +212,16 @@ class Memory:
         bisect.insort(self._starts, allocation.address)
         self._allocations[allocation.address] = allocation
 
-    def borrow(self, lender: "Memory", original: Allocation, gpu: int) -> Allocation | None:
+    def borrow(
+        self, lender: "Memory", original: Allocation, gpu: int, address: int | None = None
+    ) -> Allocation | None:
         """Another client's allocation at an address of ours, or None if it has gone."""
-        borrowed = self.reserve(original.size, Kind.IMPORTED, gpu)
+        borrowed = self.reserve(original.size, Kind.IMPORTED, gpu, address)
         if not self.store.borrow(borrowed.block, lender.store, original.block):
             self.free(borrowed)
             return None
-        self.expose(borrowed, 0, borrowed.size, writable=True, label=borrowed.kind.value)
+        size = original.regions[0].size if original.regions else original.size
+        self.expose(borrowed, 0, size, writable=True, label=borrowed.kind.value)
         return borrowed
 
     def expose(
@@ -228,13 +237,22 @@ class Memory:
             for gpu in self._gpus_seeing(allocation):
                 gpu.map(region)
 
-    def conceal(self, allocation: Allocation) -> None:
+    def conceal(self, allocation: Allocation, *, is_freed: bool = True) -> None:
         """From now on, kernels take it for freed."""
         with self._lock:
             for gpu in self._gpus_seeing(allocation):
                 for region in allocation.regions:
-                    gpu.unmap(region.start)
+                    gpu.unmap(region.start, is_freed=is_freed)
             allocation.regions.clear()
+
+    def give_to_the_runtime(self, allocation: Allocation) -> None:
+        """ROCm's device library manages it, with code that races on purpose."""
+        with self._lock:
+            old = allocation.regions
+            if not all(region.is_the_runtimes for region in old):
+                allocation.regions = [region._replace(is_the_runtimes=True) for region in old]
+                for gpu in self._gpus_seeing(allocation):
+                    gpu.memory.replace(old, allocation.regions)
 
     def free(self, allocation: Allocation) -> None:
         with self._lock:

@@ -5,10 +5,17 @@ import functools
 from pytest_rocemu.codeobject import CodeObject, Kernel, load_code_objects
 from pytest_rocemu.device.code import resources_of
 from pytest_rocemu.device.gpu import Gpu
-from pytest_rocemu.runtime.memory import Kind, Memory
+from pytest_rocemu.runtime.memory import Allocation, Kind, Memory
 
 # Test after test loads the same code.
 parse = functools.lru_cache(maxsize=32)(load_code_objects)
+
+
+def expose_segments(memory: Memory, allocation: Allocation, offset: int, code: CodeObject) -> None:
+    for segment in code.segments:
+        label = "device variables" if segment.writable else "code and constants"
+        start = offset + segment.offset
+        memory.expose(allocation, start, segment.size, writable=segment.writable, label=label)
 
 
 class LoadedModule:
@@ -18,15 +25,7 @@ class LoadedModule:
         self.allocation = memory.reserve(code.image_size, Kind.MODULE, gpu.index)
         self.base = self.allocation.address
         memory.write(self.base, code.image(self.base))
-        for segment in code.segments:
-            label = "device variables" if segment.writable else "code and constants"
-            memory.expose(
-                self.allocation,
-                segment.offset,
-                segment.size,
-                writable=segment.writable,
-                label=label,
-            )
+        expose_segments(memory, self.allocation, 0, code)
         for name, storage in code.variables.items():
             # A __managed__ variable is a pointer, which the loader aims at its storage.
             if name.endswith(".managed") and (pointer := code.variables.get(name[:-8])):

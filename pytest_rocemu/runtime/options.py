@@ -17,6 +17,7 @@ from pytest_rocemu.checks.suppressions import Suppression, read_suppressions
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.sizes import parse_size
 
+RUNTIMES = OURS, AMDS = "rocemu", "amd"
 MAX_THREADS = 1024
 MAX_MEMORY_LIMIT = 1 << 42
 
@@ -52,6 +53,12 @@ def _seed(value: object) -> int | None:
     return None if value is None else int(value) % 2**63
 
 
+def _runtime(value: object) -> object:
+    if value not in (None, *RUNTIMES):
+        raise RocemuError(f"runtime must be {' or '.join(map(repr, RUNTIMES))}: {value!r}")
+    return value
+
+
 def _option(default: Any, check: Callable[[Any], Any], **flag: Any) -> Any:
     """`check` turns a user's value into the field's, and `flag` is what argparse needs."""
     return dataclasses.field(default=default, metadata={"check": check, "flag": flag})
@@ -80,6 +87,13 @@ class Options:
     )
     memory_limit: int | None = _option(
         None, _memory_limit, metavar="SIZE", help="the most device memory, such as 8G"
+    )
+    runtime: str | None = _option(
+        None,
+        _runtime,
+        choices=RUNTIMES,
+        metavar="rocemu|amd",
+        help="give programs our HIP library (the default), or leave them AMD's ROCm on our driver",
     )
     sanitize: tuple[str, ...] = _option(
         (),

@@ -48,6 +48,12 @@ class Placement:
             is_huge = HUGE_PAGE <= charge <= LARGEST_HUGE_BLOCK and self.used <= MOST_HUGE_BYTES
         return offset, is_huge
 
+    def set_aside(self, offset: int, size: int) -> None:
+        with self._lock:
+            if any(start < offset + size and offset < end for start, end in self._taken):
+                raise RocemuError("A program cannot use AMD's runtime after rocemu's HIP library.")
+            bisect.insort(self._taken, (offset, offset + size))
+
     def reclaim(self, block: Block) -> None:
         with self._lock:
             del self._taken[bisect.bisect_left(self._taken, (block.offset - _guard(block.size),))]

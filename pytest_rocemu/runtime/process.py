@@ -158,8 +158,24 @@ def _disown_emulators() -> None:
 os.register_at_fork(after_in_child=_disown_emulators)
 
 
+def running_emulators() -> list[Emulator]:
+    """Those of this user, and maybe the sockets of some that have ended."""
+    found = (path for parent in _parents() for path in parent.glob(f"rocemu-*/{_SOCKET_NAME}"))
+    return [Emulator(str(path)) for path in found if _is_ours(path)]
+
+
+def _is_ours(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return path.parent.lstat().st_uid == os.getuid()
+    return False
+
+
+def _parents() -> list[Path]:
+    return list(dict.fromkeys(map(Path, (tempfile.gettempdir(), "/tmp", "/dev/shm"))))
+
+
 def _private_folder() -> Path:
-    for parent in (tempfile.gettempdir(), "/tmp", "/dev/shm"):
+    for parent in _parents():
         with contextlib.suppress(OSError):
             folder = Path(tempfile.mkdtemp(prefix="rocemu-", dir=parent))
             if len(os.fsencode(folder / _SOCKET_NAME)) <= _MAX_SOCKET_PATH:

@@ -1,12 +1,16 @@
 """The services for HIP: sessions, and the connections of the programs in them."""
 
 import contextlib
+import itertools
+import os
 import queue
+import shlex
 import socket
 import struct
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pytest_rocemu.device.events import Emit, Event, Flushed, encode
@@ -17,6 +21,7 @@ from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.visibility import VISIBILITY_VARIABLES, visible_gpus
 from pytest_rocemu.runtime.node import Node
+from pytest_rocemu.runtime.options import OURS
 from pytest_rocemu.runtime.process_facts import describe_process
 from pytest_rocemu.runtime.protocol import OK, Disconnected
 from pytest_rocemu.runtime.settings import Settings
@@ -29,11 +34,13 @@ _CREDENTIALS = struct.Struct("iII")
 _MERGE_INTERVAL = 0.02
 # Events go out in batches, so that they do not compete with launches for the interpreter.
 _BATCH_INTERVAL = 0.02
+_MOST_UNWATCHED_BATCHES = 1000
 
 
 class _Session:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, name: str) -> None:
+        self.settings, self.name = settings, name
+        self.watchers: set[queue.SimpleQueue[list[Any]]] = set()
         self.events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self.lifelines: dict[Connection, Program] = {}
         self.tracer = Tracer(self.events.put) if settings.options.trace else None
@@ -48,6 +55,17 @@ class _Session:
             for program in programs:
                 program.report_end()
 
+    def tell_watchers(self, messages: list[Any]) -> None:
+        """No messages are the end. A watcher that lags misses some, and holds nobody up."""
+        for watcher in self.watchers.copy():
+            if not messages or watcher.qsize() < _MOST_UNWATCHED_BATCHES:
+                watcher.put(messages)
+
+    def describe(self) -> tuple[Any, ...]:
+        target, gpus, options = self.settings
+        programs = [(each.pid, _command_of(each.pid)) for each in self.lifelines.copy().values()]
+        return self.name, target.product, gpus, options.runtime or OURS, programs
+
     def send_now(self, last: Event | None) -> None:
         self.events.put(last)
         self.hurry.set()
@@ -58,10 +76,11 @@ class Programs:
         self._open_node = open_node
         self._sessions: dict[int, _Session] = {}
         self._programs: dict[int, Program] = {}
+        self._count = itertools.count(1)
 
     def serve_session(self, connection: Connection, settings: tuple[Any, ...]) -> None:
         """Send a `Session` its programs' events until it hangs up; then an empty batch."""
-        session, number = _Session(Settings.from_message(settings)), new_key()
+        session, number = _Session(Settings.from_message(settings), self._new_name()), new_key()
         connection.on_hang_up = lambda: session.send_now(None)
         self._sessions[number] = session
         try:
@@ -76,11 +95,35 @@ class Programs:
                 batch += [session.events.get() for _ in range(session.events.qsize())]
                 if messages := [encode(event) for event in batch if event is not None]:
                     connection.send(messages)
+                    session.tell_watchers(messages)
             connection.send(())
         finally:
             del self._sessions[number]
+            session.tell_watchers([])
             for lifeline in session.lifelines.copy():
                 lifeline.hang_up()
+
+    def _new_name(self) -> str:
+        return f"s-{os.getpid()}-{next(self._count)}"
+
+    def serve_list(self, connection: Connection) -> None:
+        connection.send((OK, [session.describe() for session in self._sessions.copy().values()]))
+
+    def serve_watcher(self, connection: Connection, name: str) -> None:
+        """Send a session's events too, until it ends."""
+        batches: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+        connection.on_hang_up = lambda: batches.put([])
+        for session in self._sessions.copy().values():
+            if session.name == name:
+                session.watchers.add(batches)
+                try:
+                    connection.send((OK, None))
+                    while messages := batches.get():
+                        connection.send(messages)
+                finally:
+                    session.watchers.discard(batches)
+                return
+        raise RocemuError(f"The session {name} has ended.")
 
     def session(self, number: int) -> _Session:
         if number not in self._sessions:
@@ -114,6 +157,11 @@ class Programs:
                 name, words = _next_call(connection)
                 if name == "rocemu_agent":
                     return _hold_agent(connection, thread, words[0])
+                if name.startswith("kfd_"):
+                    from pytest_rocemu.driver import calls as driver
+
+                    driver.call(program, thread.remote, name, words)
+                    continue
                 if name.startswith(RCCL_PREFIXES):
                     import pytest_rocemu.rccl.calls  # noqa: F401  # It registers them.
                 call(thread, name, words)
@@ -151,6 +199,13 @@ class Programs:
 def _pid_of(connection: Connection) -> int:
     peer = connection.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     return int(_CREDENTIALS.unpack(peer)[0])
+
+
+def _command_of(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
+        return " ".join(shlex.join(words[:-1]).split())
+    return ""
 
 
 def _next_call(connection: Connection) -> tuple[str, tuple[int, ...]]:

@@ -65,5 +65,7 @@ SERVICES: Services = {
     "session": lambda: _programs().serve_session,
     "settings": lambda: _programs().serve_settings,
     "flush": lambda: _programs().serve_flush,
+    "sessions": lambda: _programs().serve_list,
+    "attach": lambda: _programs().serve_watcher,
     "hip": lambda: _programs().serve_program,
 }

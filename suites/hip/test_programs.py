@@ -1,5 +1,7 @@
 """Programs that check their own results, and programs that go wrong."""
 
+import signal
+
 import pytest
 
 from pytest_rocemu import KernelFault
@@ -76,25 +78,35 @@ def test_an_ignored_fault_fails_the_test(rocemu_run, misbehaving, mistake):
         rocemu_run(misbehaving, mistake)
 
 
-def test_a_failed_assertion_is_printed_and_is_an_error(rocemu_run, misbehaving):
+@pytest.fixture
+def on_amds_runtime(request):
+    """It aborts a program whose kernel faults, where ours returns an error."""
+    return request.config.getoption("rocemu_runtime") == "amd"
+
+
+def test_a_failed_assertion_is_printed_and_is_an_error(rocemu_run, misbehaving, on_amds_runtime):
     result = rocemu_run(misbehaving, "assert", allow_faults=True)
-    assert result.stdout == "assert: hipErrorAssert\n"
+    ending = ("", -signal.SIGABRT) if on_amds_runtime else ("assert: hipErrorAssert\n", 0)
+    assert (result.stdout, result.returncode) == ending
     assert "x[threadIdx.x] == 42" in result.stderr
     assert "misbehaving.hip:" in result.stderr
 
 
-def test_a_call_that_we_lack_is_one_fault(rocemu_run, misbehaving):
+def test_a_call_that_we_lack_is_one_fault(rocemu_run, misbehaving, on_amds_runtime):
+    if on_amds_runtime:
+        pytest.skip("AMD's HIP has this call")
     result = rocemu_run(misbehaving, "texture", allow_faults=True)
     assert result.faults == ["hipCreateTextureObject: not supported by the emulator"]
     assert result.stdout.split() == [*2 * ["hipErrorNotSupported"], "texture:", "hipSuccess"]
     assert result.stderr.count("hipCreateTextureObject") == 1
 
 
-def test_one_of_eight_parallel_children_faults_alone(rocemu_run, misbehaving):
+def test_one_of_eight_parallel_children_faults_alone(rocemu_run, misbehaving, on_amds_runtime):
     script = 'for job in 1 2 3 overrun 5 6 7 8; do "$0" $job & done; wait'
     result = rocemu_run("sh", "-c", script, misbehaving, allow_faults=True)
     healthy = [f"{job}: hipSuccess" for job in "1235678"]
-    assert sorted(result.stdout.splitlines()) == [*healthy, "overrun: hipErrorIllegalAddress"]
+    faulty = [] if on_amds_runtime else ["overrun: hipErrorIllegalAddress"]
+    assert sorted(result.stdout.splitlines()) == healthy + faulty
     assert len({dispatch.pid for dispatch in result.dispatches}) == 8
     (report,) = result.faults
     assert report in result.stderr

@@ -59,7 +59,7 @@ def test_mirages_command_line(sdk, tmp_path):
         *("--env", f"LD_LIBRARY_PATH={libraries}", "--", *DESCRIBE_GPUS),
     )
     assert printed == "2 AMD Radeon Pro W7900\n"
-    assert "has `run` only" in run(sdk / "bin/mirage", "profile", "list").stderr
+    assert "has no `profile`" in run(sdk / "bin/mirage", "profile", "list").stderr
 
 
 @pytest.mark.postsubmit
@@ -140,8 +140,9 @@ def test_a_folder_of_version_1_is_refreshed_and_loses_nothing(tmp_path):
     assert config(tmp_path / "share/rocemu/from-version-1", "gfx1151").read_text() == "edited"
 
 
-@pytest.mark.parametrize(("name", "product"), STANDARD_FILES.items())
-def test_each_configuration_file_means_its_product(sdk, name, product):
+@pytest.mark.parametrize("name", STANDARD_FILES)
+def test_each_configuration_file_means_its_product(sdk, name):
+    product, _ = STANDARD_FILES[name]
     target = read_rocjitsu_config(config(sdk, name)).machine.target
     assert target == find_target(product)
     assert name.startswith(target.arch)

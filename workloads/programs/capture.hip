@@ -41,7 +41,7 @@ static void waiting_spoils_a_capture() {
   HIP(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
   EXPECT_STATUS(hipStreamSynchronize(stream), hipErrorStreamCaptureUnsupported);
   EXPECT_STATUS(hipStreamEndCapture(stream, &graph), hipErrorStreamCaptureInvalidated);
-  HIP(hipStreamSynchronize(stream));
+  if (is_hip_7()) HIP(hipStreamSynchronize(stream));
 }
 
 int main() {

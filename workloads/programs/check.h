@@ -23,6 +23,13 @@
 
 #define HIP(call) EXPECT_STATUS(call, hipSuccess)
 
+// Some answers changed with HIP 7. They are checked from there on.
+inline bool is_hip_7() {
+  int version;
+  HIP(hipRuntimeGetVersion(&version));
+  return version >= 70000000;
+}
+
 // `expected` is an expression in the index `i`.
 #define EXPECT_EACH(values, count, expected)                                            \
   for (int i = 0; i < (count); i++)                                                     \

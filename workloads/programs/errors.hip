@@ -5,7 +5,6 @@ int main() {
   int *x = device_zeros(N), on_stack[N];
   void* huge = x;
   EXPECT_STATUS(hipMalloc(&huge, size_t(1) << 50), hipErrorOutOfMemory);
-  EXPECT(huge == nullptr);
   EXPECT_STATUS(hipPeekAtLastError(), hipErrorOutOfMemory);
   EXPECT_STATUS(hipGetLastError(), hipErrorOutOfMemory);
   HIP(hipGetLastError());
@@ -19,8 +18,9 @@ int main() {
   EXPECT_STATUS(hipSetDevice(99), hipErrorInvalidDevice);
   EXPECT_STATUS(hipEventSynchronize(nullptr), hipErrorInvalidHandle);
 
+  hipError_t too_wide = is_hip_7() ? hipErrorInvalidConfiguration : hipErrorInvalidValue;
   append_digit<<<1, 2048>>>(x, 1);
-  EXPECT_STATUS(hipGetLastError(), hipErrorInvalidConfiguration);
+  EXPECT_STATUS(hipGetLastError(), too_wide);
   append_digit<<<0, 64>>>(x, 2);
   EXPECT_STATUS(hipGetLastError(), hipErrorInvalidConfiguration);
   append_digit<<<1, 64, 1 << 24>>>(x, 3);

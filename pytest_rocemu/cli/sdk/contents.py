@@ -56,8 +56,8 @@ def sdk_files(root: Path, machine: Machine) -> Files:
     yield from _libraries()
     yield from _headers()
     yield from _packages()
-    for name, product in STANDARD_FILES.items():
-        text = rocjitsu_config_text(Machine(find_target(product), machine.gpus))
+    for name, (product, count) in STANDARD_FILES.items():
+        text = rocjitsu_config_text(Machine(find_target(product), count or machine.gpus))
         yield f"share/rocjitsu/configs/{name}.json", text.encode()
     if clang := find_clang():
         yield from _compiler(root, clang)

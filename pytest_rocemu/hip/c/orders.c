@@ -23,6 +23,9 @@ enum operation {
     PRINT,         /* the text, to stderr if a, else to stdout */
     MAP,           /* c bytes at offset b of the file that came along, at a if not 0; reads where */
     UNMAP,         /* b bytes at a */
+    IS_MAPPED,     /* reads whether b bytes at a are */
+    READ_IF_MAPPED,
+    KEEP_FILE,     /* reads the descriptor of the file that came along */
     START_AGENT,   /* a thread that takes orders in the role a; reads whether it started */
 };
 
@@ -31,8 +34,14 @@ typedef struct {
     word a, b, c, d;
 } order;
 
+static bool is_mapped(char *start, size_t size) {
+    size_t slack = (word)start % getpagesize();
+    return size + slack >= size && !msync(start - slack, size + slack, MS_ASYNC);
+}
+
 static void merge(char *host, char *device, char *agreed, size_t size) {
     enum { CHUNK = 4096 };
+    if (!is_mapped(host, size)) return; /* ROCm may keep pages pinned that the program has freed. */
     for (size_t start = 0; start < size; start += CHUNK) {
         size_t count = size - start < CHUNK ? size - start : CHUNK;
         if (!memcmp(device + start, agreed + start, count) &&
@@ -88,6 +97,14 @@ static void obey(channel *link, const order *next, const char *text) {
     case PRINT: print(a ? stderr : stdout, text, next->text_size); break;
     case MAP: channel_append(link, &(void *){map(link, a, next->b, next->c)}, sizeof(void *)); break;
     case UNMAP: munmap(a, next->b); break;
+    case IS_MAPPED: channel_append(link, &(bool){is_mapped(a, next->b)}, sizeof(bool)); break;
+    case READ_IF_MAPPED:
+        if (is_mapped(a, next->b)) channel_append(link, a, next->b);
+        break;
+    case KEEP_FILE:
+        channel_append(link, &link->received_file, sizeof(int));
+        link->received_file = -1;
+        break;
     case START_AGENT: channel_append(link, &(bool){start_agent(next->a)}, sizeof(bool)); break;
     }
 }

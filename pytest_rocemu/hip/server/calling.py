@@ -10,9 +10,14 @@ from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
 from pytest_rocemu.hip.server.work import current_call
 from pytest_rocemu.hip.signatures import arguments_of
+from pytest_rocemu.runtime.options import AMDS
 from pytest_rocemu.runtime.protocol import Disconnected
 
 _OWN_STREAM_SUFFIX = "_spt"
+_NOT_AMDS = (
+    "the runtime is to be AMD's, but the program has loaded rocemu's own library. Set ROCM_PATH or "
+    "LD_LIBRARY_PATH to a ROCm that has it"
+)
 
 
 def call(thread: Thread, name: str, words: Sequence[int]) -> None:
@@ -65,6 +70,8 @@ def _note_failure(thread: Thread, name: str, explanation: str, is_dropped: bool)
 
 def _dispatch(thread: Thread, name: str, words: Sequence[int]) -> int | None:
     thread.defaults_to_own_stream = name.endswith(_OWN_STREAM_SUFFIX)
+    if thread.program.node.options.runtime == AMDS and name != "rocemu_exit":
+        raise HipError(Status.NOT_SUPPORTED, _NOT_AMDS)
     entry = ENTRIES.get(name.removesuffix(_OWN_STREAM_SUFFIX))
     if not entry:
         raise HipError(Status.NOT_SUPPORTED, "not supported by the emulator")

@@ -64,18 +64,12 @@ class Kernel(Work):
     def run(self, stream: Worker) -> None:
         if stream.process.fault:
             return
-        self._merge_registered(stream, running=True)
+        stream.merge_registered(running=True)
         try:
             with stream.process.node.ordering.watching(stream.queue.timeline, self.plan) as prepare:
                 dispatch(stream, self.plan, prepare)
         finally:
-            self._merge_registered(stream, running=False)
-
-    def _merge_registered(self, stream: Worker, running: bool) -> None:
-        if stream.agent and (stream.process.registry.merged or stream.agent.kernel_is_running):
-            with stream.host() as remote:
-                stream.agent.kernel_is_running = running
-                stream.process.registry.merge(remote)
+            stream.merge_registered(running=False)
 
 
 def dispatch(stream: Worker, plan: Plan, prepare: Prepare | None = None) -> Submission:

@@ -46,9 +46,11 @@ class Process:
         return self._constants[data]
 
     def path_of(self, name: str) -> Path:
-        """A file that the program names. Our own folder and descriptors are other ones."""
+        """A file that the program names. Our own root, folder and descriptors may be other ones."""
         theirs = f"/proc/{self.pid}"
-        return Path(theirs, "cwd", re.sub(r"^/(proc/self(?=/)|dev(?=/fd/))", theirs, name))
+        if own := re.match(r"/(proc/self(?=/)|dev(?=/fd/))", name):
+            return Path(theirs + name[own.end() :])
+        return Path(theirs, "root" if name.startswith("/") else "cwd", name.lstrip("/"))
 
     def dispatched(self, finished: Submission) -> None:
         record, kind, printed = finished.record, finished.fault_kind, finished.output.printed

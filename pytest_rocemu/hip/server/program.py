@@ -36,6 +36,8 @@ class Program(Process):
         self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
         """What graphs allocate, and the work that does. It keeps its address while that lives."""
         self.tracer = tracer
+        self.driver: object = None
+        """Once it has opened /dev/kfd."""
         self.ranges: dict[int, tuple[Cause, str]] = {}
         """The open ROCTx ranges that are traced, with their messages."""
 

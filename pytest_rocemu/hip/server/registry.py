@@ -22,13 +22,16 @@ class Registry:
         self.dormant: set[Allocation] = set()
         self.merged: dict[Allocation, Allocation] = {}
         """For each stand-in, what it and the host last agreed on."""
+        self.hosts: dict[Allocation, int] = {}
+        """Where the program has each. The driver gives GPUs another address for it."""
         self._memory = memory
         self._lock = threading.Lock()
 
-    def add(self, remote: Remote, address: int, size: int, gpu: int) -> Allocation:
+    def add(self, remote: Remote, address: int, size: int, gpu: int, host: int = 0) -> Allocation:
         with self._lock:
             require(not self._memory.find(address, size), Status.HOST_MEMORY_ALREADY_REGISTERED)
             stand_in = self._memory.reserve(size, Kind.REGISTERED, gpu, address)
+            self.hosts[stand_in] = host or address
             stand_in.why_unreachable = _DORMANT_NOTE
             self.dormant.add(stand_in)
             if size <= ALWAYS_MERGED_BYTES:
@@ -38,6 +41,7 @@ class Registry:
     def forget(self, allocation: Allocation) -> None:
         with self._lock:
             self.dormant.discard(allocation)
+            self.hosts.pop(allocation, None)
             if agreed := self.merged.pop(allocation, None):
                 self._memory.free(agreed)
 
@@ -54,7 +58,10 @@ class Registry:
         with self._lock:
             for stand_in, agreed in self.merged.items():
                 remote.merge(
-                    stand_in.address, self._shared_address(stand_in), agreed.address, agreed.size
+                    self.hosts[stand_in],
+                    self._shared_address(stand_in),
+                    agreed.address,
+                    agreed.size,
                 )
             remote.flush()
 
@@ -63,7 +70,7 @@ class Registry:
 
     def _wake(self, remote: Remote, stand_in: Allocation) -> None:
         agreed = self._memory.reserve(stand_in.size, Kind.RUNTIME, stand_in.gpu)
-        remote.copy(agreed.address, stand_in.address, stand_in.size)
+        remote.copy(agreed.address, self.hosts[stand_in], stand_in.size)
         remote.copy(self._shared_address(stand_in), agreed.address, stand_in.size)
         remote.flush()
         self._memory.expose(stand_in, 0, stand_in.size, writable=True, label=stand_in.kind.value)

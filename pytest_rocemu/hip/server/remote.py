@@ -31,6 +31,9 @@ class Operation(enum.IntEnum):
     PRINT = enum.auto()
     MAP = enum.auto()
     UNMAP = enum.auto()
+    IS_MAPPED = enum.auto()
+    READ_IF_MAPPED = enum.auto()
+    KEEP_FILE = enum.auto()
     START_AGENT = enum.auto()
 
 
@@ -120,6 +123,19 @@ class Remote:
 
     def unmap(self, address: int, size: int) -> None:
         self._order(Operation.UNMAP, address, size)
+
+    def is_mapped(self, address: int, size: int) -> bool:
+        self._order(Operation.IS_MAPPED, address, size & _WORD_MASK)
+        return self.flush() != b"\0"
+
+    def read_if_mapped(self, address: int, size: int) -> bytes:
+        self._order(Operation.READ_IF_MAPPED, address, size)
+        return self.flush()
+
+    def give_file(self, descriptor: int) -> int:
+        """The program's descriptor for it."""
+        self._order(Operation.KEEP_FILE)
+        return int.from_bytes(self.flush([descriptor]), "little", signed=True)
 
     def start_agent(self, role: int) -> bool:
         self._order(Operation.START_AGENT, role)

@@ -6,15 +6,13 @@ Each piece of work is checked when it is made, and never changes.
 import contextvars
 import enum
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import ClassVar
 
 from pytest_rocemu.hip.server import structs
+from pytest_rocemu.hip.server.agents import Principal
 from pytest_rocemu.hip.server.gpu import Gpu
-from pytest_rocemu.hip.server.handles import Handle
-from pytest_rocemu.hip.server.remote import Agent, Remote
-from pytest_rocemu.hip.server.status import HipError, Status, require
+from pytest_rocemu.hip.server.remote import Remote
+from pytest_rocemu.hip.server.status import Status, require
 from pytest_rocemu.runtime import streams
 
 current_call = contextvars.ContextVar("current_call", default="")
@@ -34,37 +32,17 @@ class NodeType(enum.IntEnum):
     MEMORY_OPERATION = 14
 
 
-class Worker(Handle):
+class Worker(Principal):
     """A stream, without HIP's rules for ordering and capture."""
 
     def __init__(self, gpu: Gpu, number: int) -> None:
         super().__init__(gpu.process)
         self.gpu, self.number = gpu, number
         self.queue = streams.Stream(self.process.node, gpu.index, number, self.process.failed)
-        self.agent: Agent | None = None
         gpu.queues.append(self.queue)
 
     def submit(self, work: "Work") -> streams.Marker:
         return self.queue.submit(functools.partial(work.run, self))
-
-    def hire_agent(self, remote: Remote) -> None:
-        with self.process.node.lock:
-            if self.agent:
-                return
-            self.agent = self.process.agents[self.handle] = Agent()
-        if not remote.start_agent(self.handle):
-            self.agent = None
-            raise HipError(Status.OPERATING_SYSTEM, "cannot start a thread")
-
-    @contextmanager
-    def host(self) -> Iterator[Remote]:
-        """The program's side, for work that this stream is running."""
-        agent = self.agent
-        assert agent
-        self.process.node.wait_until(lambda: agent.remote)
-        assert agent.remote
-        with agent.lock:
-            yield agent.remote
 
     def destroy(self) -> None:
         """As in ROCm, it waits for its work. HIP does not promise that, so it never hangs."""

@@ -87,6 +87,17 @@ CASE(a_pool_reuses_and_keeps_memory) {
     TRUE(size_of(pool, hipMemPoolAttrUsedMemHigh) == 8192);
 }
 
+CASE(odd_arguments_about_memory_are_refused) {
+    hipPointerAttribute_t facts;
+    void *managed, *base;
+    OK(hipMallocManaged(&managed, 4, hipMemAttachGlobal));
+    FAILS(hipErrorInvalidValue, hipPointerGetAttributes(&facts, NULL));
+    FAILS(hipErrorInvalidValue, hipStreamAttachMemAsync(new_stream(0), managed, 0, 7));
+    FAILS(hipErrorInvalidValue, hipStreamAttachMemAsync(0, managed, 0, hipMemAttachSingle));
+    OK(hipStreamAttachMemAsync(new_stream(0), managed, 0, hipMemAttachSingle));
+    FAILS(hipErrorOutOfMemory, hipMemAddressReserve(&base, 0, 0, NULL, 0));
+}
+
 CASE(memory_is_mapped_into_a_large_reservation) {
     hipMemAllocationProp wanted = {.type = hipMemAllocationTypePinned};
     hipMemAccessDesc access = {{hipMemLocationTypeDevice, 0}, hipMemAccessFlagsProtReadWrite};

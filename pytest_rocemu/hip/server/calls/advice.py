@@ -21,6 +21,7 @@ _ADVICE = {
 }
 _ADVICE_ON_A_DEVICE = (3, 5, 6)
 _FINE, _COARSE, _MIXED = range(3)
+_ATTACH_GLOBAL, _ATTACH_HOST, _ATTACH_SINGLE = 1, 2, 4
 _NON_COHERENT = 0x8000_0000
 
 
@@ -102,7 +103,12 @@ def hipMemAdvise_v2(
 
 
 @api()
-def hipStreamAttachMemAsync(thread: Thread, stream: Stream, address: Pointer, size: int) -> None:
+def hipStreamAttachMemAsync(
+    thread: Thread, stream: Stream, address: Pointer, size: int, flags: Unsigned
+) -> None:
+    require(
+        flags in (_ATTACH_GLOBAL, _ATTACH_HOST) or (flags == _ATTACH_SINGLE and not stream.is_null)
+    )
     allocation = _check(thread, address, size or 1)
     require(size in (0, allocation.size))
 

@@ -68,7 +68,7 @@ def _describe(thread: Thread, address: int) -> Any:
 
 
 @api()
-def hipPointerGetAttributes(thread: Thread, out: Pointer, address: int) -> None:
+def hipPointerGetAttributes(thread: Thread, out: Pointer, address: Pointer) -> None:
     if thread.program.rocm_5 or thread.program.memory.find(address):
         thread.remote.write(out, _describe(thread, address))
     else:

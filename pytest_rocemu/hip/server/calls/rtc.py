@@ -176,9 +176,12 @@ def hiprtcLinkCreate(
     thread.remote.write_word(out, Link(thread).handle)
 
 
-def _add(thread: Thread, link: Link, kind: int, data: bytes) -> None:
+def _require_bitcode(kind: int) -> None:
     if kind not in (_BITCODE, _BUNDLED_BITCODE):
         raise RtcError(Result.INVALID_INPUT, "the emulator links only bitcode, plain or bundled")
+
+
+def _add(thread: Thread, link: Link, data: bytes) -> None:
     if data.startswith(BUNDLE_MAGICS):
         entries, arch = next(read_bundles(data)).items(), thread.program.target.arch
         data = next((code for name, code in entries if f"-{arch}:" in f"{name}:"), b"")
@@ -190,16 +193,18 @@ def _add(thread: Thread, link: Link, kind: int, data: bytes) -> None:
 @_rtc_api
 def hiprtcLinkAddData(thread: Thread, link: Link, kind: Int, data: Pointer, size: int) -> None:
     require(0 < size <= MAX_FILE_BYTES)
-    _add(thread, link, kind, thread.remote.read(data, size))
+    _require_bitcode(kind)
+    _add(thread, link, thread.remote.read(data, size))
 
 
 @_rtc_api
 def hiprtcLinkAddFile(thread: Thread, link: Link, kind: Int, name: String) -> None:
+    _require_bitcode(kind)
     path = thread.program.path_of(name)
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         raise RtcError(Result.PROGRAM_CREATION_FAILURE, f"cannot read {name}")
     require(0 < path.stat().st_size <= MAX_FILE_BYTES)
-    _add(thread, link, kind, path.read_bytes())
+    _add(thread, link, path.read_bytes())
 
 
 @_rtc_api

@@ -43,7 +43,8 @@ def hipMemGetAllocationGranularity(
 def hipMemAddressReserve(
     thread: Thread, out: Pointer, size: int, alignment: int, hint: int, flags: int
 ) -> None:
-    require(not flags and size and not size % _GRANULARITY and alignment.bit_count() <= 1)
+    require(not flags)
+    require(size and not size % _GRANULARITY and alignment.bit_count() <= 1, Status.OUT_OF_MEMORY)
     require(size + alignment <= _MOST_RESERVED, Status.OUT_OF_MEMORY)
     alignment = max(alignment, _GRANULARITY)
     reservation = Reservation(thread.program, thread.remote, size, alignment, thread.gpu.index)

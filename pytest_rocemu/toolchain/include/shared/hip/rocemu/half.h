@@ -93,6 +93,8 @@ __ROCEMU_16_BIT_OPERATORS(__half, __half2)
 #endif
 __ROCEMU_16_BIT_FUNCTIONS(, __half, __half2)
 
+__ROCEMU_ON_GPU __half __clamp_01(__half a) { return a.data < 0 ? 0.f : a.data > 1 ? 1.f : a.data; }
+
 __ROCEMU_ON_GPU float amd_mixed_dot(__half2 a, __half2 b, float sum, bool saturate) {
 #ifdef __ROCEMU_KERNELS_ALONE
   sum += float(a.data.x) * b.data.x + float(a.data.y) * b.data.y;
