@@ -130,6 +130,17 @@ def test_16_bit_floats(rocemu, module):
         assert totals.numpy().tolist() == [100, 0, 100, 200]
 
 
+def test_pairs_of_halves_compare_as_in_rocm(rocemu):
+    module = rocemu.compile("""#include <hip/hip_fp16.h>
+        __global__ void compare(bool *out, __half2 *pairs) {
+          __half2 a = pairs[0], b = pairs[1];
+          out[0] = a < b, out[1] = a > b, out[2] = a <= b, out[3] = a >= b;
+        }""")
+    out, pairs = rocemu.zeros(4, bool), rocemu.to_device(np.float16([5, 8, 2, 10]))
+    module["compare"].launch(grid=1, block=1, args=(out, pairs))
+    assert out.numpy().tolist() == [False, False, True, True]
+
+
 def test_named_roundings(rocemu, module):
     def directed(x, dtype):
         near = x.astype(dtype)

@@ -70,7 +70,7 @@ __ROCEMU_BFLOAT16_INTEGERS(int, int)
 __ROCEMU_BFLOAT16_INTEGERS(uint, unsigned)
 __ROCEMU_BFLOAT16_INTEGERS(ll, long long)
 
-__ROCEMU_16_BIT_OPERATORS(__hip_bfloat16, __hip_bfloat162)
+__ROCEMU_16_BIT_OPERATORS(__hip_bfloat16, __hip_bfloat162, a.x <= b.x && a.y <= b.y)
 __ROCEMU_16_BIT_FUNCTIONS(__ROCEMU_YIELDING, __hip_bfloat16, __hip_bfloat162)
 
 #endif

@@ -89,11 +89,12 @@ __ROCEMU_HALF_INTEGERS(ll, long long)
 __ROCEMU_HALF_INTEGERS(ull, unsigned long long)
 
 #ifndef __HIP_NO_HALF_OPERATORS__
-__ROCEMU_16_BIT_OPERATORS(__half, __half2)
+// In ROCm, one such pair is at most another unless both of its halves are greater.
+__ROCEMU_16_BIT_OPERATORS(__half, __half2, !(b < a))
 #endif
 __ROCEMU_16_BIT_FUNCTIONS(, __half, __half2)
 
-__ROCEMU_ON_GPU __half __clamp_01(__half a) { return a.data < 0 ? 0.f : a.data > 1 ? 1.f : a.data; }
+__ROCEMU_ON_GPU __half __clamp_01(__half a) { return __rocemu_clamped(a); }
 
 __ROCEMU_ON_GPU float amd_mixed_dot(__half2 a, __half2 b, float sum, bool saturate) {
 #ifdef __ROCEMU_KERNELS_ALONE

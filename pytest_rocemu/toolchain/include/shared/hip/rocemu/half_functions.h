@@ -72,10 +72,13 @@ __ROCEMU_INLINE H __rocemu_directed_16(float x, bool up) {
 #define __ROCEMU_COMPARISON_OPERATOR(H, P, op)                                        \
   __ROCEMU_FOR(H) bool operator op(T a, T b) { return a.__value() op b.__value(); }   \
   __ROCEMU_FOR(P) bool operator op(T a, T b) { return a.x op b.x && a.y op b.y; }
-#define __ROCEMU_16_BIT_OPERATORS(H, P)                                           \
-  __ROCEMU_COMPARISON_OPERATOR(H, P, ==)                                          \
-  __ROCEMU_COMPARISON_OPERATOR(H, P, <) __ROCEMU_COMPARISON_OPERATOR(H, P, <=)    \
-  __ROCEMU_COMPARISON_OPERATOR(H, P, >) __ROCEMU_COMPARISON_OPERATOR(H, P, >=)    \
+#define __ROCEMU_16_BIT_OPERATORS(H, P, pair_is_at_most)                            \
+  __ROCEMU_COMPARISON_OPERATOR(H, P, ==)                                            \
+  __ROCEMU_COMPARISON_OPERATOR(H, P, <) __ROCEMU_COMPARISON_OPERATOR(H, P, >)       \
+  __ROCEMU_FOR(H) bool operator<=(T a, T b) { return a.__value() <= b.__value(); }  \
+  __ROCEMU_FOR(H) bool operator>=(T a, T b) { return b <= a; }                      \
+  __ROCEMU_FOR(P) bool operator<=(T a, T b) { return pair_is_at_most; }             \
+  __ROCEMU_FOR(P) bool operator>=(T a, T b) { return b <= a; }                      \
   __ROCEMU_ARITHMETIC_OPERATORS(H) __ROCEMU_ARITHMETIC_OPERATORS(P)
 
 template <class H>
