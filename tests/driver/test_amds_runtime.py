@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from pytest_rocemu import RocemuError
+from pytest_rocemu.library.programs import run_program
 from pytest_rocemu.plugin import missing_tool
+from pytest_rocemu.targets import find_target
 from pytest_rocemu.toolchain.programs.compilers import installed_rocms
 from pytest_rocemu.workloads.programs import source
 
@@ -61,3 +63,11 @@ def test_a_mistake_is_reported_at_its_line(rocemu_run, build, kernel, finding, l
 def test_an_unknown_runtime_is_refused(rocemu_run):
     with pytest.raises(RocemuError, match="runtime must be 'rocemu' or 'amd'"):
         rocemu_run("true", runtime="nvidia")
+
+
+def test_a_rocm_that_does_not_know_the_target_is_told_so(rocemu_target):
+    rocminfo = shutil.which("rocminfo") or missing_tool("no rocminfo (apt-get install rocminfo)")
+    if any(rocm.supports("gfx1250") for rocm in installed_rocms()):
+        pytest.skip("this ROCm knows every target")
+    result = run_program([rocminfo], find_target("gfx1250"), runtime="amd", allow_faults=True)
+    assert "This ROCm does not know gfx1250" in "".join(result.faults)
