@@ -16,9 +16,10 @@ _COMMANDS, _VALUE_BARRIER = 1, 2  # the formats of AMD's own
 _IN_ORDER = 1 << 8 | 2 << 9 | 2 << 11  # the barrier bit, and both fences at system scope
 
 # HSA reserves the eight bytes before the signal. We put a cluster's extents there, each less one.
-# ROCm puts other things there, so the reserved word after the block says whether we have.
-_DISPATCH = struct.Struct("<HH3HH3IIIQQ3B5xQ")
-_HAS_CLUSTER = 0xC1
+# ROCm puts a counter there, so a mark in the high bytes says whether we have.
+# The word after the block must stay 0: compiled code reads it along with the block's depth.
+_DISPATCH = struct.Struct("<HH3H2x3IIIQQ3B5sQ")
+_HAS_CLUSTER = b"clstr"
 _BARRIER = struct.Struct("<H6x5Q8xQ")
 _VALUE = struct.Struct("<8xQqqI20xQ")
 _JUMP = struct.Struct("<8xQI36xQ")
@@ -41,8 +42,9 @@ class KernelDispatch(NamedTuple):
 
     def encode(self) -> bytes:
         block, items, scratch, lds, descriptor, kernarg, signal, (x, y, z) = self
-        head = KERNEL_DISPATCH | _IN_ORDER, dimensions_of(items), *block, _HAS_CLUSTER, *items
-        return _DISPATCH.pack(*head, scratch, lds, descriptor, kernarg, x - 1, y - 1, z - 1, signal)
+        head = KERNEL_DISPATCH | _IN_ORDER, dimensions_of(items), *block, *items
+        tail = x - 1, y - 1, z - 1, _HAS_CLUSTER, signal
+        return _DISPATCH.pack(*head, scratch, lds, descriptor, kernarg, *tail)
 
 
 class Barrier(NamedTuple):
@@ -81,9 +83,9 @@ class Commands(NamedTuple):
 def decode(packet: bytes) -> KernelDispatch | Barrier | ValueBarrier | Commands:
     if packet[0] == KERNEL_DISPATCH:
         fields = _DISPATCH.unpack(packet)
-        x, y, z, signal = fields[13:]
-        cluster = (x + 1, y + 1, z + 1) if fields[5] == _HAS_CLUSTER else NO_CLUSTER
-        return KernelDispatch._make((fields[2:5], fields[6:9], *fields[9:13], signal, cluster))
+        x, y, z, mark, signal = fields[12:]
+        cluster = (x + 1, y + 1, z + 1) if mark == _HAS_CLUSTER else NO_CLUSTER
+        return KernelDispatch._make((fields[2:5], fields[5:8], *fields[8:12], signal, cluster))
     if packet[0] == AMDS_OWN:
         if packet[2] == _VALUE_BARRIER and packet[32] < len(_CONDITIONS) and not any(packet[33:36]):
             return ValueBarrier._make(_VALUE.unpack(packet))
