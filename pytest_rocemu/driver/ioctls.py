@@ -131,6 +131,7 @@ def create_event(call: Call, it: Any) -> None:
     if it.page:
         events.use_page(page := driver.buffers.find(it.page))
         driver.pin(events, page.address)
+        driver.program.memory.give_to_the_runtime(page)  # All waves write the same mailbox.
     it.event = it.trigger = events.create(it.type, bool(it.resets_itself))
     it.page, it.slot = (events.page_offset, it.event) if it.event < MOST_SIGNAL_EVENTS else (0, 0)
 

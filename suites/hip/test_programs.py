@@ -145,8 +145,9 @@ def test_rocms_hipcc_builds_a_module(rocemu_run, rocemu_hipcc, rocemu_target, bu
 @pytest.mark.postsubmit
 @pytest.mark.plat_cdna2_rocm
 def test_rocprim(rocemu_run, rocemu_hipcc, rocemu_target):
-    rocm_with("rocprim/rocprim.hpp", rocemu_target)
-    result = rocemu_run(rocemu_hipcc(source("rocprim")), timeout=TIMEOUT)
+    rocm = rocm_with("rocprim/rocprim.hpp", rocemu_target)
+    its_own = {"ROCM_PATH": str(rocm.include_folder.parent)}  # HIP needs the ROCr of its release.
+    result = rocemu_run(rocemu_hipcc(source("rocprim")), env=its_own, timeout=TIMEOUT)
     assert result.stdout == "passed\n"
     kernels = " ".join(dispatch.kernel for dispatch in result.dispatches)
     assert all(step in kernels for step in ("reduce", "lookback_scan", "sort", "merge"))

@@ -23,6 +23,7 @@ __global__ void shuffle_bytes(unsigned char (*rows)[32]) {
 
 GRID_BARRIER = """
 __global__ void count(int* arrived, int* seen, int rounds) {
+  if (blockIdx.x == 0) __builtin_amdgcn_ds_gws_init(gridDim.x - 1, 3);
   for (int round = 0; round < rounds; round++) {
     atomicAdd(&arrived[round], 1);
     __builtin_amdgcn_ds_gws_barrier(gridDim.x - 1, 3);

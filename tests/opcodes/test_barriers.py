@@ -126,7 +126,7 @@ def test_a_barrier_that_cannot_complete_is_reported(machine):
 
 @on_machines("gfx9|gfx11")
 def test_the_global_barrier_counts_waves(machine):
-    code = f"{WRITE}\nds_gws_barrier v4 gds\n{READ}"
+    code = f"ds_gws_init v4 gds\n{WRITE}\nds_gws_barrier v4 gds\n{READ}"
     program, after = run(machine, code, v={0: SLOTS, 1: 12, 2: SLOTS + 1, 4: WAVES - 1})
     assert_array_equal(after.v(2), 13)
     record(machine, program)

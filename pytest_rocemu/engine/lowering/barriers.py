@@ -114,6 +114,13 @@ def wait_for_grid(code: Emitter, instruction: Instruction) -> None:
         code.jump(code.pc(), code.whole_mode())
 
 
+@lowers("ds_gws_init")
+def prepare_grid_barrier(code: Emitter, instruction: Instruction) -> None:
+    """Each launch starts with empty barriers, and they take their counts from their waves."""
+    code.reveal(instruction.modifiers["gds"])
+    code.number(instruction.modifiers["offset"], u32)
+
+
 @lowers("s_wakeup_barrier")
 def wake_members(code: Emitter, instruction: Instruction) -> None:
     """Sleeping waves wake by themselves."""
