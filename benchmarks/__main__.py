@@ -19,6 +19,7 @@ GROUPS = [
     "scaling",
     "startup",
     "hip_startup",
+    "amds_runtime",
     "collectives",
     "tracing",
     "analysis",

@@ -24,6 +24,7 @@ class Buffers:
     def __init__(self, program: Program) -> None:
         self._program, self._memory = program, program.memory
         self._by_handle: dict[int, Allocation] = {}
+        self._unmapped: dict[Allocation, int] = {}  # with the bytes that kernels are to reach
         self._handles = itertools.count(1)
         self.doorbells: Block = self._memory.set_aside(_DOORBELL_OFFSET, DOORBELL_BYTES)
         """One page serves all GPUs."""
@@ -36,8 +37,7 @@ class Buffers:
         allocation = self._memory.reserve(size, kind, gpu, address)
         allocation.flags = flags
         if address:  # Memory without one is for hipMemMap.
-            usable, writable = exact if is_the_programs else size, bool(flags & WRITABLE)
-            self._memory.expose(allocation, 0, usable, writable=writable, label=kind.value)
+            self._unmapped[allocation] = exact if is_the_programs else size
         return allocation
 
     def register(self, remote: Remote, address: int, size: int, gpu: int, host: int) -> Allocation:
@@ -66,11 +66,16 @@ class Buffers:
         return allocation
 
     def release(self, allocation: Allocation) -> None:
+        self._unmapped.pop(allocation, None)
         self._program.registry.forget(allocation)
         self._memory.free(allocation)
 
     def set_access(self, handle: int, gpus: Iterable[int], is_given: bool) -> None:
         allocation = self.find(handle)
+        # Not before: ROCr 6.3 reserves addresses with memory that it never maps.
+        if is_given and (usable := self._unmapped.pop(allocation, None)):
+            writable, label = bool(allocation.flags & WRITABLE), allocation.kind.value
+            self._memory.expose(allocation, 0, usable, writable=writable, label=label)
         guests = allocation.guests
         self._memory.set_guests(
             allocation, guests.union(gpus) if is_given else guests.difference(gpus)

@@ -17,11 +17,16 @@ MISTAKES = """\
 #include <hip/hip_runtime.h>
 __global__ void overrun(char *x) { x[100 + threadIdx.x] = 1; }
 __global__ void collide(int *x) { x[0] = blockIdx.x; }
+__global__ void hurry(int *x) {
+  int value;
+  asm volatile("global_load_dword %0, %1, off\\n v_add_u32 %0, 1, %0" : "=&v"(value) : "v"(x));
+}
 int main(int, char **words) {
   char *x;
   if (hipMalloc(&x, 100)) return 1;
   if (words[1][0] == 'o') overrun<<<1, 1>>>(x);
   if (words[1][0] == 'c') collide<<<2, 1>>>((int *)x);
+  if (words[1][0] == 'h') hurry<<<1, 1>>>((int *)x);
   return hipDeviceSynchronize();
 }
 """
@@ -52,7 +57,8 @@ def test_both_runtimes_give_the_same_results_and_records(rocemu_run, build):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "finding", "line"), [("overrun", "out-of-bounds write", 2), ("collide", "race", 3)]
+    ("kernel", "finding", "line"),
+    [("overrun", "out-of-bounds write", 2), ("collide", "race", 3), ("hurry", "s_waitcnt", 6)],
 )
 def test_a_mistake_is_reported_at_its_line(rocemu_run, build, kernel, finding, line):
     result = rocemu_run(build(MISTAKES), kernel, runtime="amd", allow_faults=True, check=False)

@@ -1,5 +1,6 @@
 """Programs in podman's containers. The image is empty, and the host's libraries are mounted."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -64,6 +65,32 @@ def test_a_hip_program(rocemu_run, rocemu_hipcc, provider, runtime):
     )
     assert result.stdout == "passed\n"
     assert len(result.dispatches) == PROGRAMS["saxpy"].dispatches
+
+
+@pytest.mark.parametrize("runtime", ["rocemu", "amd"])
+def test_mirages_launcher_and_attach(rocemu_hipcc, provider, runtime, tmp_path):
+    rocm = next(iter(installed_rocms()), None) or missing_tool("no ROCm (apt-get install hipcc)")
+    program = rocemu_hipcc(source("saxpy"), hipcc=rocm.program)
+    output(*ROCEMU, "sdk", tmp_path / "sdk")
+    mirage, gpus = tmp_path / "sdk/bin/mirage", 5 if runtime == "amd" else 6  # They tell it apart.
+    mounts = [*MOUNTS, f"{program.parent}:/mnt/fixtures:ro", f"{tmp_path}:/root/.cache/huggingface"]
+    command = [
+        *(mirage, "run", "--in-process", "--profile", "gfx90a", "--image", IMAGE),
+        *(word for mount in mounts for word in ("--mount", mount)),
+        *("--env", "GREETING=ready", "--plugin", "logging", f"--runtime={runtime}"),
+        *(f"--gpus={gpus}", f"--container-provider={provider}", "--"),
+        *("/bin/sh", "-c", f"echo $GREETING; read go; /mnt/fixtures/{program.name}"),
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, **pipes) as running:
+        assert running.stdout.readline() == "ready\n"
+        (name,) = re.findall(rf"(\S+) +MI210 +{gpus} ", output(mirage, "session", "list"))
+        with subprocess.Popen([mirage, "attach", name], **pipes) as attached:
+            assert "attached" in attached.stderr.readline()
+            printed, logged = running.communicate("\n")
+            shown = attached.communicate()[0]
+    assert (printed, running.returncode) == ("passed\n", 0)
+    assert shown.count("saxpy(float") == logged.count("saxpy(float") > 0
 
 
 def test_streams_and_status_pass_through_and_the_hosts_variables_do_not(launcher, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 pytestmark = pytest.mark.plat_cdna3_rocm
 
 PRELUDE = """
-import fcntl, os, random, struct
+import fcntl, os, struct
 kfd = os.open("/dev/kfd", os.O_RDWR)
 
 def ioctl(number, argument):
@@ -35,16 +35,20 @@ def test_a_gpu_that_does_not_exist_is_an_invalid_argument(run):
     assert run("print(ioctl(0x15, struct.pack('2I', 0, 7)))").stdout == f"{errno.EINVAL}\n"
 
 
-def test_random_arguments_do_not_break_the_driver(run):
+def test_the_hook_for_simulators_opens_the_driver(run):
     result = run("""
-random.seed(0)
-WAIT_FOR_EVENTS = 0x0C
-gpu = int(open("/sys/devices/virtual/kfd/kfd/topology/nodes/1/gpu_id").read())
-for _ in range(3000):
-    number = random.choice([each for each in range(1, 0x28) if each != WAIT_FOR_EVENTS])
-    words = random.choices([0, 0, 0, 1, 2, 4096, gpu, gpu, 1 << 31, 2**32 - 1], k=24)
-    ioctl(number, struct.pack("24I", *words))
-print(struct.unpack("2I", ioctl(1, bytes(8)))[0])
+import ctypes
+class Model(ctypes.Structure):
+    _fields_ = [
+        ("version", ctypes.c_uint32 * 2),
+        ("create_file", ctypes.CFUNCTYPE(ctypes.c_int)),
+        ("ioctl", ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.c_void_p)),
+    ]
+find = ctypes.CDLL(None).get_hsakmt_model_functions
+find.restype = ctypes.POINTER(Model)
+model, version = find()[0], (ctypes.c_uint32 * 2)()
+assert os.path.sameopenfile(model.create_file(), kfd)
+assert model.ioctl(2 << 30 | 8 << 16 | ord("K") << 8 | 1, version) == 0
+print(*model.version, bytes(version) == ioctl(1, bytes(8)))
 """)
-    assert result.stdout == "1\n"
-    assert [fault for fault in result.faults if "not supported by the emulator" not in fault] == []
+    assert result.stdout == "1 1 True\n"

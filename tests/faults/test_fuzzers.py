@@ -13,6 +13,7 @@ from tools.fuzz.streams import MACHINES
         ("decoder", 5000, {"decoded", "refused"}),
         ("commands", 150, {"openings", "conversations"}),
         ("hip", 25, {"finished"}),
+        ("driver", 30, {"finished", "refused after kernels"}),
     ],
 )
 def test_bad_input_is_refused(name, cases, expected):

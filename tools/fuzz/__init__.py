@@ -1,4 +1,4 @@
-"""Fuzzers for the loader, the decoder, the socket and the engine: `python -m tools.fuzz`.
+"""Fuzzers for the loader, the decoder, the sockets and the engine: `python -m tools.fuzz`.
 
 Each module's `fuzzer()` is a context manager. It gives a function that tries one case, drawn from a
 random generator, and names the outcome. Any exception that it raises is a finding.
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-NAMES = ("loader", "decoder", "commands", "hip", "streams")
+NAMES = ("loader", "decoder", "commands", "hip", "driver", "streams")
 
 Step = Callable[[random.Random], str]
 

@@ -26,10 +26,13 @@ word take_exact_size(unsigned long request) {
     return size;
 }
 
+/* ROCr takes a part of a page for a piece of a large block, and then cannot share it. */
+static word whole_pages(word size) { return size + 4095 < size ? size : (size + 4095) & -4096; }
+
 static int allocate(const char *name, word place, word size, word third, word fourth) {
     hsa_function real = in_rocr(name);
     exact_size = size;
-    int status = real ? real(place, size, third, fourth) : NOT_INITIALISED;
+    int status = real ? real(place, whole_pages(size), third, fourth) : NOT_INITIALISED;
     exact_size = 0;
     return status;
 }
@@ -40,6 +43,11 @@ EXPORT int hsa_amd_memory_pool_allocate(word pool, word size, word flags, word o
 
 EXPORT int hsa_memory_allocate(word region, word size, word out) {
     return allocate(__func__, region, size, out, 0);
+}
+
+EXPORT int hsa_amd_ipc_memory_create(word address, word size, word out) {
+    hsa_function real = in_rocr(__func__);
+    return real ? real(address, whole_pages(size), out) : NOT_INITIALISED;
 }
 
 static int count_gpu(word agent, int *count) {

@@ -121,4 +121,6 @@ __attribute__((constructor)) static void choose_switches(void) {
     setenv("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1", 1);
     /* ROCr's own host memory is then the driver's, which the emulator shares. */
     setenv("HSA_USERPTR_FOR_PAGED_MEM", "0", 1);
+    /* Processes share memory by the driver's keys, as we have no DMA-BUF files. */
+    setenv("HSA_ENABLE_IPC_MODE_LEGACY", "1", 1);
 }
