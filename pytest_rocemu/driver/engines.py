@@ -24,7 +24,9 @@ from pytest_rocemu.runtime.protocol import Disconnected
 NEVER_RUNG = (1 << 64) - 1
 
 _RUNTIMES_KERNELS = "__amd_rocclr_"
-_RUNTIMES_BUFFERS = ("hidden_hostcall_buffer", "hidden_heap_v1", "hidden_multigrid_sync_arg")
+_HEAPS_SET_UP = f"{_RUNTIMES_KERNELS}initHeap"  # It gets the first slabs of device `malloc`.
+_HEAP = "hidden_heap_v1"
+_RUNTIMES_BUFFERS = ("hidden_hostcall_buffer", _HEAP, "hidden_multigrid_sync_arg")
 _LEAST_ARGUMENT_BYTES = 256  # ROCr's own kernels do not state theirs
 _VRAM = 1
 
@@ -42,6 +44,8 @@ class Engine(Host, CopyHost):
         self._events, self._code = events, code
         self._stop = ctypes.c_uint64()
         self._fault: str | None = None
+        self.uses_heap = False
+        """Whether it is running a kernel that may call `malloc`."""
         self._thread: threading.Thread | None = None
 
     def start(
@@ -97,6 +101,8 @@ class Engine(Host, CopyHost):
         for pointer in _runtimes_pointers(launch.kernel, arguments):
             if buffer := self._process.memory.find(pointer):
                 self._process.memory.give_to_the_runtime(buffer)
+        kinds = {argument.value_kind for argument in launch.kernel.arguments or ()}
+        self.uses_heap = _HEAP in kinds
         if registry.dormant:
             with self._principal.host() as remote:
                 registry.wake_for(remote, arguments)
@@ -106,6 +112,7 @@ class Engine(Host, CopyHost):
         self._events.fire_those_written()
 
     def on_finish(self, dispatch: Dispatch, fault: Fault | None) -> bool:
+        self.uses_heap = False
         self._principal.merge_registered(running=False)
         dispatch.pid, dispatch.stream = self._process.pid, self._number
         self._fault = dispatch.fault if fault and fault.kind != "cancelled" else None
@@ -167,5 +174,5 @@ class Engine(Host, CopyHost):
 
 def _runtimes_pointers(kernel: Kernel, arguments: bytes) -> Iterator[int]:
     for argument in kernel.arguments or ():
-        if argument.value_kind in _RUNTIMES_BUFFERS:
+        if argument.value_kind in _RUNTIMES_BUFFERS or kernel.name == _HEAPS_SET_UP:
             yield int.from_bytes(arguments[argument.offset : argument.offset + 8], "little")

@@ -24,6 +24,7 @@ _PM4_QUEUE, _SDMA_QUEUE, _AQL_QUEUE, _XGMI_SDMA_QUEUE, _CHOSEN_SDMA_QUEUE = rang
 _FOREVER = 0xFFFFFFFF
 _LOWEST_ADDRESS = 1 << 14
 _APERTURE_BYTES = 1 << 32
+_SLAB_BYTES = 2 << 20  # what device `malloc` asks for when it runs out of small blocks
 _Apertures = struct("Apertures", "word lds[2] scratch[2] memory[2]; unsigned gpu")
 _EventRecord = struct("EventRecord", "word age unused[4]; unsigned event")
 
@@ -199,6 +200,11 @@ def _set_access(call: Call, it: Any, is_given: bool) -> None:
     identities = call.read(ctypes.c_uint32, it.gpus, it.count)
     gpus = [call.driver.gpu(identity.value).index for identity in identities]
     call.driver.buffers.set_access(it.handle, gpus, is_given)
+    allocation, engines = call.driver.buffers.find(it.handle), call.driver.engines.copy().values()
+    if allocation.size == _SLAB_BYTES and any(engine.uses_heap for engine in engines):
+        call.driver.program.memory.give_to_the_runtime(allocation)
+    for index in gpus:  # Device `malloc` hands the memory to a kernel that is running.
+        call.driver.node.gpus[index].memory.wait_until_seen()
     it.done = it.count
 
 

@@ -127,18 +127,19 @@ class _Execution:
     def _run_slices(self, ring: Ring, after_first_slice: Callable[[], None] | None) -> Fault | None:
         launch, runner, run = self._launch, ring.runner, run_slice.for_python()
         address = ctypes.addressof(runner)
-        table, seconds, idle_slices = None, 0.0, 0
+        table, seconds, idle_slices, has_polled = None, 0.0, 0, False
         runner.slice_left = _FIRST_SLICE
         while self.fault is None:
             if launch.cancelled:
                 return Fault("cancelled", f"kernel {launch.kernel.display_name} was cancelled")
-            if table is not launch.memory.table:
-                table = launch.memory.table
-                table.install(runner)
             with self._cores:
+                if table is not (newest := launch.memory.enter(address, has_polled)):
+                    (table := newest).install(runner)
                 started = time.thread_time()
                 event = run(address)
                 seconds += time.thread_time() - started
+                del launch.memory.in_use[address]
+            has_polled = has_polled or runner.polls > 0
             self.seconds = max(self.seconds, seconds)
             if event == Event.DONE:
                 break

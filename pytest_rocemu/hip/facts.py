@@ -11,8 +11,9 @@ RCCL_VERSION = (2, 27, 7)  # Of the API, as in `include/rccl/rccl.h`.
 
 MAX_GRID = (INT_MAX, 1 << 16, 1 << 16)
 _ALWAYS_TRUE = """canMapHostMemory canUseHostPointerForRegisteredMem canUseStreamWaitValue
-    concurrentKernels concurrentManagedAccess cooperativeLaunch deviceOverlap
-    directManagedMemAccessFromHost fineGrainSupport globalL1CacheSupported hostNativeAtomicSupported
+    concurrentKernels concurrentManagedAccess cooperativeLaunch cooperativeMultiDeviceLaunch
+    deviceOverlap directManagedMemAccessFromHost fineGrainSupport globalL1CacheSupported
+    hostNativeAtomicSupported
     hostRegisterSupported isLargeBar localL1CacheSupported managedMemory memoryPoolsSupported
     streamPrioritiesSupported unifiedAddressing ipcEventSupported
     virtualMemoryManagementSupported"""

@@ -37,7 +37,8 @@ class Ordering:
     @contextmanager
     def watching(self, timeline: Timeline, plan: Plan) -> Iterator[Prepare | None]:
         """Judges a launch that is prepared with what this gives."""
-        if not self.history.must_follow(timeline):
+        # Grids that cooperate order themselves, with a barrier that we do not follow.
+        if plan.grids or not self.history.must_follow(timeline):
             yield None
             return
         from pytest_rocemu.checks.order.observer import FootprintWatch

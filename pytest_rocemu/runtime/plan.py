@@ -29,7 +29,19 @@ class Geometry(NamedTuple):
     cluster: Dim3 = NO_CLUSTER
 
 
+class Grids(NamedTuple):
+    """A launch's place among those that cooperate on several GPUs."""
+
+    barrier_address: int
+    rank: int
+    total: int
+    threads_before: int
+    threads: int
+
+
 class Plan:
+    grids: Grids | None = None
+
     def __init__(self, loaded: LoadedKernel, geometry: Geometry, arguments: bytes) -> None:
         self.loaded = loaded
         self.work_items, self.block, self.shared, _ = geometry

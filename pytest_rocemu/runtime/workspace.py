@@ -14,15 +14,15 @@ from pytest_rocemu.device.signals import USER_SIGNAL, Signal
 from pytest_rocemu.engine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.runtime.hostcall import Hostcalls
 from pytest_rocemu.runtime.memory import Kind, Memory
-from pytest_rocemu.runtime.plan import Plan
+from pytest_rocemu.runtime.plan import Grids, Plan
 from pytest_rocemu.runtime.printf import Printed, format_buffer
 
 PRINTF_BUFFER_BYTES = 4 << 20
 
 _SIGNAL, _RING, _GRID_SYNC, _KERNARG = 256, 512, 4096, 8192  # after the queue's header
 _SLOTS = 16
-# ROCm's record for grid barriers: one grid of so many threads, a barrier, and so many workgroups.
-_GRID_SYNC_RECORD = struct.Struct("<8xIIQQ8xI")
+# ROCm's record for grid barriers: the launch's `Grids`, its own barrier, and its workgroups.
+_GRID_SYNC_RECORD = struct.Struct("<QIIQQ8xI")
 _PRINTF_HEADER = struct.Struct("<II")  # bytes used, capacity
 
 
@@ -98,6 +98,7 @@ class Workspace:
 
     def _new_grid_sync(self, plan: Plan) -> int:
         threads, workgroups = math.prod(plan.work_items), math.prod(plan.grid)
-        record = _GRID_SYNC_RECORD.pack(0, 1, 0, threads % (1 << 64), workgroups % (1 << 32))
+        grids = plan.grids or Grids(0, 0, 1, 0, threads % (1 << 64))
+        record = _GRID_SYNC_RECORD.pack(*grids, workgroups % (1 << 32))
         self._memory.write(self._base + _GRID_SYNC, record)
         return self._base + _GRID_SYNC

@@ -1,6 +1,8 @@
 // Memory that GPUs or processes share. The argument names the case.
+#include <hip/hip_cooperative_groups.h>
 #include <sys/wait.h>
 
+#include <map>
 #include <string>
 
 #include "check.h"
@@ -97,8 +99,47 @@ void map_twice() {
   HIP(hipMemRelease(memory));
 }
 
+__global__ void swap(int* x) {
+  auto all = cooperative_groups::this_multi_grid();
+  int rank = all.thread_rank(), size = all.size();
+  x[rank] = rank;
+  all.sync();
+  x[size + rank] = 10 * x[size - 1 - rank] + all.grid_rank();
+}
+
+void cooperate() {
+  int* x;
+  HIP(hipHostMalloc(&x, 2 * 256 * sizeof(int)));
+  void* arguments[] = {&x};
+  hipLaunchParams launches[2];
+  for (int gpu : {0, 1}) {
+    HIP(hipSetDevice(gpu));
+    launches[gpu] = {(void*)swap, 2, 64, arguments, 0, new_stream()};
+  }
+  HIP(hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  EXPECT_EACH(x + 256, 256, 10 * (255 - i) + i / 128);
+}
+
+// Large blocks come from the host while the kernel runs, and small ones from slabs.
+__global__ void borrow(int* sums, int count) {
+  for (int round = 0; round < 3; round++) {
+    auto* own = static_cast<volatile int*>(malloc(count * sizeof(int)));
+    own[0] = own[count - 1] = round;
+    sums[blockIdx.x * blockDim.x + threadIdx.x] += own[0] + own[count - 1];
+    free(const_cast<int*>(own));
+  }
+}
+
+void allocate_in_kernels() {
+  int* sums = device_zeros(16);
+  for (int count : {4, 2000}) borrow<<<4, 4>>>(sums, count);
+  EXPECT_ON_DEVICE(sums, 16, 12);
+}
+
 int main(int, char** words) {
-  std::string name = words[1];
-  (name == "poll" ? poll : name == "ipc" ? ipc : name == "fork" ? fork_in_use : map_twice)();
+  std::map<std::string, void (*)()>{
+      {"poll", poll},     {"ipc", ipc},             {"fork", fork_in_use},
+      {"map", map_twice}, {"cooperate", cooperate}, {"malloc", allocate_in_kernels},
+  }[words[1]]();
   return passed();
 }

@@ -33,7 +33,7 @@ def test_a_tool_sees_each_code_object_and_dispatch(rocemu_run, rocemu_hipcc, new
         before = end
 
 
-@pytest.mark.parametrize("case", ["poll", "ipc", "fork", "map"])
+@pytest.mark.parametrize("case", ["poll", "ipc", "fork", "map", "cooperate", "malloc"])
 @pytest.mark.usefixtures("newer_rocm")
 def test_shared_memory_is_alike_under_both_runtimes(rocemu_run, rocemu_hipcc, case):
     program = rocemu_hipcc(HERE / "sharing.hip", flags=[f"-I{source('saxpy').parent}"])

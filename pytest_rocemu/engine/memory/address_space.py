@@ -4,6 +4,7 @@ import bisect
 import ctypes
 import struct
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -13,6 +14,7 @@ from pytest_rocemu.errors import RocemuError
 _SPAN = struct.Struct("<6Q")  # a `state.Span`
 _REMEMBERED_FREES = 1024
 _NEAR = 1 << 32
+_NAP_SECONDS = 0.0001
 
 
 class Fresh(Protocol):
@@ -51,6 +53,8 @@ class AddressSpace:
     def __init__(self) -> None:
         self.explain_forbidden: Callable[[int], str | None] = lambda address: None
         """Says so if an address belongs to another GPU."""
+        self.in_use: dict[int, tuple[SpanTable, bool]] = {}
+        """For each thread in a slice: its table, and whether its waves have polled memory."""
         self._lock = threading.RLock()
         self._regions: list[Region] = []
         self._spans = bytearray()
@@ -97,6 +101,20 @@ class AddressSpace:
             if self._table is None:
                 self._table = SpanTable(self._spans, self._regions)
             return self._table
+
+    def enter(self, thread: int, has_polled: bool) -> SpanTable:
+        """The table for a slice, after which the thread removes itself from `in_use`."""
+        with self._lock:
+            self.in_use[thread] = (table := self.table), has_polled
+        return table
+
+    def wait_until_seen(self, *, by_pollers_only: bool = False) -> None:
+        """Call it before the host can hand a new address to a kernel that is running."""
+        for thread, held in self.in_use.copy().items():
+            table, has_polled = held
+            if (has_polled or not by_pollers_only) and table is not self._table:
+                while self.in_use.get(thread) is held:
+                    time.sleep(_NAP_SECONDS)
 
     def read(self, address: int, size: int) -> bytes:
         """`size` bytes, of which those outside the region at `address` are zero."""

@@ -35,9 +35,11 @@ class Spare:
 class Pool(Handle):
     INVALID = Status.INVALID_VALUE
 
-    def __init__(self, process: Process, gpu: int, max_size: int = 0) -> None:
+    def __init__(
+        self, process: Process, gpu: int, max_size: int = 0, handle_types: int = 0
+    ) -> None:
         super().__init__(process)
-        self.gpu, self.max_size = gpu, max_size
+        self.gpu, self.max_size, self.handle_types = gpu, max_size, handle_types
         self.account = Account()
         self.guests: dict[int, int] = {}
         """The access flags of other GPUs, by index."""

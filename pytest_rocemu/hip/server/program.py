@@ -30,11 +30,14 @@ class Program(Process):
         self.functions: dict[int, Function] = {}
         self.variables: dict[int, Variable] = {}
         self.pooled: dict[Allocation, Pool] = {}
+        self.pool_imports: set[int] = set()
         self.reservations: dict[Allocation, Reservation] = {}
         self.advice: dict[Allocation, dict[Hashable, list[tuple[range, int]]]] = {}
         """By topic, the values that ranges of pages have been given."""
         self.graph_memory: dict[Allocation, weakref.ref[Any]] = {}
         """What graphs allocate, and the work that does. It keeps its address while that lives."""
+        self.grid_barriers: dict[tuple[int, ...], int] = {}
+        """Where the grids of a cooperative launch meet, by their GPUs."""
         self.tracer = tracer
         self.driver: object = None
         """Once it has opened /dev/kfd."""

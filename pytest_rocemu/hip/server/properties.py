@@ -57,6 +57,7 @@ _ATTRIBUTES = {
     8: "concurrentKernels",
     9: "concurrentManagedAccess",
     10: "cooperativeLaunch",
+    11: "cooperativeMultiDeviceLaunch",
     12: "deviceOverlap",
     13: "directManagedMemAccessFromHost",
     14: "globalL1CacheSupported",

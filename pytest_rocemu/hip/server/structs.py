@@ -63,6 +63,9 @@ DriverLaunchConfig = struct(
 DeviceLaunch = struct(
     "DeviceLaunch", "word function; unsigned grid[3] block[3]; word arguments shared stream"
 )
+ModuleLaunch = struct(
+    "ModuleLaunch", "word function; unsigned grid[3] block[3] shared; word stream arguments"
+)
 LaunchAttribute = struct("LaunchAttribute", "int id padding; unsigned value[16]")
 FunctionAttributes = struct(
     "FunctionAttributes",

@@ -9,9 +9,10 @@ from pytest_rocemu.hip.server.handles import Handle
 from pytest_rocemu.hip.server.process import Process
 from pytest_rocemu.hip.server.remote import Remote
 from pytest_rocemu.hip.server.status import HipError, Status, require
-from pytest_rocemu.runtime.memory import Kind
+from pytest_rocemu.runtime.memory import Allocation, Kind, Memory
 
 READ_WRITE = 3
+FILE_DESCRIPTOR = 1  # a type of shareable handle
 
 _UNREACHABLE = (
     "It lies in a range of hipMemAddressReserve, where this GPU may not do that. Check hipMemMap "
@@ -24,10 +25,18 @@ class Physical(Handle):
 
     INVALID = Status.INVALID_VALUE
 
-    def __init__(self, process: Process, size: int, gpu: int, properties: bytes) -> None:
-        self.allocation = process.memory.reserve(size, Kind.PHYSICAL, gpu)
+    def __init__(
+        self,
+        process: Process,
+        allocation: Allocation,
+        properties: bytes,
+        exported: "Physical | None" = None,
+    ) -> None:
         super().__init__(process)
-        process.memory.hand_over(self.allocation)
+        self.allocation = allocation
+        self.owner: Memory = exported.owner if exported else process.memory
+        self.original: Allocation = exported.original if exported else allocation
+        """In the memory of the process that created it."""
         self.properties = properties
         self.references = 1
 
@@ -79,7 +88,7 @@ class Reservation:
         require(start + size <= own.address + own.size and size <= backing.size)
         require(not self._overlapping(start, size))
         backing.reach(backing.address, size)
-        self._show(remote, start, size, self._process.memory.store, backing.block.offset)
+        self._show(remote, start, size, physical.owner.store, physical.original.block.offset)
         physical.references += 1
         own.gpu = backing.gpu
         self.mappings.append(Mapping(start, start + size, physical))

@@ -10,3 +10,9 @@ extern "C" __global__ void handshake(volatile int *flags) {
 }
 
 extern "C" __global__ void say(int number) { printf("kernel %d\n", number); }
+
+extern "C" __global__ void follow(int *volatile *mailbox) {
+    mailbox[1] = (int *)mailbox;
+    while (!mailbox[0]) {}
+    *mailbox[0] = 7;
+}

@@ -114,3 +114,69 @@ CASE(a_graph_frees_what_it_allocates) {
     FAILS(hipErrorInvalidValue, hipMemset(temporary, 0, 1));
     FAILS(hipErrorInvalidValue, hipFree(temporary));
 }
+
+CASE(a_running_kernel_is_handed_new_memory) {
+    int *volatile *mailbox = (int **)pinned_ints(4);
+    mailbox[0] = mailbox[1] = NULL;
+    OK(hipModuleLaunchKernel(kernel("follow"), 1, 1, 1, 1, 1, 1, 0, new_stream(0),
+                             (void *[]){&mailbox}, NULL));
+    while (!mailbox[1]) {}
+    usleep(50000);
+    TRUE(first_of(mailbox[0] = device_ints(1)) == 7);
+}
+
+static int *mapped(hipMemGenericAllocationHandle_t handle, size_t size) {
+    hipMemAccessDesc access = {{hipMemLocationTypeDevice, 0}, hipMemAccessFlagsProtReadWrite};
+    int *memory;
+    OK(hipMemAddressReserve((void **)&memory, size, 0, NULL, 0));
+    OK(hipMemMap(memory, size, 0, handle, 0));
+    OK(hipMemSetAccess(memory, size, &access, 1));
+    return memory;
+}
+
+CASE(created_memory_is_shared_by_a_descriptor) {
+    hipMemAllocationHandleType kind = hipMemHandleTypePosixFileDescriptor;
+    hipMemAllocationProp wanted = {hipMemAllocationTypePinned, {kind}, {hipMemLocationTypeDevice}};
+    hipMemGenericAllocationHandle_t handle;
+    int file, *memory;
+    OK(hipMemCreate(&handle, 4096, &wanted, 0));
+    OK(hipMemset(memory = mapped(handle, 4096), 0, 4096));
+    append(0, memory, 1);
+    OK(hipDeviceSynchronize());
+    FAILS(hipErrorInvalidValue, hipMemExportToShareableHandle(&file, handle, hipMemHandleTypeWin32, 0));
+    OK(hipMemExportToShareableHandle(&file, handle, kind, 0));
+    if (!fork()) {
+        FAILS(hipErrorInvalidValue, hipMemImportFromShareableHandle(&handle, (void *)2, kind));
+        OK(hipMemImportFromShareableHandle(&handle, (void *)(size_t)file, kind));
+        append(0, memory = mapped(handle, 4096), 2);
+        TRUE(first_of(memory) == 12);
+        OK(hipMemUnmap(memory, 4096));
+        OK(hipMemRelease(handle));
+        exit(0);
+    }
+    join_child();
+    TRUE(first_of(memory) == 12);
+}
+
+CASE(a_pool_is_shared_by_a_descriptor) {
+    hipMemAllocationHandleType kind = hipMemHandleTypePosixFileDescriptor;
+    hipMemPoolPtrExportData data;
+    hipMemPool_t pool;
+    int file, *memory;
+    OK(hipMemPoolCreate(&pool, &(hipMemPoolProps){hipMemAllocationTypePinned, kind, {hipMemLocationTypeDevice}}));
+    OK(hipMallocFromPoolAsync((void **)&memory, sizeof(int), pool, 0));
+    OK(hipMemsetD32(memory, 1, 1));
+    OK(hipDeviceSynchronize());
+    OK(hipMemPoolExportToShareableHandle(&file, pool, kind, 0));
+    OK(hipMemPoolExportPointer(&data, memory));
+    if (!fork()) {
+        OK(hipMemPoolImportFromShareableHandle(&pool, (void *)(size_t)file, kind, 0));
+        OK(hipMemPoolImportPointer((void **)&memory, pool, &data));
+        append(0, memory, 2);
+        OK(hipFree(memory));
+        FAILS(hipErrorInvalidValue, hipFree(memory));
+        exit(0);
+    }
+    join_child();
+    TRUE(first_of(memory) == 12);
+}

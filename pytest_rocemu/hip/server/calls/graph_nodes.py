@@ -10,12 +10,13 @@ from pytest_rocemu.hip.server.calls import copies
 from pytest_rocemu.hip.server.calls.graph_memory import GraphAllocation, GraphFree
 from pytest_rocemu.hip.server.calls.graphs import read_nodes
 from pytest_rocemu.hip.server.calls.memory import gpu_located
+from pytest_rocemu.hip.server.calls.modules import Symbol
 from pytest_rocemu.hip.server.event import Event, RecordEvent, WaitEvent
 from pytest_rocemu.hip.server.graph import ChildGraph, Executable, Graph, GraphNode, frozen
 from pytest_rocemu.hip.server.kernel import geometry_of, read_launch
-from pytest_rocemu.hip.server.status import require
+from pytest_rocemu.hip.server.status import Status, require
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.transfer import Box, Copy, Place, fill
+from pytest_rocemu.hip.server.transfer import DEVICE_TO_DEVICE, Box, Copy, Place, fill
 from pytest_rocemu.hip.server.work import HostCall, NodeType, Work
 
 KernelParameters = Annotated[Any, pointer_to(structs.KernelParameters)]
@@ -169,11 +170,27 @@ def _any(thread: Thread, parameters: Pointer) -> Work:
     return makers[node_type]()
 
 
+def _to_symbol(
+    thread: Thread, symbol: Symbol, source: int, size: int, offset: int, kind: Int
+) -> Work:
+    require(source not in thread.program.variables)
+    return copies.hipMemcpyToSymbol(thread, symbol, source, size, offset, kind)
+
+
+def _from_symbol(
+    thread: Thread, destination: int, symbol: Symbol, size: int, offset: int, kind: Int
+) -> Work:
+    require(destination not in thread.program.variables)
+    is_reachable = kind != DEVICE_TO_DEVICE or thread.program.memory.find(destination)
+    require(is_reachable, Status.INVALID_MEMCPY_DIRECTION)
+    return copies.hipMemcpyFromSymbol(thread, destination, symbol, size, offset, kind)
+
+
 for _suffix, _describe in {
     "": copies.hipMemcpy3D,
     "1D": copies.hipMemcpy,
-    "ToSymbol": copies.hipMemcpyToSymbol,
-    "FromSymbol": copies.hipMemcpyFromSymbol,
+    "ToSymbol": _to_symbol,
+    "FromSymbol": _from_symbol,
 }.items():
     _calls = (
         "hipGraphAddMemcpyNode",

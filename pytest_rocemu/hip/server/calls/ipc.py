@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pytest_rocemu.hip.server.api import Pointer, Unsigned, api, by_value
 from pytest_rocemu.hip.server.calls.events import INTERPROCESS
-from pytest_rocemu.hip.server.calls.memory import allocation_at
+from pytest_rocemu.hip.server.calls.memory import allocation_at, free_now
 from pytest_rocemu.hip.server.event import Event
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
@@ -16,16 +16,16 @@ from pytest_rocemu.runtime.node import Node
 
 _HANDLE_BYTES = 64
 _LAZY_PEER_ACCESS = 1
-_UNKNOWN_HANDLE = "its owner has freed it or exited, or was not started under the same `rocemu run`"
+UNKNOWN_HANDLE = "its owner has freed it or exited, or was not started under the same `rocemu run`"
 
 
-class _Handle(ctypes.Structure):
+class Key(ctypes.Structure):
     """The start of an IPC handle; the rest is zeros."""
 
     _fields_ = (("key", ctypes.c_uint64), ("offset", ctypes.c_uint64))
 
 
-IpcHandle = Annotated[Any, by_value(_Handle, words=2)]
+IpcHandle = Annotated[Any, by_value(Key, words=2)]
 
 # Keys are random, so that another emulator's handle is an error.
 _exported: weakref.WeakValueDictionary[int, Allocation | Event] = weakref.WeakValueDictionary()
@@ -36,16 +36,16 @@ _owners: weakref.WeakValueDictionary[int, Node] = weakref.WeakValueDictionary()
 def _export(thread: Thread, out: int, shared: Allocation | Event, offset: int = 0) -> None:
     key = _keys.setdefault(shared, int.from_bytes(os.urandom(8)))
     _exported[key], _owners[key] = shared, thread.program.node
-    thread.remote.write(out, bytes(_Handle(key, offset)).ljust(_HANDLE_BYTES, b"\0"))
+    thread.remote.write(out, bytes(Key(key, offset)).ljust(_HANDLE_BYTES, b"\0"))
 
 
-def _import(thread: Thread, handle: Any, kind: type) -> tuple[Any, Node]:
+def _import(thread: Thread, handle: Any, kind: type, may_be_own: bool = False) -> tuple[Any, Node]:
     shared, owner = _exported.get(handle.key), _owners.get(handle.key)
     if not owner or not isinstance(shared, kind):
         is_stale = handle.key and kind is Allocation
         status = Status.INVALID_DEVICE_POINTER if is_stale else Status.INVALID_VALUE
-        raise HipError(status, _UNKNOWN_HANDLE)
-    if owner is thread.program.node:
+        raise HipError(status, UNKNOWN_HANDLE)
+    if owner is thread.program.node and not may_be_own:
         raise HipError(Status.INVALID_CONTEXT, "a process cannot open its own IPC handle")
     return shared, owner
 
@@ -61,28 +61,28 @@ def hipIpcGetMemHandle(thread: Thread, out: Pointer, address: Pointer) -> None:
 @api()
 def hipIpcOpenMemHandle(thread: Thread, out: Pointer, handle: IpcHandle, flags: Unsigned) -> None:
     require(flags == _LAZY_PEER_ACCESS)
-    original, owner = _import(thread, handle, Allocation)
+    open_memory(thread, out, handle)
+
+
+def open_memory(thread: Thread, out: int, handle: Key, may_be_own: bool = False) -> int:
+    original, owner = _import(thread, handle, Allocation, may_be_own)
     require(handle.offset < original.size)
     memory = thread.program.memory
     if not (imported := memory.borrow(owner.memory, original, thread.gpu.index)):
-        raise HipError(Status.INVALID_DEVICE_POINTER, _UNKNOWN_HANDLE)
+        raise HipError(Status.INVALID_DEVICE_POINTER, UNKNOWN_HANDLE)
     file, offset = owner.memory.store.descriptor, original.block.offset
     if not thread.remote.map(file, original.size, offset, imported.address):
         memory.free(imported)
         raise HipError(Status.OUT_OF_MEMORY)
     thread.remote.write_word(out, imported.address + handle.offset)
+    return imported.address
 
 
 @api()
 def hipIpcCloseMemHandle(thread: Thread, address: Pointer) -> None:
-    program = thread.program
-    found = program.memory.find(address)
-    imported = allocation_at(program, found.address if found else address, Kind.IMPORTED)
-    for gpu in program.gpus:
-        gpu.wait()
-    file, offset = program.memory.store.descriptor, imported.block.offset
-    thread.remote.map(file, imported.size, offset, imported.address)
-    program.memory.free(imported)
+    found = thread.program.memory.find(address)
+    start = found.address if found else address
+    free_now(thread, allocation_at(thread.program, start, Kind.IMPORTED))
 
 
 @api()

@@ -9,9 +9,7 @@ from pytest_rocemu.hip.facts import MAX_GRID
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import (
     Dimensions,
-    Int,
     ModuleFunction,
-    Pointer,
     Triple,
     Unsigned,
     api,
@@ -35,7 +33,6 @@ LaunchConfig = Annotated[Any, pointer_to(structs.LaunchConfig)]
 DriverLaunchConfig = Annotated[Any, pointer_to(structs.DriverLaunchConfig)]
 
 _COOPERATIVE, _CLUSTER = 2, 4
-_NO_WAIT_BEFORE, _NO_WAIT_AFTER = 1, 2
 _MAX_SETUP_BYTES = 1 << 16
 
 
@@ -150,30 +147,6 @@ def hipModuleLaunchCooperativeKernel(
 ) -> None:
     work = _read_module_launch(thread, function, stream, geometry_of(grid, block, shared), pointers)
     _launch(thread, stream, check_cooperative(thread, work))
-
-
-@api()
-def hipExtLaunchMultiKernelMultiDevice(
-    thread: Thread, launches: Pointer, count: Int, flags: Unsigned
-) -> None:
-    require(0 < count <= len(thread.program.gpus) and flags <= _NO_WAIT_BEFORE | _NO_WAIT_AFTER)
-    works: dict[Stream, Kernel] = {}
-    for given in thread.remote.read_structs(structs.DeviceLaunch, launches, count):
-        require(given.stream, Status.INVALID_HANDLE)
-        stream, geometry = (
-            thread.stream(given.stream),
-            geometry_of(given.grid, given.block, given.shared),
-        )
-        require(all(stream.gpu is not other.gpu for other in works), Status.INVALID_DEVICE)
-        function = thread.function(given.function)
-        works[stream] = read_launch(thread, function, stream.gpu, geometry, given.arguments)
-    for stream in () if flags & _NO_WAIT_BEFORE else works:
-        stream.synchronize()
-    for stream, work in works.items():
-        stream.enqueue(thread.remote, work)
-        stream.queue.tail().release()
-    for stream in () if flags & _NO_WAIT_AFTER else works:
-        stream.synchronize()
 
 
 @api()

@@ -32,6 +32,8 @@ def allocate(thread: Thread, out: int, size: int, kind: Kind, flags: int = 0) ->
     if size:
         allocation = thread.gpu.allocate(size, kind)
         allocation.flags = flags
+        for gpu in thread.program.node.gpus:
+            gpu.memory.wait_until_seen(by_pollers_only=True)
         thread.remote.write_word(out, allocation.address)
 
 
@@ -44,6 +46,13 @@ def allocation_at(program: Program, address: int, *kinds: Kind) -> Allocation:
             Status.INVALID_VALUE, "the pointer was not allocated that way, or is already freed"
         )
     return allocation
+
+
+def freeable_kinds(program: Program, address: int) -> tuple[Kind, ...]:
+    """What a pool has imported is freed like its own memory."""
+    is_imported = address in program.pool_imports
+    program.pool_imports.discard(address)
+    return (Kind.IMPORTED,) if is_imported else (Kind.DEVICE, Kind.MANAGED, Kind.PINNED)
 
 
 def gpu_located(thread: Thread, given: Any) -> Gpu:
@@ -93,14 +102,18 @@ def release(program: Program, allocation: Allocation) -> None:
         program.memory.free(allocation)
 
 
-def free_now(program: Program, allocation: Allocation) -> None:
+def free_now(thread: Thread, allocation: Allocation) -> None:
     """As in ROCm, it waits for the GPU, unless the memory is a pool's."""
+    program = thread.program
     is_shared = allocation.kind is not Kind.DEVICE or program.memory.peers or allocation.guests
     for gpu in program.gpus if allocation not in program.pooled else ():
         if is_shared or gpu.index in (allocation.gpu, *allocation.copiers):
             gpu.wait()
     check_not_freed(allocation)
     note_free_on_host(program, allocation.address, allocation.size)
+    if allocation.kind is Kind.IMPORTED:  # The program sees its own store there again.
+        file, offset = program.memory.store.descriptor, allocation.block.offset
+        thread.remote.map(file, allocation.size, offset, allocation.address)
     release(program, allocation)
 
 
@@ -159,13 +172,13 @@ def _pitch(width: int) -> int:
 
 @api("hipHostFree", "hipFreeHost")
 def hipFree(thread: Thread, address: int) -> None:
-    _free(thread, address, Kind.DEVICE, Kind.MANAGED, Kind.PINNED)
+    _free(thread, address, *freeable_kinds(thread.program, address))
 
 
 def _free(thread: Thread, address: int, *kinds: Kind) -> None:
     thread.refuse_during_capture()
     if address:
-        free_now(thread.program, allocation_at(thread.program, address, *kinds))
+        free_now(thread, allocation_at(thread.program, address, *kinds))
 
 
 @api()

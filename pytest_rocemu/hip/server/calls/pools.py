@@ -5,7 +5,13 @@ from typing import Annotated, Any
 from pytest_rocemu.hip.server import structs
 from pytest_rocemu.hip.server.api import GpuValue, Int, LivingStream, Pointer, api, pointer_to
 from pytest_rocemu.hip.server.calls.graph_memory import GraphAllocation, GraphFree
-from pytest_rocemu.hip.server.calls.memory import Free, allocation_at, free_now, gpu_located
+from pytest_rocemu.hip.server.calls.memory import (
+    Free,
+    allocation_at,
+    free_now,
+    freeable_kinds,
+    gpu_located,
+)
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.pool import Account, Pool, Spare
 from pytest_rocemu.hip.server.status import Status, require
@@ -43,13 +49,16 @@ def hipMallocFromPoolAsync(
     if not size:
         return
     program, gpu = thread.program, thread.program.gpu_at(pool.gpu)
-    require(not pool.max_size or pool.account.used + size <= pool.max_size, Status.OUT_OF_MEMORY)
+    # ROCm holds the most that the pool ever had against its limit.
+    may_grow = not pool.max_size or pool.account.most_reserved + size <= pool.max_size
     if stream.capture:
+        require(may_grow, Status.OUT_OF_MEMORY)
         work = GraphAllocation(program, size, gpu)
         stream.enqueue(thread.remote, work)
         allocation = work.allocation
     else:
         if not (reused := pool.reuse(size, stream.queue)):
+            require(may_grow, Status.OUT_OF_MEMORY)
             pool.add(reused := gpu.allocate(size, Kind.DEVICE))
         allocation = reused
         program.pooled[allocation] = pool
@@ -62,7 +71,7 @@ def hipFreeAsync(thread: Thread, address: int, stream: LivingStream) -> None:
     if not address:
         return
     program = thread.program
-    allocation = allocation_at(program, address, Kind.DEVICE, Kind.MANAGED, Kind.PINNED)
+    allocation = allocation_at(program, address, *freeable_kinds(program, address))
     if stream.capture or allocation in program.graph_memory:
         stream.enqueue(thread.remote, GraphFree(program, address))
     elif pool := program.pooled.get(allocation):
@@ -72,14 +81,14 @@ def hipFreeAsync(thread: Thread, address: int, stream: LivingStream) -> None:
         del program.pooled[allocation]
         pool.take_back(spare)
     else:
-        free_now(program, allocation)
+        free_now(thread, allocation)
 
 
 @api()
 def hipMemPoolCreate(thread: Thread, out: Pointer, wanted: PoolProperties) -> None:
     require(wanted.type == _PINNED_TYPE)
     gpu = gpu_located(thread, wanted)
-    gpu.pools.append(pool := Pool(thread.program, gpu.index, wanted.max_size))
+    gpu.pools.append(pool := Pool(thread.program, gpu.index, wanted.max_size, wanted.handle_types))
     thread.remote.write_word(out, pool.handle)
 
 

@@ -9,13 +9,13 @@ from pytest_rocemu.hip.server.calls.memory import gpu_located, note_free_on_host
 from pytest_rocemu.hip.server.gpu import Gpu
 from pytest_rocemu.hip.server.status import HipError, Status, require
 from pytest_rocemu.hip.server.thread import Thread
-from pytest_rocemu.hip.server.virtual import READ_WRITE, Physical, Reservation
+from pytest_rocemu.hip.server.virtual import FILE_DESCRIPTOR, READ_WRITE, Physical, Reservation
+from pytest_rocemu.runtime.memory import Kind
 
 Properties = Annotated[Any, pointer_to(structs.AllocationProperties)]
 
 _GRANULARITY = mmap.PAGESIZE
 _PINNED_TYPE, _UNCACHED_TYPE = 1, 0x4000_0000
-_FILE_DESCRIPTOR = 1
 _MOST_RESERVED = 1 << 44
 
 
@@ -64,8 +64,10 @@ def hipMemAddressFree(thread: Thread, address: Pointer, size: int) -> None:
 def hipMemCreate(thread: Thread, out: Pointer, size: int, wanted: Properties, flags: int) -> None:
     gpu = _gpu_of(thread, wanted)
     require(not flags and size and not size % _GRANULARITY)
-    require(wanted.handle_types <= _FILE_DESCRIPTOR, Status.NOT_SUPPORTED)
-    thread.remote.write_word(out, Physical(thread.program, size, gpu.index, bytes(wanted)).handle)
+    require(wanted.handle_types <= FILE_DESCRIPTOR, Status.NOT_SUPPORTED)
+    memory = thread.program.memory
+    memory.hand_over(allocation := memory.reserve(size, Kind.PHYSICAL, gpu.index))
+    thread.remote.write_word(out, Physical(thread.program, allocation, bytes(wanted)).handle)
 
 
 @api()
