@@ -181,9 +181,10 @@ def _from_symbol(
     thread: Thread, destination: int, symbol: Symbol, size: int, offset: int, kind: Int
 ) -> Work:
     require(destination not in thread.program.variables)
+    work = copies.hipMemcpyFromSymbol(thread, destination, symbol, size, offset, kind)
     is_reachable = kind != DEVICE_TO_DEVICE or thread.program.memory.find(destination)
     require(is_reachable, Status.INVALID_MEMCPY_DIRECTION)
-    return copies.hipMemcpyFromSymbol(thread, destination, symbol, size, offset, kind)
+    return work
 
 
 for _suffix, _describe in {
