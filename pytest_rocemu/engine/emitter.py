@@ -68,6 +68,7 @@ class Emitter(LaneLoops):
         """The IR of all that was emitted, once the last loop is closed."""
         has_left = bool(self.lines) and self.lines[-1].startswith("ret ")
         return "\n".join([
+            *self.constants.values(),
             f"define i32 @{ENTRY}(ptr %wave, ptr %step) nounwind {{",
             f"%staging = alloca [{self._most_staged * self.wave_size} x i32], align 32",
             *self.allocations, *self.lines, "" if has_left else f"ret i32 {otherwise:d}", "}",

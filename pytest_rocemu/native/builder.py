@@ -17,6 +17,7 @@ class Builder:
     def __init__(self, prefix: str = "t") -> None:
         self.lines: list[str] = []
         self.allocations: list[str] = []  # they belong at the top of the function
+        self.constants: dict[str, str] = {}  # they belong outside it
         self.routines: dict[str, Specialisation] = {}
         self._prefix = prefix
         self._names = 0

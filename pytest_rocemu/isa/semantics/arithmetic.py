@@ -25,6 +25,7 @@ from pytest_rocemu.native import (
     fma,
     i16,
     i32,
+    is_nan,
     maximum,
     minimum,
     round_even,
@@ -54,7 +55,9 @@ def multiply(a: F, b: F) -> F:
 @operation("{v,s}_fmac_{f16,f32,f64}", rounds=True, accumulates=True)
 @operation("v_fma_mix_f32{,_bf16}", rounds=True, mixed=True)
 def fused_multiply_add(a: F, b: F, c: F) -> F:
-    return fma(a, b, c)
+    """The NaN of an invalid product comes before the addend's, which it would not on the host."""
+    product = a * b
+    return product if is_nan(product) else fma(a, b, c)
 
 
 @operation("v_fma_bf16")
@@ -70,7 +73,7 @@ def fused_multiply_add_bf16(a: bf16, b: bf16, c: bf16) -> bf16:
 @operation("v_fma_mix{lo,hi}_f16", rounds=True, mixed=True, kind=f16)
 @operation("v_fma_mix{lo,hi}_bf16", rounds=True, mixed=True, kind=bf16)
 def fused_multiply_add_and_narrow(a: f32, b: f32, c: f32, *, kind: type[Float]) -> Float:
-    return kind(fma(a, b, c))
+    return kind(fused_multiply_add(a, b, c))
 
 
 @operation("v_mad{,ak,mk}_{f16,f32}", "v_mad_legacy_f16", rounds=True, flushes=(f16, f32))
@@ -117,7 +120,9 @@ def round_to_nearest(x: F) -> F:
 
 @operation("v_fract_{f16,f32,f64}", rounds=True)
 def fraction(x: F) -> F:
-    return minimum(1 - 2.0 ** -(x.mantissa_bits + 1), x - floor(x))
+    """That of an integer is +0, in every rounding direction."""
+    rest = x - floor(x)
+    return type(x)(0) if rest == 0 else minimum(1 - 2.0 ** -(x.mantissa_bits + 1), rest)
 
 
 @operation("v_ldexp_{f32,f64}", rounds=True)

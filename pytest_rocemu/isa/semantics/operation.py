@@ -63,6 +63,9 @@ class Operation(NamedTuple):
     rounds: bool = False  # by MODE's rounding mode, where others always round to nearest
     flushes: tuple[type[Float], ...] = ()  # types whose denormals are zero, whatever MODE says
     reads_denormals: bool = False  # whatever MODE says
+    selects: bool = False  # its result is one of its sources, and is not flushed
+    is_transcendental: bool = False
+    is_branchless: bool = False  # so it runs as Python, on whole vectors
     ignores: tuple[str, ...] = ()  # modifiers that cannot change the result
 
     @property

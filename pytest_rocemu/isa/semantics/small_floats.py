@@ -97,9 +97,9 @@ def decode(bits: u32, format: SmallFloat) -> f32:
         subnormal = f32(2.0**-format.bias)  # a format of bare exponents has no zero
     value: f32 = select(i32(magnitude) < 1 << format.mantissa_bits, subnormal, normal)
     if format.specials is Specials.NEGATIVE_ZERO:
-        value = select(bits & (1 << format.bits) - 1 == format.nan, nan, value)
+        value = select(bits & (1 << format.bits) - 1 == format.nan, -nan, value)
     elif format.specials is not Specials.NONE:
-        value = select(i32(magnitude) > format.largest, nan, value)
+        value = select(i32(magnitude) > format.largest, -nan, value)
     if format.specials is Specials.IEEE:
         value = select(magnitude == format.overflow, inf, value)
     return bitcast(bits_of(value) | (bits & format.sign_mask) << 32 - format.bits, f32)

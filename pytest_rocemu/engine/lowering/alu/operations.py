@@ -77,7 +77,9 @@ class _Application:
         if len(operands) < len(hints):  # an implied carry or condition
             operands = [*operands, VCC_OPERAND]
         arguments = [self._read(*pair, high) for pair in zip(operands, hints, strict=True)]
-        returned = apply(self.operation.function, *arguments, **self._settings())
+        function = self.operation.function
+        call = function if self.operation.is_branchless else functools.partial(apply, function)
+        returned = call(*arguments, **self._settings())
         results = returned if isinstance(returned, tuple) else (returned,)
         return [self._finish(result, values_in(arguments)) for result in results]
 
@@ -133,12 +135,7 @@ class _Application:
 
     def _finish(self, result: Number, arguments: list[Value]) -> Number:
         if isinstance(result, Float):
-            if type(result) in self.operation.flushes:
-                result = flush_denormal(result)
-            has_poles = not self.operation.rounds
-            result = finish_float(
-                self.code, self.instruction, result, arguments, has_poles=has_poles
-            )
+            result = finish_float(self.code, self.instruction, result, arguments, self.operation)
         elif isinstance(arguments[0], Float):  # on these, they only steer exceptions
             accept_modifiers(self.instruction, "clamp", "omod")
         return opaque(result) if self.rounds_specially and result.lanes == 1 else result

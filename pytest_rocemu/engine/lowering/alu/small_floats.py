@@ -93,7 +93,7 @@ def _expand(conversion: Conversion, code: Emitter, instruction: Instruction, sca
         bits = field_of(dwords, index * format.bits, format.bits)
         result = apply(expand, bits, scale, format, _FLOATS[conversion.result])
         exact = [decode(bits, format)] if code.mode.has(Mode.FP16_OVERFLOW) else []
-        results.append(finish_float(code, instruction, result, exact, has_poles=False))
+        results.append(finish_float(code, instruction, result, exact))
     destination = instruction.operands[0]
     if len(results) == 1 and results[0].bits == 16:
         _write_part(code, instruction, u32(bits_of(results[0])), 16)
