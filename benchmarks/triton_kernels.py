@@ -55,8 +55,9 @@ AGAINST_INTERPRETER = [
 
 def gemms(target: str) -> list[Case]:
     dtypes = {"fp16": np.float16, "fp8": references.fp8_of(find_target(target))}
+    tile = (128, 128, 32) if target in ("gfx908", "gfx90a", "gfx942") else LARGE_TILE  # less LDS
     return [
-        Case(f"Triton {name} GEMM, 1024^3", (1024, 1024), dtype, LARGE_TILE)
+        Case(f"Triton {name} GEMM, 1024^3", (1024, 1024), dtype, tile)
         for name, dtype in dtypes.items()
     ]
 
@@ -88,7 +89,7 @@ def _interpret() -> list[float]:
 
 def measure(target: str) -> Iterator[Figure]:
     for case in gemms(target):
-        limit = 8 * allowance(target)
+        limit = 8 * allowance(target) if target in ("gfx950", "gfx1250") else 15  # summed by rule
         yield Figure(case.title, emulated(case, target), limit, "NumPy's sgemm", sgemm(case))
     for case, reference in zip(AGAINST_INTERPRETER, interpreted(), strict=True):
         limit = allowance(target) / 20

@@ -20,6 +20,7 @@ Allocator = Callable[[int, int, int], Any]
 
 # `triton.runtime` has other objects under these modules' names.
 _jit: Any = importlib.import_module("triton.runtime.jit")
+_compiler: Any = importlib.import_module("triton.compiler.compiler")
 _drivers: Any = importlib.import_module("triton.runtime.driver")
 
 # Triton's own versions of what we replace.
@@ -44,6 +45,7 @@ def forget_compiled_kernels() -> None:
     for each in gc.get_objects():
         if type(each) in kinds:
             getattr(each, "device_caches", {}).clear()
+    _compiler.max_shared_mem.cache_clear()
 
 
 @contextlib.contextmanager

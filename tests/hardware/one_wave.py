@@ -16,7 +16,8 @@ def run(target, code, *columns, mode=IEEE_WITH_DENORMALS):
     """The columns go to v0 and on. Further lanes repeat them."""
     lanes = 64 if target.startswith("gfx9") else 32
     mode &= ~0x300 if target.startswith("gfx12") else -1
-    set_mode = f"s_mov_b32 s70, {mode:#x}\ns_setreg_b32 hwreg(1, 0, 10), s70\ns_mov_b32 s70, {mode >> 23}\ns_setreg_b32 hwreg(1, 23, 1), s70\n"
+    fields = {"0, 10": mode & 0x3FF, "23, 1": mode >> 23}
+    set_mode = "".join(f"s_setreg_imm32_b32 hwreg(1, {at}), {n}\n" for at, n in fields.items())
     (program,) = assemble(Machine(target, lanes), [set_mode + code])
     shape = -(-np.size(columns[0]) // lanes), lanes
     return program.run(v={n: np.resize(np.uint32(each), shape) for n, each in enumerate(columns)})

@@ -18,14 +18,16 @@ SOURCE = """
     x += __builtin_amdgcn_workgroup_id_x() * 256 + __builtin_amdgcn_workitem_id_x();    \\
     *x = __builtin_amdgcn_##function(*x);                                               \\
   }
-KERNEL(v_rcp, rcpf) KERNEL(v_rsq, rsqf) KERNEL(v_sqrt, sqrtf) KERNEL(v_log, logf) KERNEL(v_exp, exp2f)
+KERNEL(v_rcp, rcpf) KERNEL(v_rsq, rsqf) KERNEL(v_sqrt, sqrtf)
+KERNEL(v_log, logf) KERNEL(v_exp, exp2f)
 """
 # Each is an argument and its result.
 CAPTURES = {
     "rcp": """3f800000 3f800000 3f800001 3f7ffffe 3f81ffff 3f7c0fc3 3f820000 3f7c0fc1
         3f83ffff 3f783e12 3f840000 3f783e10 3fc00000 3f2aaaaa 3fffffff 3f000001 3f802922 3f7fadd6
         3f932edd 3f5ea262 3fb0333c 3f39f868 3ffff486 3f0005be 00800000 7e800000 7f000000 00000000
-        00000001 7f800000 7fa12345 7fe12345 bfc00000 bf2aaaaa ff000000 80000000 80000001 ff800000""",
+        00000001 7f800000 7fa12345 7fe12345 bfc00000 bf2aaaaa ff000000 80000000
+        80000001 ff800000""",
     "rsq": """3f800000 3f800000 3f800001 3f7fffff 3f83ffff 3f7c1765 3f840000 3f7c1764
         3f8040c4 3f7fbf55 3f80cab3 3f7f363d 3fbfffff 3f5105ec 3fc00000 3f5105ec 3fffffff 3f3504f3
         40000000 3f3504f3 40000001 3f3504f2 4003ffff 3f32416a 40040000 3f32416a 403fffff 3f13cd3b
@@ -64,7 +66,8 @@ TURNS = """00000000 00000000 3f800000 80000000 80000000 3f800000 00000001 000000
     3e7f2800 3f7fff1f 3ba9a533 3e7ff600 3f7fffff 397b53d7 3e7fff08 3f800000 37c2c761
     3e7ffff1 3f800000 35bc7ee2 3e7ffa50 3f800000 390ef149 3efffd28 390ef149 bf800000
     3f3ffe94 bf800000 b90ef149 3f7ffe94 b90ef149 3f800000"""
-# Of all 65,536 halves, by MODE's denormal field and FP16_OVFL: log and exp, outside IEEE mode and in it.
+# Of all 65,536 halves, by MODE's denormal field and FP16_OVFL.
+# Log and exp, outside IEEE mode and in it.
 HALF_DIGESTS = {
     (0, 0): "7ec126a2efb7cc29 7b139780c1becc29 c64da58f553026d8 a9b68cfe7b8372d8",
     (0, 1): "f5160d9ac46aec29 3999dfce791d6c29 689733bef391b6d8 bdc5546b38d182d8",

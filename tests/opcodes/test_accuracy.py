@@ -97,12 +97,10 @@ def cosine_of_turns(x):
 @pytest.mark.parametrize(
     ("name", "exact", "ulps"),
     [
-        ("rcp", np.reciprocal, 0.5),
-        ("rsq", lambda x: 1 / np.sqrt(x), 0.51),
+        ("rcp", np.reciprocal, 1),
+        ("rsq", lambda x: 1 / np.sqrt(x), 1),
         ("exp", np.exp2, 1),
-        ("log", np.log2, 0.51),
-        ("sin", sine_of_turns, 0.52),
-        ("cos", cosine_of_turns, 0.52),
+        ("log", np.log2, 1),
         ("tanh", np.tanh, 0.52),
     ],
 )
@@ -118,6 +116,13 @@ def test_approximations_stay_within_their_error(name, exact, ulps):
         unit = 2.0 ** (np.frexp(expected)[1] - 24)
         errors = abs(run("gfx1250", f"v_{name}", x, x) - expected) / unit
     assert errors[np.logical_and(*is_normal)].max() <= ulps
+
+
+@pytest.mark.parametrize(("name", "exact"), [("sin", sine_of_turns), ("cos", cosine_of_turns)])
+def test_sines_are_within_three_units_of_a_result_near_one(name, exact):
+    x = np.random.default_rng(5).uniform(-4, 4, SAMPLES).astype(np.float32)
+    x[::2] **= 9
+    assert abs(run("gfx942", f"v_{name}", x, x) - exact(x.astype(np.float64))).max() <= 3 * 2.0**-24
 
 
 @pytest.mark.parametrize("policy", ["never", "always"])

@@ -7,7 +7,14 @@ import pytest
 
 from pytest_rocemu import Device, KernelFault
 from tests.support.assembly import MACHINES, PARTIAL_EXEC, Machine, Snippet, assemble, lane_bits
-from tests.support.matrix_checks import assert_results, check, check_on, plain_registers, run
+from tests.support.matrix_checks import (
+    any_codes,
+    assert_results,
+    check,
+    check_on,
+    plain_registers,
+    run,
+)
 from tests.support.matrix_model import (
     A_SCALES,
     B_SCALES,
@@ -21,7 +28,9 @@ from tests.support.matrix_model import (
     encode,
     matrix_opcodes,
     put,
+    width,
 )
+from tests.support.measured_sums import step_of
 
 GFX908, GFX90A, GFX942, GFX950 = MACHINES[:4]
 RDNA3, RDNA3_WAVE64 = Machine("gfx1100", 32), Machine("gfx1100", 64)
@@ -42,6 +51,8 @@ QUICK = {
     RDNA4_WAVE64: r"16x16x32_iu4",
     GFX1250: r"bf16f32_16x16x32|scale16_f32_32x16|swmmac.*128_iu8",
 }
+
+QUICK_SUMS = r"(mfma|wmma)_(f32_16x16x16_?f16|bf16_.*|f32_16x16x(16|32)_fp8_bf8)$"
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +76,32 @@ def _opcode_cases():
 @pytest.mark.parametrize(("machine", "names"), list(_opcode_cases()))
 def test_each_opcode(machine, names):
     check([Operation(machine, name) for name in names], edges=True)
+
+
+def _measured_cases():
+    for machine in GFX908, GFX90A, GFX942, RDNA3, RDNA4, RDNA4_WAVE64:
+        for name in matrix_opcodes(machine.target):
+            if step_of(machine.target, name, Operation(machine, name).a):
+                is_quick = re.search(QUICK_SUMS, name) and machine != RDNA4_WAVE64
+                marks = [] if is_quick else [pytest.mark.postsubmit]
+                yield pytest.param(machine, name, id=f"{machine}-{name}", marks=marks)
+
+
+@pytest.mark.parametrize(("machine", "name"), list(_measured_cases()))
+def test_sums_round_by_their_familys_rule(machine, name):
+    """Each wave has numbers of another spread, up to any bits at all."""
+    op, random = Operation(machine, name), np.random.default_rng(2)
+    before = plain_registers(op, waves=10)
+    spreads = np.array([0, 0, 1, 2, 3, 4, 8, 20, 0, 0]).reshape(-1, 1, 1, 1)
+    matrices = (A, op.a_place(), op.a), (B, op.b_place(), op.b)
+    for first, place, kind in (*matrices, (op.c_at, op.result_place(op.c), op.c)):
+        shape = 10, *place[0].shape
+        values = random.normal(size=shape) * 2.0 ** (spreads * random.normal(size=shape))
+        values[-2] *= 2.0 ** (-64 if first in (A, B) else -128)
+        codes = encode(values * (random.random(shape) < 0.9), kind)
+        codes[-1] = any_codes(random, kind, shape[1:])
+        put(before, first, place, width(kind), codes)
+    check_on(op, before)
 
 
 @pytest.mark.parametrize(

@@ -239,7 +239,9 @@ def test_gemm(case):
     precision = "tf32" if case.a == "xf32" else "ieee"
     compiled = compile_kernel(case, gemm, pointees, sizes | {"PRECISION": precision})
     d = np.zeros((case.rows, SIZE), FLOATS.get(case.d, np.int32))
-    assert_array_equal(launch(case, compiled, [a_bytes, b_bytes, d]), a @ b)
+    d = launch(case, compiled, [a_bytes, b_bytes, d])
+    # RDNA3 is inexact even for small integers.
+    assert_array_equal(d.round() if case.target.startswith("gfx11") else d, a @ b)
 
 
 def check_scaled_gemm(case, block=32, scale_type="ue8", scaled_sides=2, kernel=scaled_gemm):

@@ -8,6 +8,7 @@ import numpy as np
 from pytest_rocemu.isa.opcodes import opcodes, table
 from tests.support import matrix_layouts as layouts
 from tests.support.kernel_text import Snippet, register_range
+from tests.support.measured_sums import step_of, summed
 
 # Where the operands are, unless a test moves them.
 A, B, C, D, INDICES, A_SCALES, B_SCALES, VGPRS = 0, 16, 32, 64, 96, 98, 100, 104
@@ -219,7 +220,8 @@ class Operation:
             values = values * scales[:, None]
         return flushed(values, kind) if self.flushes else values
 
-    def _products(self, registers):
+    def _pairs(self, registers):
+        """The factors of each result's products, as (wave, block, row, column, k)."""
         lane, slot = self.b_place()
         if not self.selects_formats:
             lane = np.array(_BLGP[self.modifiers.get("blgp", 0)])[lane // 16] * 16 + lane % 16
@@ -229,23 +231,30 @@ class Operation:
             chosen = get(registers, INDICES, self.index_place(), 2).astype(int)
             dense_k = np.arange(self.products) // 2 * 4 + chosen
             b = np.take_along_axis(b[:, :, None], dense_k[:, None, :, None], axis=-1)
-            return np.einsum("wbik,wbijk->wbij", a, b)
+            return a[:, :, :, None], b
         if self.family == "cdna" and not self.selects_formats:
             together, blocks = 2 ** self.modifiers.get("cbsz", 0), np.arange(self.blocks)
             a = a[:, blocks - blocks % together + self.modifiers.get("abid", 0)]
-        products = np.einsum("wbik,wbjk->wbij", a, b)
+        a, b = np.broadcast_arrays(a[:, :, :, None], b[:, :, None])
+        if self.family != "rdna3":
+            return a, b
         rows = np.arange(self.m)
-        return products[:, None, rows % self.blocks, rows] if self.family == "rdna3" else products
+        return a[:, None, rows % self.blocks, rows], b[:, None, rows % self.blocks, rows]
 
     def expected(self, registers):
-        """The values of D, as (wave, block, row, column), if f32 can hold every partial sum."""
+        """The values of D, as (wave, block, row, column), if the sum's rule is known or nothing rounds."""
         if isinstance(self.c_at, str):
             c = float(self.c_at)
         else:
             c = decode(get(registers, self.c_at, self.result_place(self.c), width(self.c)), self.c)
         c = abs(c) if self.flag("neg_hi", 2) else c
         c = -c if self.flag("neg_lo", 2) or self.flag("neg", 2) else c
-        d = self._products(registers) + (flushed(c, "f32") if self.flushes else c)
-        if self.modifiers.get("clamp"):
-            d = d.clip(-(2**31), 2**31 - 1)
-        return decode(encode(d, self.d), self.d)
+        (a, b), target = self._pairs(registers), self.machine.target
+        if step := step_of(target, self.name, self.a):
+            return summed(target, step, a, b, c, (self.a, self.b, self.d))
+        if not self.modifiers.get("clamp"):
+            return decode(encode((a * b).sum(-1) + c, self.d), self.d)
+        parts = width(self.a) if self.family == "rdna3" else 2 if target == "gfx1201" else 1
+        for part in np.split(a * b, parts, axis=-1):
+            c = (c + part.sum(-1)).clip(-(2**31), 2**31 - 1)
+        return c

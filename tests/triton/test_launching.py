@@ -18,6 +18,7 @@ require_module("triton", extra="triton")
 # ruff: noqa: E402
 import triton
 import triton.language as tl
+from triton.compiler.compiler import max_shared_mem
 from triton.runtime import driver
 from triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -134,6 +135,14 @@ def test_a_cooperative_grid_must_be_resident(gpu):
     elementwise.add_kernel[(1,)](x, x, x, 1024, 1024, launch_cooperative_grid=True)
     with pytest.raises(RocemuError, match="holds 2048 of these workgroups, not 2049"):
         elementwise.add_kernel[(2049,)](x, x, x, 1024, 1024, launch_cooperative_grid=True)
+
+
+def test_each_target_has_its_own_limit_of_lds():
+    for name in "gfx942", "gfx950", "gfx942":
+        with activate(name) as device:
+            x = device.zeros(1024)
+            elementwise.add_kernel[(1,)](x, x, x, 1024, 1024)
+            assert max_shared_mem(0) == device.target.lds_bytes
 
 
 def test_targets_alternate_and_nest():

@@ -12,7 +12,9 @@ from pytest_rocemu.engine.matrix.unpack import Packing, permute_lanes, unpack
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.matrix.layouts import Layout, layouts_of, scale_layout
 from pytest_rocemu.isa.matrix.shapes import SELECTABLE_TYPES, SELECTED, bits_in, shape_of
+from pytest_rocemu.isa.matrix.summing import matrix_rule
 from pytest_rocemu.isa.semantics.small_floats import E5M3, E8M0, FP8, format_named
+from pytest_rocemu.isa.semantics.sums import Result
 from pytest_rocemu.native import (
     Pointer,
     bf16,
@@ -52,7 +54,10 @@ class MatrixOperands:
         self.layouts = layouts_of(self.shape, code.machine.arch, code.wave_size)
         self._parts = shape.m // shape.n
         self._pairs_results = code.machine.generation == 12  # 16-bit ones, in one register
-        self.flushes_everything = code.machine.arch == "gfx90a" and shape.a in ("f16", "bf16")
+        self.rule = matrix_rule(shape, instruction.name, code.machine.arch)
+        self.result = Result(
+            _TYPES[shape.d], shape.d == "f16" and code.mode.has(Mode.FP16_OVERFLOW)
+        )
         self._refuse_undefined_modifiers(instruction)
 
     def _modifier(self, name: str) -> int:
@@ -139,9 +144,15 @@ class MatrixOperands:
             return Integers(bits_in(name), signed=name[0] == "i")
         if name == "xf32":
             return Floats(f32, is_xf32=True)
-        obeys_mode = name == "f32" and self.shape.is_cdna
-        flushes = self._code.mode.flushes_inputs(32) if obeys_mode else self.flushes_everything
+        flushes = bool(self.rule and self.rule.flushes_source(name))
+        if name == "f32" and self.shape.is_cdna:
+            flushes = self._code.mode.flushes_inputs(32)
         return Floats(_TYPES[name], f64 if name == "f64" else f32, flushes)
+
+    def lowest_exponent(self, name: str) -> int:
+        if name in SELECTABLE_TYPES:
+            return 1 - format_named(name, self._code.machine.arch).bias
+        return 1 - (f16 if name == "f16" else f32).exponent_bias
 
     # Sparsity and scales
 

@@ -1,4 +1,4 @@
-"""The micro-GEMM behind every matrix instruction.
+"""The micro-GEMM of matrix instructions whose sums are exact, chained, or have not been measured.
 
 It works on tiles of D that fit in the host's registers: the same few slots of some lanes of one
 group. Integers are multiplied as f32, which holds every sum of their products exactly.
@@ -7,7 +7,6 @@ group. Integers are multiplied as f32, which holds every sum of their products e
 from typing import Any, NamedTuple
 
 from pytest_rocemu.isa.matrix.layouts import Layout
-from pytest_rocemu.isa.semantics.floats import flush_denormal
 from pytest_rocemu.native import (
     Address,
     Float,
@@ -45,8 +44,7 @@ class Product(NamedTuple):
     wave_size: int
     is_chain: bool = False  # each product is added to C in turn, instead of their sum
     is_integer: bool = False
-    saturates: bool = False
-    flushes: bool = False
+    clamp_every: int = 0  # so many products, an integer sum saturates
     is_sparse: bool = False
     scale_block: int = 0
 
@@ -60,7 +58,7 @@ class Product(NamedTuple):
 
     @property
     def block_depth(self) -> int:
-        return self.scale_block or self.depth
+        return self.scale_block or self.clamp_every or self.depth
 
     @property
     def result_bytes(self) -> int:
@@ -85,7 +83,7 @@ def multiply(
         copy_bytes(d, c, product.result_bytes)
     for strip in range(product.wave_size // product.columns):
         for tile_row in range(product.results.slots // product.rows):
-            tile = _tile(d, u64(tile_row) * product.rows, u64(strip) * product.columns, product)
+            tile = tile_at(d, u64(tile_row) * product.rows, u64(strip) * product.columns, product)
             for block in range(product.depth // product.block_depth):
                 sums = _first_sums(tile, product)
                 for step in range(product.block_depth):
@@ -100,7 +98,7 @@ Sums = tuple[Any, ...]
 
 
 @primitive
-def _tile(d: Pointer[u32], slot: u64, lane: u64, product: Product) -> Tile:
+def tile_at(d: Pointer[u32], slot: u64, lane: u64, product: Product) -> Tile:
     layout, slot_dwords = product.results, product.wave_size * product.kind.bits // 32
     group, slots = lane // layout.width, [slot + row for row in range(product.rows)]
     rows = [layout.element_at(each, group) for each in slots]
@@ -112,9 +110,28 @@ def _tile(d: Pointer[u32], slot: u64, lane: u64, product: Product) -> Tile:
 
 
 @primitive
+def read_tile(tile: Tile, product: Product) -> Sums:
+    return tuple(_read(place, product) for place in tile[0])
+
+
+@primitive
+def write_tile(sums: Sums, tile: Tile, product: Product) -> None:
+    for place, total in zip(tile[0], sums, strict=True):
+        _write(place, total, product)
+
+
+def row_of_b(indices: Address, k: u64, row: u64, product: Product) -> u64:
+    """Where in B's panel the partners of this element of A start."""
+    width = product.panel_width
+    if product.is_sparse:
+        k = k // 2 * 4 + u64((Pointer[u32](indices) + k * width)[row])
+    return k * width
+
+
+@primitive
 def _first_sums(tile: Tile, product: Product) -> Sums:
     if product.is_chain:
-        return tuple(_read(place, product) for place in tile[0])
+        return read_tile(tile, product)
     return (splat(product.kind(0), product.columns),) * product.rows
 
 
@@ -123,17 +140,13 @@ def _add_products(
     sums: Sums, a: Address, b: Address, indices: Address, k: u64, tile: Tile, product: Product
 ) -> Sums:
     _, rows, column = tile
-    width = product.panel_width
-
-    def row_of_b(row: u64) -> Float:
-        dense_k = k
-        if product.is_sparse:
-            dense_k = k // 2 * 4 + u64((Pointer[u32](indices) + k * width)[row])
-        return load(pointer_to(product.kind, b) + column + dense_k * width, product.columns)
-
-    factors = pointer_to(product.kind, a) + k * width
+    factors = pointer_to(product.kind, a) + k * product.panel_width
+    columns = pointer_to(product.kind, b) + column
     return tuple(
-        fma(factors[row], row_of_b(row), total) for row, total in zip(rows, sums, strict=True)
+        fma(
+            factors[row], load(columns + row_of_b(indices, k, row, product), product.columns), total
+        )
+        for row, total in zip(rows, sums, strict=True)
     )
 
 
@@ -145,15 +158,13 @@ def _accumulate(
     for place, row, total in zip(places, rows, sums, strict=True):
         if product.is_integer:
             old, exact = bitcast(load(place, product.columns), i32), cast("fptosi", total, i32)
-            total = saturating_add(old, exact) if product.saturates else old + exact
+            total = saturating_add(old, exact) if product.clamp_every else old + exact
         elif product.scale_block:
             # In f64, because one scale may undo an overflow that the other would cause.
             first = block * product.panel_width
             row_scale = Pointer[f64](a_scales)[first + row]
             scales = row_scale * load(Pointer[f64](b_scales) + (first + column), product.columns)
             total = f32(fma(f64(total), scales, f64(_read(place, product))))
-        elif product.flushes:
-            total = flush_denormal(total + flush_denormal(_read(place, product)))
         elif not product.is_chain:
             total = total + _read(place, product)
         _write(place, total, product)

@@ -1,9 +1,16 @@
 """Dot products of the fields of two registers, added to a third."""
 
+import functools
+import itertools
+from collections.abc import Sequence
+
+from pytest_rocemu.isa.matrix.summing import Rule, dot_rule
+from pytest_rocemu.isa.semantics.floats import flush_denormal
 from pytest_rocemu.isa.semantics.integers import fit
 from pytest_rocemu.isa.semantics.operation import F, I, operation
 from pytest_rocemu.isa.semantics.small_floats import BF8, FP8, SmallFloat, decode
-from pytest_rocemu.native import Integer, bf16, f16, f32, fma, i32, i64, primitive, u32
+from pytest_rocemu.isa.semantics.sums import Factor, Result, add_products, factor_of
+from pytest_rocemu.native import Float, Integer, bf16, f16, f32, f64, fma, i32, i64, primitive, u32
 
 _BOTH_SIGNED = 0b11
 _EVERY_FLOAT = (f16, bf16, f32)
@@ -41,25 +48,50 @@ def dot_of_integers(
     return fit(i64(a[0]) * i64(b[0]) + i64(a[1]) * i64(b[1]) + i64(to(c)), to, clamp)
 
 
-@operation("v_dot2_f32_{f16,bf16}", flushes=(f32,))
+@operation("v_dot2_f32_{f16,bf16}", flushes=(f32,), ignores=("clamp",))
 @operation("v_dot2{c,acc}_f32_{f16,bf16}", flushes=(f32,), accumulates=True)
-@operation("v_dot2_f32_f16@gfx90a", flushes=_EVERY_FLOAT)
+@operation("v_dot2_f32_f16@gfx90a", flushes=_EVERY_FLOAT, ignores=("clamp",))
 @operation("v_dot2c_f32_f16@gfx90a", flushes=_EVERY_FLOAT, accumulates=True)
 def dot_of_floats(a: tuple[F, F], b: tuple[F, F], c: f32) -> f32:
     return fma(f32(a[1]), f32(b[1]), fma(f32(a[0]), f32(b[0]), c))
 
 
-@operation("v_dot2_f16_f16", "v_dot2_bf16_bf16")
-def narrow_dot_of_floats(a: tuple[F, F], b: tuple[F, F], c: F) -> F:
-    return type(c)(dot_of_floats(a, b, f32(c)))
+def measured_dot(a: tuple[F, F], b: tuple[F, F], c: f32, *, rule: Rule) -> f32:
+    return _by_rule(a, b, c, rule, Result())
 
 
-@operation("v_dot4_f32_fp8_fp8", left=FP8, right=FP8)
-@operation("v_dot4_f32_fp8_bf8", left=FP8, right=BF8)
-@operation("v_dot4_f32_bf8_fp8", left=BF8, right=FP8)
-@operation("v_dot4_f32_bf8_bf8", left=BF8, right=BF8)
+def measured_narrow_dot(a: tuple[F, F], b: tuple[F, F], c: F, *, rule: Rule, saturates: bool) -> F:
+    return type(c)(_by_rule(a, b, f32(c), rule, Result(type(c), saturates)))
+
+
+def _by_rule(a: Sequence[Float], b: Sequence[Float], c: f32, rule: Rule, result: Result) -> f32:
+    def factor(x: Float) -> Factor:
+        flushes = rule.flushes_source(type(x).__name__)
+        return factor_of(f32(flush_denormal(x) if flushes else x), 1 - x.exponent_bias)
+
+    return add_products(
+        list(zip(map(factor, a), map(factor, b), strict=True)), c, rule, result, f64
+    )
+
+
 def dot_of_small_floats(a: u32, b: u32, c: f32, *, left: SmallFloat, right: SmallFloat) -> f32:
-    c = fma(decode(a, left), decode(b, right), c)
-    c = fma(decode(a >> 8, left), decode(b >> 8, right), c)
-    c = fma(decode(a >> 16, left), decode(b >> 16, right), c)
-    return fma(decode(a >> 24, left), decode(b >> 24, right), c)
+    pairs = [
+        (
+            factor_of(decode(a >> at, left), 1 - left.bias),
+            factor_of(decode(b >> at, right), 1 - right.bias),
+        )
+        for at in range(0, 32, 8)
+    ]
+    return add_products(pairs, c, dot_rule("gfx1201", 8), Result(), f64)
+
+
+_measured = functools.partial(
+    operation, is_branchless=True, reads_denormals=True, keeps_denormals=True
+)
+for _arch in ("gfx1100", "gfx1151", "gfx1201"):
+    _rule = dot_rule(_arch, 16)
+    _measured(f"v_dot2_f32_{{f16,bf16}}@{_arch}", rule=_rule, ignores=("clamp",))(measured_dot)
+    _measured(f"v_dot2acc_f32_{{f16,bf16}}@{_arch}", rule=_rule, accumulates=True)(measured_dot)
+    _measured(f"v_dot2_{{f16_f16,bf16_bf16}}@{_arch}", rule=_rule)(measured_narrow_dot)
+for (_a, _left), (_b, _right) in itertools.product({"fp8": FP8, "bf8": BF8}.items(), repeat=2):
+    _measured(f"v_dot4_f32_{_a}_{_b}", left=_left, right=_right)(dot_of_small_floats)

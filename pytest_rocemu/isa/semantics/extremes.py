@@ -64,9 +64,11 @@ def of_three(a: N, b: N, c: N, *, first: Callable, then: Callable, ieee: bool) -
 def _register(least: str, most: str, types: str, low: Callable, high: Callable) -> None:
     """The whole family of instructions that order their operands in one way."""
 
+    ignored = ("clamp",) if types is _INTEGERS else ()
+
     def named(*mnemonics: str, **settings: Callable) -> Callable:
         return operation(
-            *(f"{m}_{types}" for m in mnemonics), ignores=("clamp",), selects=True, **settings
+            *(f"{m}_{types}" for m in mnemonics), ignores=ignored, keeps_denormals=True, **settings
         )
 
     units = "v" if types is _INTEGERS else "{v,s}"
@@ -89,8 +91,8 @@ def median_integer(a: I, b: I, c: I) -> I:
     return max(min(a, b), min(max(a, b), c))
 
 
-@operation(f"v_med3_{_FLOATS}", low=lesser_float, selects=True)
-@operation(f"v_med3_num_{_FLOATS}", low=lesser_number, selects=True)
+@operation(f"v_med3_{_FLOATS}", low=lesser_float, keeps_denormals=True)
+@operation(f"v_med3_num_{_FLOATS}", low=lesser_number, keeps_denormals=True)
 def median_float(a: F, b: F, c: F, *, low: Callable, ieee: bool) -> F:
     """AMD's pseudocode takes the two zeros for equal here, but hardware orders them."""
     if is_nan(a) | is_nan(b) | is_nan(c):

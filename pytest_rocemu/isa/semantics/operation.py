@@ -15,6 +15,7 @@ Its keyword-only parameters are settings. A registration may fix any, and the en
     to      the last type but one that the mnemonic names
     clamp   whether an integer result saturates
     ieee    whether MODE.IEEE is set
+    saturates  whether MODE.FP16_OVFL is set
     lane    the lane's number
     table   the bitop3 modifier
     signs   the neg_lo modifier
@@ -63,7 +64,7 @@ class Operation(NamedTuple):
     rounds: bool = False  # by MODE's rounding mode, where others always round to nearest
     flushes: tuple[type[Float], ...] = ()  # types whose denormals are zero, whatever MODE says
     reads_denormals: bool = False  # whatever MODE says
-    selects: bool = False  # its result is one of its sources, and is not flushed
+    keeps_denormals: bool = False  # in its result, whatever MODE says
     is_transcendental: bool = False
     is_branchless: bool = False  # so it runs as Python, on whole vectors
     ignores: tuple[str, ...] = ()  # modifiers that cannot change the result

@@ -15,7 +15,7 @@ static int attribute(hipDeviceAttribute_t which) {
     TRUE(p.sharedMemPerBlock == 160 << 10 && p.maxSharedMemoryPerMultiProcessor == 160 << 10); \
     TRUE(p.totalGlobalMem == 288ul << 30 && p.memoryBusWidth == 8192 && p.pciBusID);         \
     TRUE(p.maxThreadsDim[2] == 1024 && p.maxThreadsPerMultiProcessor == 2048);               \
-    TRUE(p.cooperativeLaunch && !p.cooperativeMultiDeviceLaunch && p.managedMemory);         \
+    TRUE(p.cooperativeLaunch && p.cooperativeMultiDeviceLaunch && p.managedMemory);          \
     TRUE(p.isLargeBar && !p.asicRevision && p.concurrentManagedAccess && !p.pageableMemoryAccess); \
     TRUE(p.arch.hasDoubles && p.arch.has3dGrid && !p.arch.hasDynamicParallelism)
 

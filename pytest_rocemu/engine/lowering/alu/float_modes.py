@@ -63,7 +63,7 @@ def finish_float(
     computes = operation and (operation.rounds or operation.is_transcendental)
     if saturates:
         x = _saturate_overflow(x, floats, has_poles=bool(operation and not computes))
-    if flushes and not (operation and operation.selects):
+    if flushes and not (operation and operation.keeps_denormals):
         x = flush_denormal(x)
     factor = _OUTPUT_FACTORS.get(instruction.modifiers.get("omod", 0))
     # Before GFX12, hardware ignores omod where it would break IEEE 754 or lose a denormal.
@@ -71,7 +71,7 @@ def finish_float(
         x = _scaled(x, factor, saturates)
     if computes and code.machine.generation < 12 and not is_ieee(code):
         x = _as_it_came(x, floats)
-    if instruction.modifiers.get("clamp"):
+    if instruction.modifiers.get("clamp") and not (operation and "clamp" in operation.ignores):
         clamped = type(x)(minimum(maximum(at_least_f32(x), 0.0), 1.0))
         keeps_nan = code.machine.generation < 12 and not code.mode.has(Mode.DX10_CLAMP)
         x = select(is_nan(x), x, clamped) if keeps_nan else clamped

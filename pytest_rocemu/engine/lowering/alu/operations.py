@@ -9,7 +9,7 @@ from pytest_rocemu.engine.lowering.alu import sources
 from pytest_rocemu.engine.lowering.alu.float_modes import finish_float, flush_source, is_ieee
 from pytest_rocemu.engine.lowering.alu.results import Write, prepare_write
 from pytest_rocemu.engine.lowering.operands import accept_modifiers
-from pytest_rocemu.engine.machine import Rounding, Unsupported
+from pytest_rocemu.engine.machine import Mode, Rounding, Unsupported
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 from pytest_rocemu.isa.semantics.catalogue import operation_for
 from pytest_rocemu.isa.semantics.floats import flush_denormal
@@ -89,6 +89,7 @@ class _Application:
             "to": lambda: self.types[-2],
             "clamp": lambda: bool(modifiers.get("clamp")),
             "ieee": lambda: is_ieee(self.code),
+            "saturates": lambda: self.code.mode.has(Mode.FP16_OVERFLOW),
             "lane": self.code.lane_ids,
             "table": lambda: u32(modifiers.get("bitop3", 0)),
             "signs": lambda: modifiers.get("neg_lo", 0) & 0b11,

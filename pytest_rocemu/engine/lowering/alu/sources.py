@@ -100,7 +100,8 @@ def read_mixed(
 def read_addend(code: Emitter, instruction: Instruction, operand: Operand, kind: type[N]) -> N:
     """The float that a dot product is added to."""
     negate, absolute = (modifier_bit(instruction, name, operand) for name in ("neg_lo", "neg_hi"))
-    if instruction.name.startswith("v_dot2"):  # compilers negate it by setting both bits
+    # Compilers negate it by setting both bits. Only RDNA was measured, and takes both to heart.
+    if instruction.name.startswith("v_dot2") and code.machine.generation == 9:
         absolute &= ~negate
     return with_sign(read_element(code, instruction, operand, kind), absolute, negate)
 
