@@ -16,8 +16,11 @@ bit 3 for the result. Those that select something are there even when zero: `op_
 `row_mask` and `bank_mask`; `dpp8`; `sdwa` (1), `dst_sel`, `dst_unused`, `src0_sel` and `src1_sel`.
 
 An instruction that has a modifier bit set which its opcode lacks is refused, never ignored.
+The field of an operand that it lacks may hold anything, as on a GPU.
 """
 
+import functools
+import operator
 from typing import NamedTuple
 
 from pytest_rocemu.errors import RocemuError
@@ -45,6 +48,7 @@ class _Plan(NamedTuple):
     format: Format
     fixed_mask: int
     fixed_bits: int
+    unused_mask: int  # of the operands that it lacks
     operands: list[OperandReader]
     takes_literal: bool
     modifiers: list[tuple[str, Field, int, bool]]  # name, field, its bits, reported when zero
@@ -118,6 +122,9 @@ class Decoder:
         for plan in plans:
             if word & plan.fixed_mask == plan.fixed_bits:
                 return plan
+        for plan in plans:
+            if not (word ^ plan.fixed_bits) & plan.fixed_mask & ~plan.unused_mask:
+                return plan
         return None
 
     def _prepare(self, name: str, form: Form) -> _Plan:
@@ -139,9 +146,8 @@ class Decoder:
             for each in form.modifiers
         ]
         takes_literal = any("l" in shape.classes for shape in form.operands)
-        return _Plan(
-            name, format, fixed_mask, form.word & fixed_mask, readers, takes_literal, modifiers
-        )
+        masks = fixed_mask, form.word & fixed_mask, _operand_fields(format) & fixed_mask
+        return _Plan(name, format, *masks, readers, takes_literal, modifiers)
 
     def _reader(self, format: Format, shape: Shape) -> OperandReader:
         key = (format.name, shape)
@@ -193,6 +199,13 @@ class Decoder:
         starts = range(0, min(size, len(window) - 3), 4)
         dwords = " ".join(window[start : start + 4][::-1].hex() for start in starts)
         return DecodeError(f"cannot decode {dwords} for {self.arch}: {reason}")
+
+
+def _operand_fields(format: Format) -> int:
+    """The bits that are never anything but a register's number."""
+    others = [format.opcode, *format.modifiers.values(), *filter(None, [format.escape])]
+    fields = functools.reduce(operator.or_, (slot.field.mask for slot in format.slots.values()), 0)
+    return fields & ~functools.reduce(operator.or_, (field.mask for field in others), format.mask)
 
 
 def _fill_literals(operands: list[Operand], following: int) -> int:

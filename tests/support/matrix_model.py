@@ -242,7 +242,7 @@ class Operation:
         return a[:, None, rows % self.blocks, rows], b[:, None, rows % self.blocks, rows]
 
     def expected(self, registers):
-        """The values of D, as (wave, block, row, column), if the sum's rule is known or nothing rounds."""
+        """The values of D, as (wave, block, row, column), by the sum's rule or else exactly."""
         if isinstance(self.c_at, str):
             c = float(self.c_at)
         else:

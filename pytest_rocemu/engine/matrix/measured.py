@@ -150,8 +150,10 @@ def _step(sums: Sums, panels: Panels, first: u64, tile: Tile, plan: Summation, k
 
     def pair(k: u64, row: u64) -> tuple[Factor, Factor]:
         in_a, in_b = k * product.panel_width + row, row_of_b(indices, k, row, product) + column
-        b = (load(panel + in_b, product.columns) for panel in (b_values, b_exponents))
-        return Factor(a_values[in_a], a_exponents[in_a]), Factor(*b)  # type: ignore[arg-type]
+        b = Factor(
+            load(b_values + in_b, product.columns), load(b_exponents + in_b, product.columns)
+        )
+        return Factor(a_values[in_a], a_exponents[in_a]), b
 
     return tuple(
         add_products(

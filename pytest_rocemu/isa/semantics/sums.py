@@ -1,7 +1,8 @@
 """One step of a sum of products, by any family's rule. Nothing here branches.
 
 Terms are brought to a grid, where they are integers. f32 holds all that leads there if the numbers
-are finite and of moderate size (and, for an exact sum, near each other). f64 holds it for any, and takes twice as long.
+are finite and of moderate size (and, for an exact sum, near each other). f64 holds it for any,
+and takes twice as long.
 """
 
 import functools
