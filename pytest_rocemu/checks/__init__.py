@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pytest_rocemu.errors import RocemuError
 
-CHECKS = ("race", "wait", "order", "init", "leak")
-DEFAULT_CHECKS = ("race", "wait", "order")
+CHECKS = ("race", "wait", "hazard", "order", "init", "leak")
+DEFAULT_CHECKS = ("race", "wait", "hazard", "order")
 
 Names = str | Iterable[str] | None
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from pytest_rocemu.checks import Checks
 from pytest_rocemu.checks.suppressions import Suppression
-from pytest_rocemu.engine.launch import Finding, Launch, Outcome
+from pytest_rocemu.engine.launch import HAZARD, Finding, Launch, Outcome
 from pytest_rocemu.engine.monitors import Monitor, Results
 from pytest_rocemu.engine.observers import Watch
 
 # A value that has not arrived explains what the others would find.
-_ORDER = ("wait", "race", "init")
+_ORDER = ("wait", "race", "init", HAZARD)
 
 
 @functools.cache
@@ -38,11 +38,13 @@ class CheckMonitor(Monitor):
     def on_launch(self, launch: Launch) -> Results:
         subject = launch.program.image, launch.kernel
         silenced: dict[str, None] = {}
-        watches = [_watch_for(check)() for check in self._running]
+        watches = [_watch_for(check)() for check in self._running if check != HAZARD]
         for watch in watches:
             watch.is_bounded = watch.check in self._bounded
 
         def silences(finding: Finding) -> bool:
+            if finding.check == HAZARD and HAZARD not in self._running:
+                return True  # Translation looks for them regardless, since it is cached.
             entry = next((s for s in self._suppressions if s.silences(finding, *subject)), None)
             if entry:
                 silenced[str(entry)] = None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pytest_rocemu.engine.images import CodeImage
     from pytest_rocemu.engine.launch import Finding
 
-SILENCEABLE = ("race", "wait", "order", "init", "bounds")
+SILENCEABLE = ("race", "wait", "hazard", "order", "init", "bounds")
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 

@@ -6,7 +6,7 @@ import os
 import struct
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.engine.execution import bucket_of
@@ -36,10 +36,11 @@ class _Entry:
         self.block = block
         self.is_fused = False
         self.runs = 0
+        self.hazard_calls: Sequence[Call] = ()
         self.steps: list[bytes] = []  # a wave may still be in any of them
 
-    def install(self, recipe: Recipe) -> None:
-        self.steps.append(b"".join(map(_step, recipe.calls)))
+    def install(self, calls: Sequence[Call]) -> None:
+        self.steps.append(b"".join(map(_step, calls)))
         self.block.steps = ctypes.cast(ctypes.c_char_p(self.steps[-1]), ctypes.c_void_p).value
 
 
@@ -52,6 +53,7 @@ class Blocks:
         self._policy = _fusing_policy()
         self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
         self.refusals: dict[int, str] = {}  # why the instruction at a program counter faults
+        self.hazards: dict[tuple[int, int], str] = {}  # what is amiss between two of them
 
     @functools.cached_property
     def translator(self) -> "Translator":
@@ -115,6 +117,8 @@ class Blocks:
             recipe = self._recipe((pc, mode), lambda: self.translator.with_handlers(pc, mode))
         if recipe.refusal:
             self.refusals[pc] = recipe.refusal
+        self.hazards.update({(first, second): text for first, second, text in recipe.hazards})
+        entry.hazard_calls = recipe.calls[: len(recipe.hazards)]
         block.instructions, block.polls = recipe.instructions, recipe.polls
         block.touches = recipe.touches
         block.following = self._address(*recipe.following) if recipe.following else 0
@@ -124,13 +128,14 @@ class Blocks:
         else:
             may_fuse = self._policy == "hot" and recipe.instructions > 1
             block.heat = _RUNS_BETWEEN_LOOKS if may_fuse else 0
-            entry.install(recipe)
+            entry.install(recipe.calls)
 
     def _fuse(self, entry: _Entry) -> None:
         if not entry.is_fused:
             entry.is_fused = True
             run = entry.block.pc, Mode(entry.block.mode), entry.block.instructions
-            entry.install(self._recipe(run, lambda: self.translator.fused(*run)))
+            recipe = self._recipe(run, lambda: self.translator.fused(*run))
+            entry.install([*entry.hazard_calls, *recipe.calls])
 
     def _recipe(self, key: tuple[int, ...], write: Callable[[], Recipe]) -> Recipe:
         recipe = self._book.get(key)

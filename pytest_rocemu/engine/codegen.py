@@ -1,5 +1,6 @@
 """Makes steps of instructions: one shared handler each, or one fused function for a block."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,9 +8,10 @@ from pytest_rocemu.engine.emitter import Emitter, Transform
 from pytest_rocemu.engine.lowering import lower
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.recipes import Call, Flavour
-from pytest_rocemu.engine.shapes import instruction_of
-from pytest_rocemu.engine.state import Cause, Exit
-from pytest_rocemu.native import u32
+from pytest_rocemu.engine.shapes import Hidden, instruction_of
+from pytest_rocemu.engine.state import Cause, Exit, Wave
+from pytest_rocemu.engine.verdicts import is_excused
+from pytest_rocemu.native import boolean, routine, u32, u64
 from pytest_rocemu.native.routines import compile_emitted
 
 _U64 = (1 << 64) - 1
@@ -77,6 +79,25 @@ def greeting_step(pc: int, flavour: Flavour) -> Call:
             observer.on_wave_start(code, notes)
         code.close_loop()
     return _compile(code, Exit.NEXT), pc, ()
+
+
+def hazard_step(first: int, second: int) -> Call:
+    """The step that stops a wave for a hazard between two program counters, unless excused."""
+    return _hazard_handler(), second, (first,)
+
+
+@functools.cache
+def _hazard_handler() -> str:
+    with Emitter(Machine("", 0, 32), (), fused=False) as code:
+        code.begin([], Mode(0), 0)
+        first = code.number(Hidden(0), u64)
+        code.fault(Cause.HAZARD, first, ~_is_excused(code.wave, code.pc(), first))
+    return _compile(code, Exit.CONTINUE)
+
+
+@routine
+def _is_excused(wave: Wave, second: u64, first: u64) -> boolean:
+    return is_excused(wave, u32(Cause.HAZARD), second, first)
 
 
 def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:

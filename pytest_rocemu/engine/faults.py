@@ -3,7 +3,7 @@
 from typing import Any
 
 from pytest_rocemu.engine.barriers import Scope
-from pytest_rocemu.engine.launch import BOUNDS, Fault, FaultKind, Finding, Launch
+from pytest_rocemu.engine.launch import BOUNDS, HAZARD, Fault, FaultKind, Finding, Launch
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.engine.scenes import WaveScene
 from pytest_rocemu.engine.state import Block, Cause, Cluster, Event, Grid, Wave
@@ -11,6 +11,7 @@ from pytest_rocemu.engine.state import Block, Cause, Cluster, Event, Grid, Wave
 _KINDS: dict[Cause, FaultKind] = {
     Cause.TRAP: "trap",
     Cause.OBSERVED: "check",
+    Cause.HAZARD: "check",
     Cause.UNSUPPORTED: "instruction",
     Cause.BAD_OPERAND: "instruction",
     Cause.BAD_TENSOR: "instruction",
@@ -38,6 +39,8 @@ def _finding(cause: Cause, scene: WaveScene) -> Finding | None:
     if cause is Cause.OBSERVED:
         watch = scene.launch.watches[runner.fault_cause - Cause.OBSERVED]
         return Finding(watch.check, (watch.culprit(scene),))
+    if cause is Cause.HAZARD:
+        return Finding(HAZARD, (wave.pc,))
     if cause is Cause.LDS_OVERREAD_USED:
         return Finding(BOUNDS, (wave.marked_at,))
     in_window = cause is Cause.GLOBAL and scene.scratch_offset(runner.fault_address) is not None
@@ -92,6 +95,12 @@ def _explain(cause: Cause, scene: WaveScene) -> list[str]:
             return ["trap, as from a failed assert, abort() or __builtin_trap()"]
         case Cause.UNSUPPORTED:
             return [f"unsupported instruction: {code.translation.refusals[wave.pc]}"]
+        case Cause.HAZARD:
+            return [
+                "hazard: an instruction follows another too closely",
+                f"first: {scene.instruction_at(address)}",
+                code.translation.hazards[address, wave.pc],
+            ]
         case Cause.OBSERVED:
             return launch.watches[runner.fault_cause - Cause.OBSERVED].explain(scene)
         case Cause.BAD_TENSOR:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.isa.instruction import Instruction
 
-MODE_REGISTER = 1
+MODE_REGISTER, SCHEDULING_REGISTER = 1, 26
+_EXPERT = 2  # its low two bits
 _RELATIVE = re.compile(r"s_branch|s_cbranch_(?!g_fork|join).*|s_call_[bi]64|s_subvector_loop_.*")
 _LEAVES_BLOCK = re.compile(
     rf"{_RELATIVE.pattern}|s_(set|swap|add)_?pc_[bi]64|s_endpgm.*|s_barrier(_wait)?|s_sleep.*"
@@ -86,9 +87,12 @@ def mode_after(instruction: Instruction, mode: Mode, machine: Machine) -> Mode:
         return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, msbs << 2 | msbs >> 6)
     if name == "s_setreg_imm32_b32":
         field = RegisterField.decode(_number(instruction, "simm16"))
+        value = _number(instruction, "src0")
+        if field[:2] == (SCHEDULING_REGISTER, 0) and field.width > 1 and machine.generation >= 12:
+            is_expert = value & 3 == _EXPERT
+            return Mode(mode & ~Mode.EXPERT_SCHEDULING | Mode.EXPERT_SCHEDULING * is_expert)
         if field.register != MODE_REGISTER:
             return mode
-        value = _number(instruction, "src0")
         mode = mode.with_field(field.shift, field.width, value)
         # gfx1250 takes the MSBs from the constant whichever field is named, as LLVM expects.
         msbs = value >> Mode.VGPR_MSB_SHIFT

@@ -14,6 +14,7 @@ FaultKind = Literal["memory", "trap", "instruction", "timeout", "deadlock", "che
 
 
 BOUNDS = "bounds"  # the check that finds reads out of bounds
+HAZARD = "hazard"
 
 
 class Finding(NamedTuple):

@@ -58,6 +58,7 @@ class Mode(int):
     INDEXED_OPERANDS_SHIFT = 32  # one bit each for src0, src1, src2 and dst
     FOLLOWS_MARKS = 1 << 36
     STARTING = 1 << 37  # the block in which observers meet a new wave
+    EXPERT_SCHEDULING = 1 << 38  # gfx12 leaves more hazards to software
 
     def rounding(self, bits: int) -> Rounding:
         return Rounding(self >> (0 if bits == 32 else 2) & 3)

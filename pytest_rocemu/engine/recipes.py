@@ -40,6 +40,7 @@ class Recipe(NamedTuple):
     polls: bool = False
     touches: int = 0
     refusal: str | None = None  # why its first instruction faults
+    hazards: Sequence[tuple[int, int, str]] = ()  # its first calls report these
 
 
 class RecipeBook:

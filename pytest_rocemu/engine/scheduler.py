@@ -22,7 +22,7 @@ from pytest_rocemu.engine.blocks import Blocks
 from pytest_rocemu.engine.cores import Cores
 from pytest_rocemu.engine.execution import RING_TURN, run_slice
 from pytest_rocemu.engine.grids import describe_grid
-from pytest_rocemu.engine.launch import BOUNDS, Fault, Finding, Launch, Outcome
+from pytest_rocemu.engine.launch import BOUNDS, HAZARD, Fault, Finding, Launch, Outcome
 from pytest_rocemu.engine.observers import Watch
 from pytest_rocemu.engine.recipes import engine_fingerprint
 from pytest_rocemu.engine.rings import Ring
@@ -180,7 +180,7 @@ class _Execution:
                 wave.block = self.code.translation.block_address(block.pc, block.mode)
 
     def _judge(self, cause: int, pc: int, other: int, detail: int) -> verdicts.Verdict:
-        check = BOUNDS
+        check = HAZARD if cause == Cause.HAZARD else BOUNDS
         if cause >= Cause.OBSERVED:
             watch = self._launch.watches[cause - Cause.OBSERVED]
             if verdict := watch.excuse(self.code, pc, other, detail):

@@ -58,14 +58,14 @@ def split(
     Vector registers all become VGPRs, numbered by their row.
     """
     numbers: list[Any] = [mode]
-    msbs = mode >> Mode.VGPR_MSB_SHIFT & 0xFF if machine.is_gfx1250 else 0
+    msbs = msbs_of(mode, machine)
 
     def shape_of(part: Instruction) -> tuple[Any, ...]:
         operands = []
         for operand in part.operands:
             role, kind, value = operand[:3]
             if kind is Kind.VGPR or kind is Kind.AGPR:
-                numbers.append(_row(operand, part, msbs, file))
+                numbers.append(row_of(operand, part, msbs, file))
                 kind, value = Kind.VGPR, len(numbers) - 1
             elif kind is not Kind.SPECIAL and kind is not Kind.NULL:
                 numbers.append(value)
@@ -99,7 +99,11 @@ def instruction_of(shape: tuple[Any, ...]) -> Instruction:
     )
 
 
-def _row(operand: Operand, instruction: Instruction, msbs: int, file: RegisterFile) -> int:
+def msbs_of(mode: Mode, machine: Machine) -> int:
+    return mode >> Mode.VGPR_MSB_SHIFT & 0xFF if machine.is_gfx1250 else 0
+
+
+def row_of(operand: Operand, instruction: Instruction, msbs: int, file: RegisterFile) -> int:
     row: int = operand.value  # type: ignore[assignment]
     if operand.kind is Kind.AGPR:
         row += file.accum_offset

@@ -60,6 +60,7 @@ class Cause(IntEnum):
     ILLEGAL = 10
     HALTED = 11
     OVERREAD = 12  # of global memory, near an allocation
+    HAZARD = 13  # translation knows which
     OBSERVED = 16  # plus the slot of the observer that found it
 
 

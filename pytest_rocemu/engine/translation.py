@@ -1,5 +1,7 @@
 """Finds where a block of machine code ends, and writes its recipe."""
 
+import functools
+
 from pytest_rocemu.engine import flow
 from pytest_rocemu.engine.codegen import (
     Placed,
@@ -7,9 +9,11 @@ from pytest_rocemu.engine.codegen import (
     fused_step,
     greeting_step,
     handler_step,
+    hazard_step,
 )
 from pytest_rocemu.engine.execution import SHORTEST_TURN
 from pytest_rocemu.engine.images import CodeImage
+from pytest_rocemu.engine.lookahead import hazards_from
 from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
 from pytest_rocemu.engine.shapes import RegisterFile, split
@@ -40,10 +44,12 @@ class Translator:
         if mode.has(Mode.STARTING):
             return Recipe([greeting_step(pc, self._flavour)], 0, (pc, mode & ~Mode.STARTING))
         calls: list[Call | None] = []
+        start = pc, mode
+        decode = functools.cache(self.decode)
         target, polls, touches = None, False, flow.Touches.NOTHING
         try:
             while len(calls) < _LONGEST_BLOCK:
-                instruction = self.decode(pc)
+                instruction = decode(pc)
                 access = flow.touches_of(instruction)
                 if access and access != touches and (touches or len(calls) >= SHORTEST_TURN):
                     break
@@ -59,8 +65,10 @@ class Translator:
         except Exception as reason:
             if not calls:
                 return self.refusing(pc, reason)
-        steps = [*filter(None, calls), ending_step(Exit.NEXT, pc)]
-        return Recipe(steps, len(calls), (pc, mode), target, polls, int(touches))
+        hazards = hazards_from(decode, *start, len(calls), self._machine, self._file)
+        steps = [hazard_step(each.first, each.second) for each in hazards]
+        steps += [*filter(None, calls), ending_step(Exit.NEXT, pc)]
+        return Recipe(steps, len(calls), (pc, mode), target, polls, int(touches), hazards=hazards)
 
     def fused(self, pc: int, mode: Mode, instructions: int) -> Recipe:
         """Decodes the block again: keeping every instruction would cost far more."""

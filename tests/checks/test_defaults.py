@@ -72,7 +72,8 @@ def test_the_default_checks_see_the_start_of_a_launch_and_named_ones_all():
             return device.compile(SOURCE)["race_at"].launch(50_000, 64, (x, first))
 
     dispatch = launch(49_000)
-    assert dispatch.checks == dispatch.checked_in_part == ("race", "wait")
+    assert dispatch.checks == ("hazard", "race", "wait")
+    assert dispatch.checked_in_part == ("race", "wait")
     assert launch(-5, sanitize="race").checked_in_part == ("wait",)
     assert launch(3, sanitize="none").checks == ()
     for first, options in (3, {}), (3, {"threads": 4}), (49_000, {"sanitize": "race"}):

@@ -1,7 +1,7 @@
 """The MODE register, the few other hardware registers that kernels read, and the clocks."""
 
 from pytest_rocemu.engine.emitter import VCC_OPERAND, Emitter
-from pytest_rocemu.engine.flow import MODE_REGISTER, RegisterField
+from pytest_rocemu.engine.flow import MODE_REGISTER, SCHEDULING_REGISTER, RegisterField
 from pytest_rocemu.engine.lowering.operands import read_source, write_result
 from pytest_rocemu.engine.lowering.registry import lowers
 from pytest_rocemu.engine.machine import PRIVATE_APERTURE, SHARED_APERTURE, Unsupported
@@ -13,7 +13,6 @@ _REAL_TIME_MESSAGE, _LOCATION_MESSAGE = 131, 135
 _STATUS, _STATE_PRIV, _APERTURES = 2, 4, 15
 _IB_STS2, _SHADER_CYCLES_LO, _SHADER_CYCLES_HI = 28, 29, 30
 _FLAT_SCRATCH = (20, 21)
-_SCHEDULING_MODE = 26
 # Which exceptions a wave has seen, what it has in flight, and where it runs: none, nothing, and all
 # in one place.
 _READ_AS_ZERO = {9: (3, 7, 4, 20), 11: (3, 7, 23, 24), 12: (17, 18, 19, 7, 23, 24)}
@@ -29,7 +28,7 @@ def set_register(code: Emitter, instruction: Instruction) -> None:
     name, source = instruction.operands
     field = RegisterField.decode(code.reveal(name.value))
     if field.register != MODE_REGISTER:
-        harmless = (*_FLAT_SCRATCH, _SCHEDULING_MODE, *_READ_AS_ZERO[code.machine.generation])
+        harmless = (*_FLAT_SCRATCH, SCHEDULING_REGISTER, *_READ_AS_ZERO[code.machine.generation])
         if field.register not in harmless:
             raise Unsupported(f"hardware register {field.register} cannot be written")
     elif "imm32" not in instruction.name:
