@@ -101,7 +101,7 @@ class Options:
         action="append",
         metavar="CHECKS",
         help=f"check whole launches for any of {', '.join(CHECKS)}; all; or none. "
-        "By default, race and wait check the start of each launch, and order is on",
+        "By default, race and wait check the start of each launch, and hazard and order are on",
     )
     suppress: tuple[Suppression, ...] = _option(
         (),

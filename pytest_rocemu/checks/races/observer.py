@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pytest_rocemu.engine.emitter import Emitter
 
 _CLUSTER_BARRIER = -3 & 63
+_SHADER_ENGINE = 1  # the scope between a CU and the device
 _WRITES_BACK = ("gfx942", "gfx950")
 
 
@@ -47,7 +48,7 @@ class RaceObserver(Observer):
         name = instruction.name
         if re.fullmatch("buffer_wbl2|global_wb(inv)?", name):
             GroupNotes(notes.of_group).written_back = code.wave.runner.ticks
-        if re.fullmatch(r"(buffer|global)_(wb)?(gl[01]_)?inv\w*", name):
+        if _sees_other_workgroups(instruction, code.machine.arch):
             GroupNotes(notes.of_group).has_invalidated = u32(1)
         elif name.startswith("s_wait"):
             self._note_wait(code, notes, instruction)
@@ -96,6 +97,16 @@ class RaceObserver(Observer):
         visit.pc, visit.cause = u32(code.pc()), notes.cause
         visit.writes_back = u32(code.machine.arch in _WRITES_BACK)
         return visit
+
+
+def _sees_other_workgroups(instruction: Instruction, arch: str) -> bool:
+    """Whether it invalidates more caches than a fence of workgroup scope does."""
+    name, modifiers = instruction.name, instruction.modifiers
+    if name == "buffer_inv":
+        return "sc1" in modifiers
+    if name in ("global_inv", "global_wbinv"):  # On gfx1250, this scope is a cluster's.
+        return modifiers.get("scope", 0) >= _SHADER_ENGINE + (arch != "gfx1250")
+    return name.startswith(("buffer_gl1_inv", "buffer_wbinv", "buffer_invl2"))
 
 
 def _touch_of(instruction: Instruction, access: Access) -> Touch:
