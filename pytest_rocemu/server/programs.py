@@ -35,12 +35,14 @@ _MERGE_INTERVAL = 0.02
 # Events go out in batches, so that they do not compete with launches for the interpreter.
 _BATCH_INTERVAL = 0.02
 _MOST_UNWATCHED_BATCHES = 1000
+_PATIENCE_WITH_WATCHERS = 5.0
 
 
 class _Session:
     def __init__(self, settings: Settings, name: str) -> None:
         self.settings, self.name = settings, name
         self.watchers: set[queue.SimpleQueue[list[Any]]] = set()
+        self._watcher_left = threading.Condition()
         self.events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self.lifelines: dict[Connection, Program] = {}
         self.tracer = Tracer(self.events.put) if settings.options.trace else None
@@ -60,6 +62,17 @@ class _Session:
         for watcher in self.watchers.copy():
             if not messages or watcher.qsize() < _MOST_UNWATCHED_BATCHES:
                 watcher.put(messages)
+
+    def remove_watcher(self, watcher: queue.SimpleQueue[list[Any]]) -> None:
+        with self._watcher_left:
+            self.watchers.discard(watcher)
+            self._watcher_left.notify_all()
+
+    def dismiss_watchers(self) -> None:
+        """Wait until they have all events, since the emulator may exit with the session."""
+        self.tell_watchers([])
+        with self._watcher_left:
+            self._watcher_left.wait_for(lambda: not self.watchers, _PATIENCE_WITH_WATCHERS)
 
     def describe(self) -> tuple[Any, ...]:
         target, gpus, options = self.settings
@@ -96,6 +109,7 @@ class Programs:
                 if messages := [encode(event) for event in batch if event is not None]:
                     connection.send(messages)
                     session.tell_watchers(messages)
+            session.dismiss_watchers()
             connection.send(())
         finally:
             del self._sessions[number]
@@ -121,7 +135,7 @@ class Programs:
                     while messages := batches.get():
                         connection.send(messages)
                 finally:
-                    session.watchers.discard(batches)
+                    session.remove_watcher(batches)
                 return
         raise RocemuError(f"The session {name} has ended.")
 

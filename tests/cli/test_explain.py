@@ -58,7 +58,7 @@ def test_only_the_targets_that_have_it_are_listed(explain, mnemonic, architectur
 
 def test_targets_that_differ_get_a_part_each(explain):
     parts = re.findall(r"^v_dot2_f32_f16 on (.*)", explain("v_dot2_f32_f16"), re.MULTILINE)
-    assert parts == ["gfx908, gfx942, gfx950, gfx1100, gfx1151, gfx1201", "gfx90a"]
+    assert parts == ["gfx908, gfx942, gfx950", "gfx90a", "gfx1100, gfx1151", "gfx1201"]
 
 
 def test_graphics_is_said_to_be_missing(explain):
