@@ -34,6 +34,11 @@ class Ordering:
         found = self._memory.find(address, size)
         return found is not None and found.kind in SHARED_KINDS
 
+    def is_cached(self, address: int, size: int) -> bool:
+        """Flags ask for fine-grained or uncached memory."""
+        found = self._memory.find(address, size)
+        return found is not None and found.kind is Kind.DEVICE and not found.flags
+
     @contextmanager
     def watching(self, timeline: Timeline, plan: Plan) -> Iterator[Prepare | None]:
         """Judges a launch that is prepared with what this gives."""
@@ -45,8 +50,9 @@ class Ordering:
 
         kernel = plan.loaded.kernel
         name = Name(f"kernel {kernel.display_name}", names_of(kernel))
-        watch = FootprintWatch()
-        with closing(watch), self.history.running(timeline, name, watch.footprint):
+        watch = FootprintWatch(plan.loaded.module.target.arch)
+        with closing(watch), self.history.running(timeline, name, watch.footprint) as operation:
+            operation.gpu = plan.loaded.module.gpu
             yield watch.on_launch
 
     def _report(self, conflict: Conflict) -> None:

@@ -18,6 +18,7 @@
   auto name##_is_listed = cases[#name] = name; \
   void name()
 #define BUG(name, first, second) CASE(name)
+#define PEER_BUG BUG
 #define LUCK(name) CASE(name)
 #define CORRECT(name) CASE(name)
 
@@ -40,6 +41,16 @@ __global__ void raise(int *flag) { __threadfence_system(), atomicExch_system(fla
 __global__ void await(volatile int *flag) {
   while (!*flag) continue;
   __threadfence_system();
+}
+
+__device__ void fence(bool is_wide) { is_wide ? __threadfence_system() : __threadfence(); }
+__global__ void send(int *data, int *flag, bool is_wide) {
+  *data = 7, fence(is_wide), atomicExch_system(flag, 1);
+}
+__global__ void receive(int *to, int *data, volatile int *flag, int fences) {
+  while (!*flag) continue;
+  if (fences) fence(fences > 1);
+  *to = *data;
 }
 
 // What each bug lacks.
@@ -186,6 +197,26 @@ BUG(another_gpu, "fill", "copy") {
   OK(hipSetDevice(!fixed) || hipDeviceSynchronize());
   OK(hipSetDevice(1) || hipDeviceEnablePeerAccess(0, 0) || hipMalloc(&y, BYTES));
   copy<<<1, N>>>(y, x);
+}
+
+BUG(a_flag_with_no_fence_after_it, "receive", "send") {
+  receive<<<1, 1, 0, b>>>(y + 1, x, y, fixed), send<<<1, 1, 0, a>>>(x, y, false);
+}
+
+void send_to_a_peer(int *data, bool is_wide, int fences) {
+  OK(hipSetDevice(1) || hipDeviceEnablePeerAccess(0, 0));
+  receive<<<1, 1>>>(y + 1, data, y, fences);
+  OK(hipSetDevice(0));
+  send<<<1, 1, 0, a>>>(data, y, is_wide);
+}
+
+// On gfx908 and gfx11, the fences of a device and of the system are the same code.
+PEER_BUG(a_fence_of_one_gpu_before_the_flag, "receive", "send") { send_to_a_peer(x, fixed, 2); }
+PEER_BUG(a_fence_of_one_gpu_after_the_flag, "receive", "send") { send_to_a_peer(x, true, 1 + fixed); }
+
+CORRECT(uncached_memory_needs_no_invalidation) {
+  OK(hipExtMallocWithFlags((void **)&x, BYTES, hipDeviceMallocUncached));
+  send_to_a_peer(x, false, 0);
 }
 
 BUG(graph_without_an_edge, "fill", "copy") {

@@ -11,7 +11,8 @@ from pytest_rocemu.hip import ProgramSession
 
 SOURCE = Path(__file__).with_name("streams.hip")
 TEXT = SOURCE.read_text()
-BUGS = {name: pair for name, *pair in re.findall(r'^BUG\((\w+), "(\w+)", "(\w+)"', TEXT, re.M)}
+BUGS = {name: pair for name, *pair in re.findall(r'BUG\((\w+), "(\w+)", "(\w+)"', TEXT)}
+PEER_BUGS = re.findall(r"^PEER_BUG\((\w+)", TEXT, re.M)
 LUCK, CORRECT = (re.findall(rf"^{kind}\((\w+)", TEXT, re.M) for kind in ("LUCK", "CORRECT"))
 
 pytestmark = pytest.mark.plat_cdna3_rocm
@@ -55,9 +56,17 @@ def test_a_correct_program_has_no_finding(run, case):
 @pytest.mark.plat_cdna2_rocm
 @pytest.mark.plat_rdna4_rocm
 @pytest.mark.parametrize("case", [*BUGS, *CORRECT])
-def test_other_families(run, case):
-    assert any(fault.startswith("order: ") for fault in run(case)[0]) == (case in BUGS)
+def test_other_families(run, case, rocemu_target):
+    shows = case in BUGS and not (case in PEER_BUGS and rocemu_target.arch.startswith("gfx11"))
+    assert any(fault.startswith("order: ") for fault in run(case)[0]) == shows
     assert run(case, "fixed")[0] == []
+
+
+def test_the_report_names_the_fence_that_a_flag_lacks(run):
+    (report,), _ = run("a_fence_of_one_gpu_before_the_flag")
+    assert "__threadfence_system() before setting the flag" in report
+    (report,), _ = run("a_flag_with_no_fence_after_it")
+    assert "__threadfence() after reading the flag" in report
 
 
 def test_the_report_gives_the_place_the_streams_and_the_wait(run):

@@ -2,6 +2,9 @@
 
 import enum
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pytest_rocemu.isa.fences import Reach
 
 CHUNK_SHIFT = 16  # No more than the gap between allocations, so a chunk holds only one.
 CHUNK_BYTES = 1 << CHUNK_SHIFT
@@ -30,8 +33,16 @@ class Touch(enum.IntEnum):
         return other.writes if self is Touch.POLL else (self, other) == (Touch.SAMPLE, Touch.UPDATE)
 
 
+class Fences(NamedTuple):
+    """The widest that a kernel has executed. Other operations need none."""
+
+    release: Reach = Reach.SYSTEM
+    acquire: Reach = Reach.SYSTEM
+
+
 class Footprint:
     def __init__(self) -> None:
+        self.fences = Fences()
         self.chunks: dict[int, dict[Touch, int]] = {}
 
     def __iter__(self) -> Iterator[tuple[int, Touch, int]]:

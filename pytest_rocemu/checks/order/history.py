@@ -16,7 +16,7 @@ from pytest_rocemu.checks.order.footprints import (
     spread,
     without,
 )
-from pytest_rocemu.checks.order.operations import Conflict, Name, Operation
+from pytest_rocemu.checks.order.operations import Conflict, Name, Operation, missing_fence
 
 MOST_TOUCHES_PER_CHUNK = 128
 _MOST_SIGNALLERS = 64
@@ -26,6 +26,8 @@ class Layout(Protocol):
     def is_the_runtimes(self, address: int, size: int) -> bool: ...
 
     def is_shared_with_host(self, address: int, size: int) -> bool: ...
+
+    def is_cached(self, address: int, size: int) -> bool: ...
 
 
 class _Trace(NamedTuple):
@@ -107,7 +109,8 @@ class History:
         return footprint
 
     def _judge(self, operation: Operation, footprint: Footprint) -> None:
-        for clock in self._signals_to(footprint):
+        operation.fences = footprint.fences
+        for clock in self._signals_to(operation, footprint):
             self.learn(operation.timeline, clock)
         operation.clock = operation.timeline.clock
         if self._writes_for_the_host(footprint):  # The program may be polling those bytes.
@@ -127,19 +130,21 @@ class History:
         operation, kept = new.operation, []
         for old in self._traces.get(chunk, ()):
             if old.operation is not operation and (common := old.bits & new.bits):
-                if operation.follows(old.operation):
-                    if new.touch in (Touch.WRITE, old.touch):
-                        old = old._replace(bits=without(old.bits, new.bits))
-                elif new.touch.conflicts_with(old.touch) and not old.operation.follows(operation):
-                    sides = (old.operation, old.touch), (operation, new.touch)
-                    suspects.setdefault(
-                        old.operation, Conflict(first_address(chunk, common), sides)
-                    )
+                sides = (old.operation, old.touch), (operation, new.touch)
+                is_after = operation.follows(old.operation)
+                if is_after or old.operation.follows(operation):
+                    is_suspect = bool(missing_fence(*sides)) and self._is_cached(chunk)
+                else:
+                    is_suspect = new.touch.conflicts_with(old.touch)
+                if is_suspect and old.operation not in suspects:
+                    suspects[old.operation] = Conflict(first_address(chunk, common), sides)
+                if is_after and new.touch in (Touch.WRITE, old.touch):
+                    old = old._replace(bits=without(old.bits, new.bits))
             if old.bits:
                 kept.append(old)
         self._traces[chunk] = [*kept[1 - MOST_TOUCHES_PER_CHUNK :], new]
 
-    def _signals_to(self, footprint: Footprint) -> Iterator[Clock]:
+    def _signals_to(self, operation: Operation, footprint: Footprint) -> Iterator[Clock]:
         """What the operation has learned through flags in memory."""
         samples = [each for each in footprint if each[1] in (Touch.SAMPLE, Touch.POLL)]
         running = {other: peek() for other, peek in self._running.items()} if samples else {}
@@ -153,6 +158,8 @@ class History:
             ]
             for other in traces:
                 if touch.learns_from(other.touch) and bits & other.bits:
+                    if not operation.follows(other.operation):
+                        operation.flag_setters.add(other.operation.tick)
                     yield other.operation.clock
 
     def _all_signallers(self) -> Sequence[Operation]:
@@ -163,6 +170,9 @@ class History:
 
     def _writes_for_the_host(self, footprint: Footprint) -> bool:
         return any(touch.writes and self._is_shared(chunk) for chunk, touch, _ in footprint)
+
+    def _is_cached(self, chunk: int) -> bool:
+        return self._layout.is_cached(chunk << CHUNK_SHIFT, CHUNK_BYTES)
 
     def _is_shared(self, chunk: int) -> bool:
         return self._layout.is_shared_with_host(chunk << CHUNK_SHIFT, CHUNK_BYTES)

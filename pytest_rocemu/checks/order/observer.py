@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_rocemu.checks.order.footprints import (
     CHUNK_BYTES,
     CHUNK_SHIFT,
+    Fences,
     Footprint,
     Touch,
     without,
@@ -19,6 +20,12 @@ from pytest_rocemu.engine.launch import Launch
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use, Watch
 from pytest_rocemu.engine.pages import Pages
 from pytest_rocemu.engine.program import KernelCode
+from pytest_rocemu.isa.fences import (
+    Reach,
+    reach_of_finished_stores,
+    reach_of_invalidation,
+    reach_of_write_back,
+)
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.isa.memory_operands import is_coherent, loaded_register
 from pytest_rocemu.native import (
@@ -57,6 +64,8 @@ class Marks(Record):
 class Table(Record):
     count: u64
     is_full: u64
+    written_back: u64  # the widest `Reach`
+    invalidated: u64
     slots: Address  # each is the number of some marks, from 1
     marks: Address
 
@@ -113,6 +122,14 @@ def _mark_lanes(
 
 @dataclass(frozen=True)
 class FootprintObserver(Observer):
+    def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
+        if reach := reach_of_write_back(instruction, code.machine.arch):
+            table = Table(notes.of_thread)
+            table.written_back = maximum(table.written_back, int(reach))
+        if reach := reach_of_invalidation(instruction, code.machine.arch):
+            table = Table(notes.of_thread)
+            table.invalidated = maximum(table.invalidated, int(reach))
+
     def on_access(
         self, code: Emitter, notes: Notes, instruction: Instruction, access: Access
     ) -> None:
@@ -148,6 +165,7 @@ class _Table:
         for marks in self.entries():
             ctypes.memset(self._slots.address + 4 * marks.slot, 0, 4)
         self.record.count = self.record.is_full = 0
+        self.record.written_back = self.record.invalidated = 0
 
 
 _spare: list[_Table] = []
@@ -156,7 +174,8 @@ _spare: list[_Table] = []
 class FootprintWatch(Watch):
     check, observer = "order", FootprintObserver()
 
-    def __init__(self) -> None:
+    def __init__(self, arch: str) -> None:
+        self._arch = arch
         self._tables: list[_Table] = []
 
     def on_launch(self, launch: Launch) -> None:
@@ -173,7 +192,10 @@ class FootprintWatch(Watch):
 
     def footprint(self) -> Footprint:
         """So far: the kernel may still be running."""
-        found = Footprint()
+        found, records = Footprint(), [table.record for table in self._tables.copy()]
+        releases = [reach_of_finished_stores(self._arch), *(each.written_back for each in records)]
+        acquire = max((each.invalidated for each in records), default=0)
+        found.fences = Fences(Reach(max(releases)), Reach(acquire))
         for marks in [marks for table in self._tables.copy() for marks in table.entries()]:
             pc, touch = divmod(marks.tag, 1 << _TOUCH_BITS)
             if touch == Touch.SAMPLE and _waits(self._program.code_of(self._kernel, ()), pc):

@@ -5,7 +5,8 @@ import re
 from typing import NamedTuple
 
 from pytest_rocemu.checks.order.clocks import Clock, Timeline
-from pytest_rocemu.checks.order.footprints import Touch
+from pytest_rocemu.checks.order.footprints import Fences, Touch
+from pytest_rocemu.isa.fences import Reach
 
 
 class Name(NamedTuple):
@@ -27,6 +28,11 @@ class Operation:
         self.submitted = timeline.submitted or tick
         self.clock: Clock = {}
         self.party = object()
+        self.gpu: int | None = None
+        """That of a kernel."""
+        self.fences = Fences()
+        self.flag_setters: set[int] = set()
+        """The ticks of the operations that it follows only because it has read their flags."""
 
     def follows(self, other: "Operation") -> bool:
         return self.clock.get(other.timeline.number, 0) >= other.tick
@@ -37,9 +43,26 @@ class Operation:
         return self.follows(first) and self.tick < second.submitted
 
 
+Side = tuple[Operation, Touch]
+
+
+def missing_fence(*sides: Side) -> str:
+    """What to do, if one side reads the other's flag and may then still read stale data."""
+    (reader, read), (writer, write) = sorted(sides, key=lambda side: side[1])
+    if read is not Touch.READ or not write.writes or writer.tick not in reader.flag_setters:
+        return ""
+    needed = Reach.DEVICE if writer.gpu in (None, reader.gpu) else Reach.SYSTEM
+    fence = "__threadfence()" if needed is Reach.DEVICE else "__threadfence_system()"
+    if write is Touch.WRITE and writer.fences.release < needed:
+        return f"The data may still be in the writer's cache. Call {fence} before setting the flag."
+    if reader.fences.acquire < needed:
+        return f"The reader's cache may hold stale data. Call {fence} after reading the flag."
+    return ""
+
+
 class Conflict(NamedTuple):
     address: int
-    sides: tuple[tuple[Operation, Touch], tuple[Operation, Touch]]
+    sides: tuple[Side, Side]
 
     @property
     def names(self) -> list[Name]:
@@ -52,12 +75,12 @@ class Conflict(NamedTuple):
         lines = [
             f"order: nothing orders two operations that touch {memory}:",
             *(f"  {op.name.text} {op.timeline.place} {_verb(op, touch)} it" for op, touch in sides),
-            _remedy(first, second),
+            missing_fence(*sides) or _remedy(first, second),
             f"To live with it, put this line in a suppression file:\n    order {silencer}",
         ]
         return "\n  ".join(lines)
 
-    def _as_submitted(self) -> list[tuple[Operation, Touch]]:
+    def _as_submitted(self) -> list[Side]:
         return sorted(self.sides, key=lambda side: side[0].submitted)
 
 

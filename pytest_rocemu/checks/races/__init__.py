@@ -4,7 +4,7 @@ import ctypes
 from typing import TYPE_CHECKING
 
 from pytest_rocemu.checks.races.observer import RaceObserver
-from pytest_rocemu.checks.races.state import IS_FED, Event, Ids, Touch
+from pytest_rocemu.checks.races.state import IS_FED, SPINS, Event, Ids, Touch
 from pytest_rocemu.checks.races.tables import Tables
 from pytest_rocemu.engine.observers import Scene, Watch
 from pytest_rocemu.engine.verdicts import Verdict
@@ -26,8 +26,15 @@ class Check(Watch):
         return ctypes.addressof(self._tables.races)
 
     def excuse(self, code: "KernelCode", pc: int, other: int, detail: int) -> Verdict | None:
-        from pytest_rocemu.checks.races.intentions import Side, verdict_on_pair, verdict_on_use
+        from pytest_rocemu.checks.races.intentions import (
+            Side,
+            verdict_on_flag,
+            verdict_on_pair,
+            verdict_on_use,
+        )
 
+        if detail == SPINS:
+            return verdict_on_flag(code, pc)
         if detail == IS_FED:
             return verdict_on_use(code, pc, other)
         in_lds, mine, theirs = bool(detail >> 8), Touch(detail >> 4 & 15), Touch(detail & 15)
@@ -48,8 +55,14 @@ class Check(Watch):
         remedy = "Put a barrier between them, such as __syncthreads()."
         if ids != scene.workgroup:
             remedy = (
-                "Use atomics; or a fence and then an atomic flag, which the other one reads "
-                "before a fence of its own."
+                "Use atomics; or __threadfence() and then an atomic flag, which the other one "
+                "reads before a __threadfence() of its own."
+            )
+        elif races.other < scene.wave.horizon:
+            wait = "s_wait_dscnt" if scene.generation >= 12 else "s_waitcnt lgkmcnt"
+            remedy = (
+                f"A barrier does not wait for LDS stores. Wave {event.wave} needs a {wait} that "
+                "covers its store, before the barrier. __syncthreads() has one."
             )
         place = scene.place_of(runner.fault_address)
         access = [f"race: {mine} of {runner.fault_bytes} bytes at {place}"]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pytest_rocemu.checks.races.late_stores import oldest_unordered
 from pytest_rocemu.checks.races.ordering import (
-    acquire,
+    acquire_from_flag,
     catch_up,
     event_of_read,
     is_ordered,
@@ -71,7 +72,7 @@ def _conflict_with(visit: Visit, earlier: u32) -> u32:
                 return earlier
             learns = visit.returns != 0 or visit.touch < Touch.WRITE
             if verdict == Verdict.SYNCHRONISES and learns and theirs >= Touch.WRITE:
-                acquire(visit, earlier)
+                acquire_from_flag(visit, earlier)
             break
         if event.group != visit.group.number or event.previous < visit.oldest:
             break
@@ -154,7 +155,7 @@ def _note_atomics(
         event = new_event(visit, visit.touch, previous)
         store(mine, load(mine, lanes) | select(mask_to_lanes(alike, lanes), event << 4, 0))
         if visit.returns and previous:
-            acquire(visit, previous)
+            acquire_from_flag(visit, previous)
     move(visit.shadow.atomics, places, mine, mask, Transfer(4, True, lanes))
 
 
@@ -223,7 +224,8 @@ def _enter(visit: Visit, address: u64) -> u64:
     """Go to the allocation at `address`. Returns its length, or 0 if it is not checked."""
     wave, length = visit.wave, u64(visit.wave.lds_bytes)
     visit.in_lds = u32(is_shared(u32(address >> 32)))
-    visit.origin, visit.host, visit.oldest = u64(SHARED_APERTURE), wave.lds, wave.horizon
+    visit.origin, visit.host = u64(SHARED_APERTURE), wave.lds
+    visit.oldest = oldest_unordered(visit.group, visit.notes, wave.horizon)
     visit.is_the_runtimes = u32(0)
     if not visit.in_lds:
         if is_private(u32(address >> 32)) or address >> 32 == SCRATCH_WINDOW >> 32:
@@ -247,6 +249,7 @@ def is_race_free(
         return boolean(True)
     visit.wave.runner.effort += _ACCESS_EFFORT
     catch_up(visit)
+    started = visit.wave.runner.ticks
     if visit.touch < Touch.WRITE:
         visit.event = event_of_read(visit)
     elif visit.touch < Touch.ATOMIC:
@@ -258,6 +261,8 @@ def is_race_free(
         origin = base + (u64(high[lane]) << 32)
         length = visit.length = _enter(visit, origin + u64(low[lane]))
         together = mask & lanes_to_mask(load(high, lanes) == high[lane], u64)
+        if visit.in_lds and visit.is_store:
+            visit.notes.last_store = started
         if length:
             store(offsets, load(low, lanes) + u32(origin - visit.origin))
             together &= lanes_to_mask(load(offsets, lanes) < u32(length), u64)

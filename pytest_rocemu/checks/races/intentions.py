@@ -98,6 +98,11 @@ def verdict_on_use(code: KernelCode, write: int, read: int) -> Verdict | None:
     return None if fed is None or write in fed else Verdict.EXCUSED
 
 
+def verdict_on_flag(code: KernelCode, read: int) -> Verdict:
+    spins = Listing(code.translation.translator.decode).spins(read)
+    return Verdict.SYNCHRONISES if spins else Verdict.EXCUSED
+
+
 def verdict_on_pair(one: Side, other: Side) -> Verdict | None:
     """None for a race. They are not both reads, nor both atomics."""
     lesser, greater = sorted((one, other), key=lambda side: side.touch)

@@ -7,20 +7,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pytest_rocemu.checks.races.cells import is_race_free
-from pytest_rocemu.checks.races.ordering import meet_others
+from pytest_rocemu.checks.races.late_stores import note_lds_instruction, note_lds_wait
+from pytest_rocemu.checks.races.ordering import arrive, meet_others
 from pytest_rocemu.checks.races.state import MOST_EVENTS, GroupNotes, Races, Touch, Visit, WaveNotes
 from pytest_rocemu.engine.observers import Access, Notes, Observer, Use
+from pytest_rocemu.isa.fences import (
+    reach_of_finished_stores,
+    reach_of_invalidation,
+    reach_of_write_back,
+)
 from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.isa.memory_operands import is_coherent, loaded_register
+from pytest_rocemu.isa.memory_operands import copies_with_lds, is_coherent, loaded_register
 from pytest_rocemu.isa.waits import Queue, limits_of
 from pytest_rocemu.native import Pointer, maximum, select, u32, zero_bytes
 
 if TYPE_CHECKING:
     from pytest_rocemu.engine.emitter import Emitter
 
-_CLUSTER_BARRIER = -3 & 63
-_SHADER_ENGINE = 1  # the scope between a CU and the device
-_WRITES_BACK = ("gfx942", "gfx950")
+_WORKGROUP_BARRIER, _CLUSTER_BARRIER = -1 & 63, -3 & 63
+_COUNTED_AS_LDS = ("DS", "FLAT")
 
 
 @dataclass(frozen=True)
@@ -45,30 +50,46 @@ class RaceObserver(Observer):
         code.wave.horizon = own.horizon = GroupNotes(notes.of_group).start
 
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
+        name, arch, now = instruction.name, code.machine.arch, code.wave.runner.ticks
+        group, own = GroupNotes(notes.of_group), WaveNotes(notes.of_wave)
+        if reach_of_write_back(instruction, arch):
+            group.written_back = now
+        if reach_of_invalidation(instruction, arch):
+            group.has_invalidated, group.fresh, group.unfenced_pc = u32(1), group.known, u32(0)
+        if instruction.encoding in _COUNTED_AS_LDS:
+            note_lds_instruction(own, now)
+        if name.startswith("s_wait"):
+            self._note_wait(code, own, instruction)
+        elif "barrier" in name:
+            self._note_barrier(code, notes, instruction)
+
+    def _note_barrier(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
         name = instruction.name
-        if re.fullmatch("buffer_wbl2|global_wb(inv)?", name):
-            GroupNotes(notes.of_group).written_back = code.wave.runner.ticks
-        if _sees_other_workgroups(instruction, code.machine.arch):
-            GroupNotes(notes.of_group).has_invalidated = u32(1)
-        elif name.startswith("s_wait"):
-            self._note_wait(code, notes, instruction)
-        elif name == "ds_gws_barrier":
+        if name == "ds_gws_barrier":
             with code.only_if(code.wave.grid_round == 0):  # it runs again until all are there
                 meet_others(self._visit(code, notes))
+        elif name == "s_barrier":
+            arrive(self._visit(code, notes))
         elif name.startswith("s_barrier_signal") and instruction.operands[0].kind is not Kind.SGPR:
             barrier = code.number(instruction.operands[0].value, u32, lambda n: n & 63)
             with code.only_if(barrier == _CLUSTER_BARRIER):
                 meet_others(self._visit(code, notes))
+            with code.only_if(barrier == _WORKGROUP_BARRIER):
+                arrive(self._visit(code, notes))
+        if name in ("s_barrier", "s_barrier_wait"):
+            WaveNotes(notes.of_wave).previous_horizon = code.wave.horizon
 
-    def _note_wait(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
-        generation, immediate = code.machine.generation, instruction.operand("simm16")
-        limits = limits_of(instruction.name, generation)
+    def _note_wait(self, code: Emitter, own: WaveNotes, instruction: Instruction) -> None:
+        generation, now = code.machine.generation, code.wave.runner.ticks
+        limits, immediate = limits_of(instruction.name, generation), instruction.operand("simm16")
         stores = Queue.VECTOR if generation == 9 else Queue.STORE
-        for queue, field in {stores: "stores_done", Queue.LDS: "lds_done"}.items():
+        for queue in (stores, Queue.LDS):
             if queue in limits:
-                own = WaveNotes(notes.of_wave)
                 left = code.number(immediate.value if immediate else 0, u32, limits[queue])
-                setattr(own, field, select(left == 0, code.wave.runner.ticks, getattr(own, field)))
+                if queue is stores:
+                    own.stores_done = select(left == 0, now, own.stores_done)
+                else:
+                    note_lds_wait(own, left, now)
 
     def on_access(
         self, code: Emitter, notes: Notes, instruction: Instruction, access: Access
@@ -84,7 +105,10 @@ class RaceObserver(Observer):
 
     def _check(self, code: Emitter, notes: Notes, instruction: Instruction, access: Access) -> None:
         visit = self._visit(code, notes)
-        visit.touch, visit.width = u32(_touch_of(instruction, access)), u32(access.size)
+        touch = _touch_of(instruction, access)
+        visit.touch, visit.width = u32(touch), u32(access.size)
+        is_counted = instruction.encoding in _COUNTED_AS_LDS and not copies_with_lds(instruction)
+        visit.is_store = u32(is_counted and Touch.WRITE <= touch <= Touch.ATOMIC)
         visit.returns = u32(access.use is Use.ATOMIC and bool(loaded_register(instruction)))
         visit.data = Pointer[u32](0) if access.data is None else access.data
         where = access.base, access.low, access.high, access.mask
@@ -95,18 +119,9 @@ class RaceObserver(Observer):
         visit.wave, visit.races = code.wave, Races(notes.of_thread)
         visit.group, visit.notes = GroupNotes(notes.of_group), WaveNotes(notes.of_wave)
         visit.pc, visit.cause = u32(code.pc()), notes.cause
-        visit.writes_back = u32(code.machine.arch in _WRITES_BACK)
+        visit.writes_back = u32(not reach_of_finished_stores(code.machine.arch))
+        visit.is_store = u32(0)
         return visit
-
-
-def _sees_other_workgroups(instruction: Instruction, arch: str) -> bool:
-    """Whether it invalidates more caches than a fence of workgroup scope does."""
-    name, modifiers = instruction.name, instruction.modifiers
-    if name == "buffer_inv":
-        return "sc1" in modifiers
-    if name in ("global_inv", "global_wbinv"):  # On gfx1250, this scope is a cluster's.
-        return modifiers.get("scope", 0) >= _SHADER_ENGINE + (arch != "gfx1250")
-    return name.startswith(("buffer_gl1_inv", "buffer_wbinv", "buffer_invl2"))
 
 
 def _touch_of(instruction: Instruction, access: Access) -> Touch:

@@ -8,15 +8,18 @@ events form a graph whose edges lead back in time, and a wave knows what it can 
 
 from __future__ import annotations
 
+from pytest_rocemu.checks.races.late_stores import is_late, note_late_stores
 from pytest_rocemu.checks.races.state import (
     MOST_EVENTS,
     RECENT_EVENTS,
+    SPINS,
     Event,
     Races,
     Reached,
     Touch,
     Visit,
 )
+from pytest_rocemu.engine.verdicts import Verdict, verdict_on
 from pytest_rocemu.native import boolean, maximum, minimum, routine, u8, u32, u64, zero_bytes
 
 _EVENT_EFFORT = 8
@@ -38,7 +41,7 @@ def new_event(visit: Visit, touch: u32, previous: u32) -> u32:
         notes.known,
         u32(0),
     )
-    event.horizon, event.lds_done = wave.horizon, notes.lds_done
+    event.horizon, event.lds_done, event.is_store = wave.horizon, notes.lds_done, u8(visit.is_store)
     # Without a write-back, a fence with nothing to wait for leaves no trace in the code.
     event.own_visible, event.all_visible = notes.stores_done, wave.horizon
     if touch == Touch.SIGNAL:
@@ -80,6 +83,19 @@ def acquire(visit: Visit, source: u32) -> None:
         visit.group.known = _join(visit, visit.group.known)
 
 
+def acquire_from_flag(visit: Visit, source: u32) -> None:
+    acquire(visit, source)
+    if not visit.in_lds:
+        visit.group.unfenced_pc = visit.pc
+
+
+@routine
+def arrive(visit: Visit) -> None:
+    """At the workgroup's barrier."""
+    if visit.notes.last_store and visit.notes.last_store >= visit.notes.lds_done:
+        note_late_stores(visit, new_event(visit, u32(Touch.JOIN), u32(0)) + 1)
+
+
 def catch_up(visit: Visit) -> None:
     """After a barrier, a wave knows what the others had acquired before it."""
     notes, horizon = visit.notes, visit.wave.horizon
@@ -99,6 +115,7 @@ def meet_others(visit: Visit) -> None:
     catch_up(visit)
     visit.races.meetings = new_event(visit, u32(Touch.SIGNAL), visit.races.meetings)
     visit.group.meets_others = visit.group.has_invalidated = u32(1)
+    visit.group.unfenced_pc = u32(0)
 
 
 def _note_reached(races: Races, number: u32) -> None:
@@ -134,16 +151,28 @@ def _is_reached(visit: Visit, earlier: u32) -> boolean:
     return (earlier < for_group) | (earlier < minimum(for_wave, latest)) | (earlier == latest)
 
 
+def _has_waited_since_fence(visit: Visit) -> boolean:
+    """A fence just before one look at a flag passes: that is how the last workgroup is found."""
+    pc = visit.group.unfenced_pc
+    if not pc:
+        return boolean(False)
+    return verdict_on(visit.wave, visit.cause, pc, pc, u32(SPINS)) == Verdict.SYNCHRONISES
+
+
 @routine
 def is_ordered(visit: Visit, earlier: u32) -> boolean:
     """Whether an event happens before this access."""
     races, root = visit.races, visit.notes.known
     event = races.events[earlier]
     if event.group == visit.group.number:
-        if u32(event.wave) == visit.wave.index or earlier < visit.wave.horizon:
+        if u32(event.wave) == visit.wave.index:
+            return boolean(True)
+        if earlier < visit.wave.horizon and not is_late(visit, earlier):
             return boolean(True)
     elif visit.touch == Touch.READ and not visit.group.has_invalidated:
         return boolean(False)  # without an acquire fence, its cache may answer
+    elif visit.touch == Touch.READ and _has_waited_since_fence(visit):
+        root = visit.group.fresh
     if root < earlier:
         return boolean(False)
     if races.root != root:

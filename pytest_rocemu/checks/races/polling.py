@@ -55,13 +55,17 @@ class Listing:
         return None
 
     def polls(self, pc: int) -> bool:
+        """Whether it spins, or may: unoptimised code shows no loop to us."""
+        if self._is_unoptimised(pc):
+            return "swap" in self.decode(pc).name or self.steers(pc)
+        return self.spins(pc)
+
+    def spins(self, pc: int) -> bool:
         """Whether it is repeated unchanged until it reads something else.
 
-        Compilers may put the first try before the loop. Unoptimised code shows no loop to us.
+        Compilers may put the first try before the loop.
         """
         access = self.decode(pc)
-        if self._is_unoptimised(pc):
-            return "swap" in access.name or self.steers(pc)
         if not self.steers(pc):
             return False
         for place, instruction in self.from_pc(pc):

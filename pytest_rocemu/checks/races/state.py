@@ -16,7 +16,9 @@ MOST_EVENTS = 1 << 27  # of one launch, which starts below that many
 SHADOW_SLOTS = 1 << 16
 RECENT_EVENTS = 64
 MOST_SUSPECTS = 16
+LDS_QUEUE_SLOTS = 64
 IS_FED = 1 << 9  # as the detail of a verdict: whether a write depends on a read
+SPINS = 1 << 10  # likewise: whether a loop repeats a read until it changes
 
 
 class Touch(IntEnum):
@@ -50,6 +52,7 @@ class Event(Record):
     search: u32  # the last that has reached it
     wave: u8
     touch: u8
+    is_store: u8  # see `Visit`
 
 
 class Ids(Record):
@@ -108,6 +111,11 @@ class GroupNotes(Record):
     known: u32  # a chain of what its waves have acquired, for its barriers to pass on
     written_back: u32
     has_invalidated: u32
+    fresh: u32  # `known`, at its last invalidation
+    unfenced_pc: u32  # of the last read of a flag in global memory since then, or 0
+    # Of all its waves together: see `WaveNotes`.
+    late_from: u32
+    late_until: u32
     meets_others: u32
     # Reads that have raced with a write, and are findings once their values are used.
     suspects: u32
@@ -125,7 +133,14 @@ class WaveNotes(Record):
     last_written: u32
     lds_done: u32
     stores_done: u32
+    previous_horizon: u32  # the barrier before its last
+    last_store: u32  # to LDS
+    # Its LDS stores between these times were pending when it came to a barrier, at the second.
+    late_from: u32
+    late_until: u32
+    lds_count: u32
     recent: Pointer[u32] = array(RECENT_EVENTS)  # reads, which need not be valid
+    lds_times: Pointer[u32] = array(LDS_QUEUE_SLOTS)  # of its last LDS instructions
 
 
 class Visit(Record):
@@ -140,6 +155,7 @@ class Visit(Record):
     width: u32  # bytes a lane
     cause: u32
     returns: u32  # whether it is an atomic that tells its wave what was there
+    is_store: u32  # whether it is a write or atomic that the LDS counter counts
     writes_back: u32  # whether the target's release fence has an instruction of its own
     data: Pointer[u32]  # what it writes, or null
     event: u32

@@ -66,7 +66,8 @@ class Kernel(Work):
             return
         stream.merge_registered(running=True)
         try:
-            with stream.process.node.ordering.watching(stream.queue.timeline, self.plan) as prepare:
+            ordering = stream.process.node.ordering
+            with ordering.watching(stream.queue.timeline, self.plan) as prepare:
                 dispatch(stream, self.plan, prepare)
         finally:
             stream.merge_registered(running=False)
