@@ -54,6 +54,7 @@ def launch(target, code, **settings):
         ("gfx942", MFMA, "v_mov_b32 v4, v9", 7),
         ("gfx942", LARGE_MFMA, "v_mov_b32 v23, 0", 11),
         ("gfx942", "v_cmp_eq_u32 vcc, 0, v0", "v_div_fmas_f32 v1, v0, v0, v0", 4),
+        ("gfx942", "v_readfirstlane_b32 s4, v0", "v_add_u32 v1, s4, v0", 2),
         ("gfx950", MFMA, "v_mov_b32 v4, v9", 8),
         ("gfx950", "v_mov_b32 v1, 0", "v_permlane32_swap_b32 v1, v2", 2),
     ],
@@ -82,6 +83,19 @@ def test_a_missing_wait(target, first, wait, second):
     launch(target, f"{first}\n{wait}\n{second}")
     with pytest.raises(KernelFault, match=f"(?s)hazard.*{wait.split()[0]}"):
         launch(target, f"{first}\n{second}")
+
+
+@pytest.mark.parametrize(
+    ("target", "code"),
+    [
+        ("gfx942", "v_add_co_u32 v2, vcc, v0, v0\nv_addc_co_u32 v3, vcc, 0, v0, vcc"),
+        ("gfx942", "v_cmp_u_f32 vcc, v0, v0\nv_mov_b32 v1, 0\nv_cndmask_b32 v2, v0, v1, vcc"),
+        ("gfx1250", f"{WMMA}\n{WMMA.replace('16:23', '24:31')}\nv_mov_b32 v16, 0"),
+    ],
+    ids=["carry", "mask", "second-wmma"],
+)
+def test_what_amds_own_kernels_do_passes(target, code):
+    launch(target, code)
 
 
 def test_gfx12_waits_by_itself_once_expert_scheduling_is_off():

@@ -188,5 +188,5 @@ def _epilogue(machine: Machine, snippet: Snippet) -> list[str]:
     scalars += ["vcc_lo", "vcc_hi", "s90", "s91", "s92", "m0"]
     for n in range(0, len(scalars), 4):
         lines += [f"v_mov_b32 v{i}, {name}" for i, name in enumerate(scalars[n : n + 4])]
-        lines.append(store(0, snippet.vgprs + n))
+        lines += [store(0, snippet.vgprs + n), "s_nop 1"]
     return [*lines, "s_endpgm"]

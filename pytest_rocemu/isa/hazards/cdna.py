@@ -66,6 +66,15 @@ def _used_by_valu(op: Op) -> int:
     return op.reads if op.is_valu else 0
 
 
+def _wait_for_sgpr(first: Op, second: Op) -> int:
+    """LLVM waits 2 for all. The guide asks none for a carry, and AMD's kernels give a mask 1."""
+    if first.writes & second.of("src0", "src1") & SCALARS:
+        return 2
+    if second.name.startswith(("v_addc_", "v_subb")):
+        return 0
+    return 1 if second.name == "v_cndmask_b32" else 2
+
+
 def _permuted(op: Op) -> int:
     return op.reads | EXEC_BITS if op.name.startswith("v_permlane") else 0
 
@@ -101,7 +110,7 @@ def rules_of(arch: str) -> list[Rule]:
             Rule("uses a register of which the first wrote a part",
                  _partly_written, lambda op: op.reads | op.writes if op.is_valu else 0, 1),
             Rule("reads an SGPR that the first, a VALU instruction, wrote",
-                 _sgprs, _used_by_valu, 2),
+                 _sgprs, _used_by_valu, 2, _wait_for_sgpr),
             Rule("reads a lane of a register that the first wrote",
                  _vgprs, lambda op: op.of("src0") if op.name in _LANE_ACCESSES else 0, 1),
             Rule("works on one lane, and the first wrote EXEC",

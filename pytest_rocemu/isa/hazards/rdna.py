@@ -68,6 +68,11 @@ def _on_the_side(op: Op) -> int:
     return 1 if (shape.m, shape.k * widest) == (16, 512) and widest < 16 else 4
 
 
+def _until_matrix_unit_is_free(distance: int, first: Op, op: Op) -> int:
+    """The unit takes another instruction only when it is done with this one."""
+    return OVER if op.is_matrix and _on_the_side(op) else distance + op.is_valu
+
+
 def _by_plain_valu(op: Op, registers: int) -> int:
     return registers if op.is_valu and not (op.is_matrix or op.is_transcendental) else 0
 
@@ -101,15 +106,16 @@ _USES_TRANSCENDENTAL = Rule(
     6,
     clock=Clock(_after_transcendental, "Add `s_waitcnt_depctr depctr_va_vdst(0)`."),
 )
+_BESIDE_MATRIX = Clock(_until_matrix_unit_is_free, VALU_INSTRUCTIONS.remedy)
 _BESIDE_OTHER_UNITS = [
     Rule(_MULTIPLIES, written_by_matrix, _factors, 9,
-         lambda first, _: _on_the_side(first) and _on_the_side(first) + 1, VALU_INSTRUCTIONS),
+         lambda first, _: _on_the_side(first) and _on_the_side(first) + 1, _BESIDE_MATRIX),
     Rule("uses the result of the first, a matrix instruction",
          written_by_matrix, lambda op: _by_plain_valu(op, op.reads) | _overwritten(op), 8,
-         lambda first, _: _on_the_side(first), VALU_INSTRUCTIONS),
+         lambda first, _: _on_the_side(first), _BESIDE_MATRIX),
     Rule("overwrites a factor that the first, a matrix instruction, is still reading",
          _factors, _overwritten, 8,
-         lambda first, _: _on_the_side(first), VALU_INSTRUCTIONS),
+         lambda first, _: _on_the_side(first), _BESIDE_MATRIX),
     Rule("uses the result of the first, a transcendental",
          lambda op: op.writes & VECTORS if op.is_transcendental else 0,
          lambda op: _by_plain_valu(op, op.reads), 1, clock=VALU_INSTRUCTIONS),
