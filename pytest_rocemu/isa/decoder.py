@@ -15,8 +15,8 @@ zero. Offsets are sign-extended where the hardware does that. Bit i of `op_sel` 
 bit 3 for the result. Those that select something are there even when zero: `op_sel_hi`; `dpp_ctrl`,
 `row_mask` and `bank_mask`; `dpp8`; `sdwa` (1), `dst_sel`, `dst_unused`, `src0_sel` and `src1_sel`.
 
-An instruction that has a modifier bit set which its opcode lacks is refused, never ignored.
-The field of an operand that it lacks may hold anything, as on a GPU.
+An instruction that has a modifier bit set which its opcode lacks is refused, unless a GPU has
+been measured with it. The field of an operand that it lacks may hold anything, as on a GPU.
 """
 
 import functools
@@ -136,17 +136,21 @@ class Decoder:
         for modifier in form.modifiers + form.ignored:
             free |= modifier.field.place(modifier.varying_in(self.wave_size))
         fixed_mask = (1 << 8 * format.size) - 1 & ~free
+        idle, negations = (bits & fixed_mask for bits in _measured_bits(self.arch, name, format))
         modifiers = [
             (
                 each.name,
                 each.field,
-                each.field.place(each.varying | each.forced) | each.field.only_if,
+                each.field.place(each.varying | each.forced)
+                | each.field.only_if
+                | each.field.mask & negations,
                 each.name in format.always,
             )
             for each in form.modifiers
         ]
         takes_literal = any("l" in shape.classes for shape in form.operands)
-        masks = fixed_mask, form.word & fixed_mask, _operand_fields(format) & fixed_mask
+        unused = _operand_fields(format) & fixed_mask | idle | negations
+        masks = fixed_mask, form.word & fixed_mask, unused
         return _Plan(name, format, *masks, readers, takes_literal, modifiers)
 
     def _reader(self, format: Format, shape: Shape) -> OperandReader:
@@ -206,6 +210,19 @@ def _operand_fields(format: Format) -> int:
     others = [format.opcode, *format.modifiers.values(), *filter(None, [format.escape])]
     fields = functools.reduce(operator.or_, (slot.field.mask for slot in format.slots.values()), 0)
     return fields & ~functools.reduce(operator.or_, (field.mask for field in others), format.mask)
+
+
+def _measured_bits(arch: str, name: str, format: Format) -> tuple[int, int]:
+    """Bits that no assembler sets, as RDNA takes them: those it ignores, and those that negate."""
+
+    def bits(*names: str) -> int:
+        return functools.reduce(operator.or_, (format.modifiers[each].mask for each in names))
+
+    if arch != "gfx1250" and name.startswith("v_wmma_"):
+        return bits("op_sel", "op_sel_hi", "clamp"), 0
+    if arch != "gfx1250" and name.startswith("v_swmmac_") and name.endswith("f16"):
+        return 0, bits("neg_lo", "neg_hi")
+    return 0, 0
 
 
 def _fill_literals(operands: list[Operand], following: int) -> int:

@@ -95,6 +95,33 @@ RDNA4 = {
     a73610c7 c0f68850 2e6c956e c6137fc8  c532e112 bb0d5eda 0a14c091 c86ffef1""",
 }
 
+RDNA4_HALVES = {
+    "f16": """
+    48004200 44004800 bf800000 425c0000  3c003c00 3c003c00 c0000000 00000000
+    3c00bc00 3c000000 80000000 3f800000  3c003c00 3c003c00 ff812345 ffc12345
+    3c007c01 3c003c00 00000000 ffc00a3d  fc007c00 3c003c00 7fc12345 ffc00000
+    7c007e01 00003c00 7fc12345 ffc00a3d  80008000 3c003c00 00800000 00800000
+    00000001 3c000001 00000000 27800000  00000001 3c008001 00000000 a7800000
+    058ef3f3 2b241c4a b8eed486 c2886106  cd6c4d6c 78af78af 00000000 00000000
+    84950495 3d283d28 80000000 00000000  7c000401 80000401 ff9a5ce2 ffc00000
+    bc003c00 0001fbff 7f800000 7f800000  8000fc00 04013c00 00800000 ff800000""",
+    "bf16": """
+    00800000 3f808000 00000001 00800001  00000001 3f804980 00000000 07000000
+    00800080 3f003f00 00000000 00800000  ff7f7f7f 7f7f7f7f 00000000 00000000
+    f9e2d6b1 e2adf60c eddb846f 7f800000  49b3fce2 573a122b 246a3c33 61820e00
+    058ef3f3 2b241c4a b8eed486 d0bfbe00  c395629b d9633359 dc60025c 5d504184
+    fb757b75 6c9e6c9e 00000000 00000000  811e011e 3cfd3cfd 80000000 00000000
+    2061bc39 96b40093 0056dd77 00553463  81ff0e0d 12cc2d3b 007a3a08 007a6d87
+    37d6ba90 8901852c 80800007 81674c04  08e7393d b7d307aa 80800005 8006c205
+    0364bc8c 3c468385 807ffffe 0069a402  993b1798 263ca825 00800000 8026a200
+    31c03a01 0dfd8564 007ffffe 00a56dfe  8129061c bfaab964 007ffffd 017db7fe
+    31d937e8 0ef388d8 00800003 00947603  8522326b bbd88d2f 00800002 01949b60
+    afebac5f 8fe594b6 80800002 0198d0e0  0d040199 b3fb3e6b 807ffff8 817c9e7c
+    89298151 b6953e7a 00800007 007c5007  b18c20ea 0eb21ff4 00800003 013db002
+    889d8fb2 b704b02a 00800007 01239404  a5e88082 9b613ea3 00800002 01e18f40
+    98ea1190 2720af4c 80800004 81b75001  2dd81116 924aaedf 807ffffa 81568cfd""",
+}
+
 
 def check(target, code, text, **mode):
     *sources, expected = cases_in(text, 4)
@@ -105,6 +132,34 @@ def check(target, code, text, **mode):
 @pytest.mark.parametrize("kind", RDNA3)
 def test_rdna3(kind, mode):
     check("gfx1100", f"v_dot2_f32_{kind} v2, v0, v1, v2", RDNA3[kind], mode=mode)
+
+
+@pytest.mark.parametrize("kind", RDNA4_HALVES)
+def test_rdna4(kind):
+    check("gfx1201", f"v_dot2_f32_{kind} v2, v0, v1, v2", RDNA4_HALVES[kind])
+
+
+@pytest.mark.parametrize(
+    ("kind", "constant", "by_selection"),
+    [
+        ("f16", 129, "34400000 33800000 34000000 0"),
+        ("f16", 242, "40400000 3f800000 40000000 0"),
+        ("f16", 248, "3ef48000 3e230000 3ea30000 0"),
+        ("bf16", 129, "00030000 " * 4),
+        ("bf16", 242, "40400000 " * 4),
+        ("bf16", 248, "3ef30000 " * 4),
+    ],
+)
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_constants(target, kind, constant, by_selection):
+    """The constants are 1, 1.0 and 1 / 2 pi. No assembler takes `op_sel` here."""
+    one_and_two = {"f16": "40003c00", "bf16": "40003f80"}[kind]
+    for selection, result in enumerate(by_selection.split()):
+        low, high = divmod(selection, 2)
+        first = 0xCC000002 | (0x1A if kind == "bf16" else 0x13) << 16 | low << 11
+        second = 0x12020200 | high << 27 | constant
+        result = 0 if (target, kind, constant) == ("gfx1100", "bf16", 129) else result  # flushed
+        check(target, f".long {first}, {second}", f"0 {one_and_two} 0 {result}")
 
 
 @pytest.mark.parametrize("kinds", RDNA4)

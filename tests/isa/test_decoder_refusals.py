@@ -39,6 +39,8 @@ def test_no_modifier_bit_goes_unreported(arch):
         ((code, instruction),) = valid_samples(decoder, form, rng, 1)
         word, format = int.from_bytes(code, "little"), form.format
         skipped = may_be_idle(format) | format.mask | format.opcode.mask
+        if instruction.name.startswith("v_wmma_") and arch != "gfx1250":  # as captured
+            skipped |= sum(format.modifiers[n].mask for n in ("op_sel", "op_sel_hi", "clamp"))
         for position in range(8 * format.size):
             if not skipped >> position & 1:
                 with suppress(DecodeError):

@@ -342,7 +342,6 @@ def test_gfx1250_can_saturate_f16_results(saturates, expected):
         (GFX942, "v_mfma_f32_16x16x1_4b_f32", {"cbsz": 1, "abid": 2}, "abid less than"),
         (GFX90A, "v_mfma_f64_16x16x4f64", {"blgp": 1}, "blgp is undefined"),
         (RDNA3, "v_wmma_i32_16x16x16_iu8", {"neg_hi": [1, 0, 0]}, "cannot be negated"),
-        (RDNA3, "v_wmma_f16_16x16x16_f16", {"op_sel": [1, 0, 0]}, "no halves to select"),
     ],
 )
 def test_undefined_modifiers_fault(machine, name, modifiers, complaint):

@@ -183,6 +183,7 @@ def _epilogue(machine: Machine, snippet: Snippet) -> list[str]:
         f"s_mov_b{machine.lanes} {machine.exec}, -1",
         *_row_offset(machine, snippet),
         *(store(n, n) for n in range(0, snippet.vgprs, 4)),
+        "s_nop 1",
     ]
     scalars = [f"s{n}" for n in range(snippet.sgprs)]
     scalars += ["vcc_lo", "vcc_hi", "s90", "s91", "s92", "m0"]

@@ -213,7 +213,13 @@ class Operation:
             return values
         is_high = (place[1] % 2 == 1) & (width(kind) == 16)
         low = self.flag("neg_lo", source) | self.flag("neg", source)
-        values = np.where(np.where(is_high, self.flag("neg_hi", source), low), -values, values)
+        high = self.flag("neg_hi", source)
+        if self.is_sparse:  # as captured: B's signs are those of the products
+            low, high = (
+                (self.flag(name, 0) ^ self.flag(name, 1)) * (source == 0)
+                for name in ("neg_lo", "neg_hi")
+            )
+        values = np.where(np.where(is_high, high, low), -values, values)
         if self.scale_block:
             codes = get(registers, self.scales_at[source], self.scale_place(source), 8)
             scales = decode(codes, self.scale_type(source)).repeat(self.scale_block, axis=-1)

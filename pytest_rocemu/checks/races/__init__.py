@@ -62,7 +62,8 @@ class Check(Watch):
             wait = "s_wait_dscnt" if scene.generation >= 12 else "s_waitcnt lgkmcnt"
             remedy = (
                 f"A barrier does not wait for LDS stores. Wave {event.wave} needs a {wait} that "
-                "covers its store, before the barrier. __syncthreads() has one."
+                "covers its store, before the barrier. __syncthreads() has one, unless the "
+                "compiler lost it: LLVM 22 can, in a loop (llvm/llvm-project 220357)."
             )
         place = scene.place_of(runner.fault_address)
         access = [f"race: {mine} of {runner.fault_bytes} bytes at {place}"]

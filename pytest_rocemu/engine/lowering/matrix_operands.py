@@ -76,9 +76,7 @@ class MatrixOperands:
         if self.shape.d == "i32" and (self._is_negated(_C) or self._modifier("neg_hi")):
             raise Unsupported("integer matrices cannot be negated; clear neg_hi and neg_lo[2]")
         if self._code.machine.generation == 11:
-            accept_modifiers(instruction, "op_sel_hi")  # assemblers set it, and it means nothing
-            if self._modifier("op_sel") & 0b11:
-                raise Unsupported("A and B have no halves to select; clear op_sel[0] and op_sel[1]")
+            accept_modifiers(instruction, "op_sel", "op_sel_hi")  # A and B have no halves to select
 
     def _unpack(self, registers: Rows, element: Element, layout: Layout, **bits: int) -> Rows:
         packing = Packing(element, layout, self._code.wave_size, **bits)
@@ -133,8 +131,10 @@ class MatrixOperands:
     def _factors(self, registers: Rows, name: str, layout: Layout, source: int) -> Rows:
         element, signs = self._element(name), 0
         if isinstance(element, Floats):
-            signs = self._is_negated(source) << element.bits - 1
-            signs |= self._flag("neg_hi", source) << 31
+            # A sparse B's signs go with the places of A's elements, so A takes them.
+            for each in [source] if not self.shape.is_sparse else [_A, _B] * (source == _A):
+                signs ^= self._is_negated(each) << element.bits - 1
+                signs ^= self._flag("neg_hi", each) << 31
         return self._unpack(registers, element, layout, flipped_bits=signs)
 
     def _element(self, name: str) -> Element:
@@ -203,6 +203,8 @@ class MatrixOperands:
         code, kind = self._code, _TYPES[self.shape.c]
         c = self._d if self.shape.is_sparse else self._third
         is_negated, is_absolute = self._is_negated(_C), self._flag("neg_hi", _C)
+        if code.machine.arch == "gfx1201" and bits_in(self.shape.a) == 8:
+            is_negated = is_absolute = 0  # as measured, although LLVM sets them
         is_plain = kind.bits >= 32 and not is_negated and not is_absolute
         if c.kind is Kind.VGPR and is_plain and self._parts == 1:
             return code.address_of(c)

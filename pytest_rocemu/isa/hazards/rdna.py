@@ -34,8 +34,7 @@ def _by_access(op: Op, registers: int) -> int:
 
 
 def _until_valu_is_done(distance: int, first: Op, op: Op) -> int:
-    counts = op.is_valu or _is_copy(op)
-    return OVER if _valus_allowed(op) <= distance else distance + counts
+    return OVER if _valus_allowed(op) <= distance else _beside(distance, first, op)
 
 
 def _until_sources_are_read(distance: int, first: Op, op: Op) -> int:
@@ -68,9 +67,13 @@ def _on_the_side(op: Op) -> int:
     return 1 if (shape.m, shape.k * widest) == (16, 512) and widest < 16 else 4
 
 
+def _beside(distance: int, first: Op, op: Op) -> int:
+    return distance + (op.is_valu or _is_copy(op))
+
+
 def _until_matrix_unit_is_free(distance: int, first: Op, op: Op) -> int:
     """The unit takes another instruction only when it is done with this one."""
-    return OVER if op.is_matrix and _on_the_side(op) else distance + op.is_valu
+    return OVER if op.is_matrix and _on_the_side(op) else _beside(distance, first, op)
 
 
 def _by_plain_valu(op: Op, registers: int) -> int:
@@ -106,6 +109,7 @@ _USES_TRANSCENDENTAL = Rule(
     6,
     clock=Clock(_after_transcendental, "Add `s_waitcnt_depctr depctr_va_vdst(0)`."),
 )
+_BESIDE = Clock(_beside, VALU_INSTRUCTIONS.remedy)
 _BESIDE_MATRIX = Clock(_until_matrix_unit_is_free, VALU_INSTRUCTIONS.remedy)
 _BESIDE_OTHER_UNITS = [
     Rule(_MULTIPLIES, written_by_matrix, _factors, 9,
@@ -118,10 +122,10 @@ _BESIDE_OTHER_UNITS = [
          lambda first, _: _on_the_side(first), _BESIDE_MATRIX),
     Rule("uses the result of the first, a transcendental",
          lambda op: op.writes & VECTORS if op.is_transcendental else 0,
-         lambda op: _by_plain_valu(op, op.reads), 1, clock=VALU_INSTRUCTIONS),
+         lambda op: _by_plain_valu(op, op.reads), 1, clock=_BESIDE),
     Rule("overwrites the source of the first, a transcendental",
          lambda op: op.reads & VECTORS if op.is_transcendental else 0,
-         _overwritten, 1, clock=VALU_INSTRUCTIONS),
+         _overwritten, 1, clock=_BESIDE),
 ]  # fmt: skip
 
 _VALU_IS_DONE = Clock(

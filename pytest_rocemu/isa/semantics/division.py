@@ -3,7 +3,7 @@
 from math import inf, nan
 
 from pytest_rocemu.isa.semantics.arithmetic import ldexp
-from pytest_rocemu.isa.semantics.floats import exponent_field, is_finite, quieted
+from pytest_rocemu.isa.semantics.floats import exponent_field, is_finite, largest, quieted
 from pytest_rocemu.isa.semantics.operation import F, operation
 from pytest_rocemu.native import (
     boolean,
@@ -69,7 +69,7 @@ def fused_multiply_add_and_scale(a: F, b: F, c: F, scales: boolean, *, step: flo
     return total * (1 / step)
 
 
-@operation("v_div_fixup_{legacy_f16,f16,f32,f64}")
+@operation("v_div_fixup_{legacy_f16,f16,f32,f64}", rounds=True)
 def finish_division(quotient: F, denominator: F, numerator: F) -> F:
     kind = type(quotient)
     if is_nan(numerator) | is_nan(denominator):
@@ -77,15 +77,18 @@ def finish_division(quotient: F, denominator: F, numerator: F) -> F:
     is_infinite = (denominator == 0) | ~is_finite(numerator)
     is_zero = (numerator == 0) | ~is_finite(denominator)
     if is_infinite & is_zero:
-        return kind(-nan)
+        return -kind(nan)
     gap = exponent_field(numerator) - exponent_field(denominator)
     underflows = (gap < -(kind.exponent_bias + kind.mantissa_bits)) & (kind.bits > 16)
-    magnitude = kind(abs(quotient))
-    if is_zero | underflows & ~is_infinite:
-        magnitude = kind(0)
-    elif is_infinite | is_nan(quotient):  # a NaN means that the steps before have overflowed
-        magnitude = kind(inf)
-    return -magnitude if sign_bit(numerator) != sign_bit(denominator) else magnitude
+    sign = kind(-1) if sign_bit(numerator) != sign_bit(denominator) else kind(1)
+    if is_zero | is_infinite:
+        return copy_sign(kind(0) if is_zero else kind(inf), sign)
+    if underflows:  # This and an overflow round as MODE says.
+        tiny = kind(2.0 ** (1 - kind.exponent_bias))
+        return copy_sign(tiny, numerator) * copy_sign(tiny, denominator)
+    if is_nan(quotient) | ~is_finite(quotient) & (kind.bits == 16):  # an earlier step overflowed
+        return copy_sign(largest(kind), numerator) * copy_sign(kind(2), denominator)
+    return copy_sign(quotient, sign)
 
 
 def _two_over_pi(bits: int) -> int:

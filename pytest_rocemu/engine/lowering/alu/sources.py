@@ -68,6 +68,8 @@ def read_packed(
     index = modifier_bit(instruction, "op_sel_hi" if high else "op_sel", operand)
     if kind.bits == 32 and operand.kind is not Kind.VGPR and code.machine.is_gfx1250:
         index = 0  # it reads one scalar dword for both
+    if kind is bf16 and operand.kind is Kind.INLINE and code.machine.generation >= 11:
+        index *= code.machine.is_gfx1250  # RDNA has such a constant in both halves
     both_high = all(modifier_bit(instruction, name, operand) for name in ("op_sel", "op_sel_hi"))
     if both_high and _is_inline_bf16(code, operand, kind):
         value = bitcast(read_source(code, operand, u16, 1), kind)

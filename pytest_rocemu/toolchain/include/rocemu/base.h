@@ -82,8 +82,20 @@ __ROCEMU_INLINE void __rocemu_wave_barrier(void) {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
+#ifdef __GFX12__
+void __rocemu_wait_for_lds(short) __asm("llvm.amdgcn.s.wait.dscnt");
+#else
+#define __rocemu_wait_for_lds(none) __builtin_amdgcn_s_waitcnt(__ROCEMU_NO_LDS_PENDING)
+#endif
+#ifdef __GFX11__
+#define __ROCEMU_NO_LDS_PENDING 0xFC07
+#else
+#define __ROCEMU_NO_LDS_PENDING 0xC07F
+#endif
+
 __ROCEMU_INLINE void __rocemu_barrier(void) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __rocemu_wait_for_lds(0);  // LLVM 22 can lose the fence's own wait in a loop.
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
