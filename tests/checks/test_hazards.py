@@ -31,6 +31,7 @@ s_endpgm
   .amdhsa_next_free_vgpr 32
   .amdhsa_next_free_sgpr 16
   .amdhsa_group_segment_fixed_size 64
+  .amdhsa_private_segment_fixed_size 4
   {more}
 .end_amdhsa_kernel
 """
@@ -75,6 +76,7 @@ def test_one_wait_state_too_few(target, first, second, states):
         ("gfx1151", RDNA3_WMMA.format("8:15", "0:7"), "v_nop", RDNA3_WMMA.format("16:23", "8:15")),
         ("gfx1201", f"{EXPERT}v_mov_b32 v1, 0", "s_wait_alu 0xfff", "ds_load_b32 v2, v1"),
         ("gfx1250", EXPERT + STORE, "s_wait_alu depctr_vm_vsrc(0)", "v_mov_b32 v2, 6"),
+        ("gfx1201", EXPERT + STORE, "s_wait_alu 0xffe3", "scratch_load_b32 v2, off, off"),
         ("gfx1250", WMMA, "v_nop\n" * 4, "v_mov_b32 v24, v16"),
     ],
     ids=lambda each: each.split()[0],

@@ -49,6 +49,12 @@ def _until_sources_are_read(distance: int, first: Op, op: Op) -> int:
     return OVER if any(limits[queue](immediate) <= distance for queue in queues) else distance
 
 
+def _sources_in_flight(first: Op, second: Op) -> int:
+    """Accesses to LDS keep their order, and so do those to memory."""
+    keep_order = second.is_memory and first.is_vmem == second.is_vmem
+    return 0 if keep_order else _MOST_SOURCES_IN_FLIGHT
+
+
 def _factors(op: Op) -> int:
     """With a sparse instruction's indices."""
     return op.of("src0", "src1") | op.of("src2") * op.accumulates if op.is_matrix else 0
@@ -131,15 +137,17 @@ _BESIDE_OTHER_UNITS = [
 _VALU_IS_DONE = Clock(
     _until_valu_is_done, "Under expert scheduling, add `s_wait_alu depctr_va_vdst(0)`."
 )
+_SOURCES_ARE_READ = Clock(
+    _until_sources_are_read, "Under expert scheduling, add `s_wait_alu depctr_vm_vsrc(0)`."
+)
 EXPERT_RULES = [
     Rule("uses a register that the first, a VALU instruction, may not have written yet",
          _wholly_written, lambda op: _by_access(op, op.reads | op.writes),
          _MOST_VALUS_IN_FLIGHT, clock=_VALU_IS_DONE),
     Rule("overwrites a register that the first, a memory instruction, may not have read yet",
          lambda op: _by_access(op, op.reads & VECTORS),
-         lambda op: op.writes if op.is_valu else 0, _MOST_SOURCES_IN_FLIGHT,
-         clock=Clock(_until_sources_are_read,
-                     "Under expert scheduling, add `s_wait_alu depctr_vm_vsrc(0)`.")),
+         lambda op: op.writes if op.is_valu else _by_access(op, op.writes),
+         _MOST_SOURCES_IN_FLIGHT, _sources_in_flight, _SOURCES_ARE_READ),
 ]  # fmt: skip
 
 
