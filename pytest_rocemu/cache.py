@@ -16,6 +16,8 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
+from pytest_rocemu.eviction import Hold, mark_used, note_written, size_limit
+
 FORMAT_VERSION = 1
 _CHECKSUM_BYTES = 4
 
@@ -27,6 +29,11 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("rocemu")
+
+
+def entries_folder() -> Path:
+    """The part of the cache folder that we fill, limit and clear."""
+    return cache_folder() / f"v{FORMAT_VERSION}"
 
 
 def digest(*parts: str | bytes) -> str:
@@ -47,7 +54,7 @@ class Cache:
 
     @property
     def folder(self) -> Path:
-        return cache_folder() / f"v{FORMAT_VERSION}" / self.section
+        return entries_folder() / self.section
 
     def get(self, key: str) -> bytes | None:
         try:
@@ -57,6 +64,7 @@ class Cache:
             stored = (folder / key).read_bytes()
         except OSError:
             return None
+        mark_used(folder / key)
         checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         return data if checksum == _checksum(key, data) else None
 
@@ -68,7 +76,16 @@ class Cache:
             _check_private(level)
         return folder
 
+    def hold(self, key: str) -> Hold:
+        """For an entry that is a folder, whose user fills it. Raises as `make_folder` does."""
+        return Hold(self.make_folder() / key)
+
+    def note_written(self, size: int) -> None:
+        note_written(entries_folder(), size)
+
     def put(self, key: str, data: bytes) -> None:
+        if len(data) > size_limit() // 2:  # It would push out most of the others.
+            return
         with contextlib.suppress(OSError):
             folder = self.make_folder()
             descriptor, partial = tempfile.mkstemp(dir=folder, prefix=".partial-")
@@ -79,6 +96,7 @@ class Cache:
             except BaseException:
                 os.unlink(partial)
                 raise
+            self.note_written(_CHECKSUM_BYTES + len(data))
 
     def get_or_build(self, key: str, build: Callable[[], bytes]) -> bytes:
         data = self.get(key)

@@ -25,6 +25,7 @@ COMMANDS = {
     "sdk": "write a ROCm-shaped folder for existing scripts",
     "targets": "list the GPUs that can be emulated",
     "explain": "print the function that defines an instruction, and its targets",
+    "cache": "show or clear the cache of compiled code",
     "doctor": "say what is installed, and what a missing piece would enable",
 }
 

@@ -11,10 +11,13 @@ from pathlib import Path
 
 from pytest_rocemu.cache import Cache, digest
 from pytest_rocemu.errors import RocemuError
+from pytest_rocemu.eviction import Hold
 from pytest_rocemu.hip import build
 
 _PREBUILT = Path(__file__).parent / "lib"
 _CHECKSUM_FILE = "checksum"
+_BUILDS = Cache("hip")
+_holds: dict[Path, Hold] = {}
 
 
 def library_folder() -> Path:
@@ -24,7 +27,9 @@ def library_folder() -> Path:
     if _PREBUILT.is_dir():
         return _PREBUILT
     try:
-        folder = Cache("hip").make_folder() / _source_digest()
+        folder = _BUILDS.make_folder() / _source_digest()
+        if folder not in _holds:  # Programs may load the libraries at any time.
+            _holds[folder] = _BUILDS.hold(folder.name)
         if not _is_intact(folder):
             _build_in_place_of(folder)
     except OSError:
@@ -57,8 +62,9 @@ def _build_in_place_of(folder: Path) -> None:
             return
         with tempfile.TemporaryDirectory() as built:
             _build(Path(built))
-            shutil.rmtree(folder, ignore_errors=True)
-            shutil.copytree(built, folder)
+            for damaged in folder.glob("*"):
+                damaged.unlink()
+            shutil.copytree(built, folder, dirs_exist_ok=True)
         (folder / _CHECKSUM_FILE).write_text(_checksum(folder))
 
 

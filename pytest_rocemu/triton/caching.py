@@ -20,7 +20,9 @@ from pytest_rocemu.triton import internals
 
 _SETTINGS = {"dir", "home_dir", "manager_class"}
 _VARIABLES = {"TRITON_CACHE_DIR", "TRITON_HOME", "TRITON_CACHE_MANAGER"}
+_KERNELS = Cache("triton")
 _CHECKSUM_SUFFIX = ".checksum"
+_CHECKSUM_FILE_BYTES = 4096  # on disk
 _REAL_GPUS = ("/dev/kfd", "/dev/nvidiactl")
 
 _blocks: list[Target] = []
@@ -69,7 +71,9 @@ def _manager(key: str, **purpose: bool) -> FileCacheManager:
 
 class _CheckedFiles(FileCacheManager):
     def __init__(self, key: str) -> None:
+        self.key = key
         try:
+            self._hold = _KERNELS.hold(key)
             super().__init__(key)
         except OSError:
             self._move_out()
@@ -91,6 +95,7 @@ class _CheckedFiles(FileCacheManager):
 
     def _put(self, contents: bytes, filename: str) -> str:
         super().put(digest(contents), filename + _CHECKSUM_SUFFIX)
+        _KERNELS.note_written(len(contents) + _CHECKSUM_FILE_BYTES)
         return str(super().put(contents, filename))
 
     def _move_out(self) -> None:
@@ -107,7 +112,7 @@ def _is_intact(path: str) -> bool:
 
 def _cache_folder() -> str:
     try:
-        return str(Cache("triton").make_folder())
+        return str(_KERNELS.make_folder())
     except OSError:
         return _temporary_folder()
 
