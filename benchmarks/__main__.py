@@ -15,6 +15,7 @@ from benchmarks.report import plot, table
 GROUPS = [
     "against_host",
     "against_tinygrad",
+    "everyday",
     "triton_kernels",
     "scaling",
     "startup",

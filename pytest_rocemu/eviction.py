@@ -41,7 +41,7 @@ class Hold:
 
     def __init__(self, folder: Path) -> None:
         while True:
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(0o700, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):  # It has just been evicted.
                 descriptor = os.open(folder, os.O_RDONLY)
                 weakref.finalize(self, os.close, descriptor)
@@ -59,7 +59,7 @@ def mark_used(path: Path) -> None:
 def note_written(root: Path, size: int) -> None:
     """Trim the cache if its users have written enough for that to be due."""
     limit = size_limit()
-    with contextlib.suppress(OSError), open(root / _LEDGER, "ab", buffering=0) as ledger:
+    with contextlib.suppress(OSError), open(root / _LEDGER, "ab", 0, opener=_private) as ledger:
         ledger.write(bytes(_blocks(size)))
         if ledger.tell() * _BLOCK_BYTES > limit * _SLACK:
             fcntl.flock(ledger, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -86,6 +86,10 @@ def entries(root: Path) -> Iterator[Entry]:
                 parts = [path, *(path.rglob("*") if _is_folder(path) else ())]
                 blocks = sum(_blocks(part.lstat().st_size) for part in parts)
                 yield Entry(path.lstat().st_mtime_ns, path, blocks * _BLOCK_BYTES)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def _is_folder(path: Path) -> bool:

@@ -98,7 +98,7 @@ def test_a_folder_that_cannot_be_made_costs_speed_only(folder, fake_libraries):
 
 @pytest.mark.parametrize("reason", [errno.ENOSPC, errno.EROFS], ids=["full", "read-only"])
 def test_a_disk_that_takes_no_more_is_still_read(folder, fake_libraries, monkeypatch, reason):
-    def refuse(source, destination, *_, real=os.replace):
+    def refuse(source, destination, *_, real=os.replace, **options):
         if str(destination).startswith(str(folder)):
             raise OSError(reason, os.strerror(reason))
         real(source, destination)

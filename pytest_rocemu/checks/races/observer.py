@@ -56,6 +56,7 @@ class RaceObserver(Observer):
             group.written_back = now
         if reach_of_invalidation(instruction, arch):
             group.has_invalidated, group.fresh, group.unfenced_pc = u32(1), group.known, u32(0)
+            own.fence_age = u32(1)
         if instruction.encoding in _COUNTED_AS_LDS:
             note_lds_instruction(own, now)
         if name.startswith("s_wait"):
@@ -77,7 +78,9 @@ class RaceObserver(Observer):
             with code.only_if(barrier == _WORKGROUP_BARRIER):
                 arrive(self._visit(code, notes))
         if name in ("s_barrier", "s_barrier_wait"):
-            WaveNotes(notes.of_wave).previous_horizon = code.wave.horizon
+            own = WaveNotes(notes.of_wave)
+            own.previous_horizon = code.wave.horizon
+            own.fence_age += u32(own.fence_age != 0)
 
     def _note_wait(self, code: Emitter, own: WaveNotes, instruction: Instruction) -> None:
         generation, now = code.machine.generation, code.wave.runner.ticks

@@ -86,7 +86,8 @@ def acquire(visit: Visit, source: u32) -> None:
 def acquire_from_flag(visit: Visit, source: u32) -> None:
     acquire(visit, source)
     if not visit.in_lds:
-        visit.group.unfenced_pc = visit.pc
+        # ROCm's grid barrier has its only fence before the barrier that leads to its loop.
+        visit.group.unfenced_pc = u32(0) if visit.notes.fence_age == 2 else visit.pc
 
 
 @routine

@@ -134,6 +134,7 @@ class WaveNotes(Record):
     lds_done: u32
     stores_done: u32
     previous_horizon: u32  # the barrier before its last
+    fence_age: u32  # 1 after an acquire fence, and one more for each barrier since
     last_store: u32  # to LDS
     # Its LDS stores between these times were pending when it came to a barrier, at the second.
     late_from: u32
