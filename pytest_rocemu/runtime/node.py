@@ -91,6 +91,7 @@ class Node:
             self._users -= 1
             if self._users:
                 return
+        self.ordering.close()
         self.memory.close()
 
     def close(self) -> None:

@@ -26,6 +26,9 @@ class Ordering:
         self._memory, self._emit, self._suppressions = memory, emit, suppressions
         self._reported: set[frozenset[Name]] = set()
 
+    def close(self) -> None:
+        del self.history  # A cycle would keep the client's code objects until the next collection.
+
     def is_the_runtimes(self, address: int, size: int) -> bool:
         found = self._memory.find(address, size)
         return found is not None and found.kind in (Kind.RUNTIME, Kind.HEAP)
