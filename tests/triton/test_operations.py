@@ -316,7 +316,9 @@ def test_dots(rocemu_triton, dtype):
     wide, tall = a.reshape(16, 32), b.reshape(32, 16)
     expected = [wide @ tall, tall @ wide, wide @ b.reshape(16, 32).T]
     expected += [a.reshape(2, 16, 16) @ b.reshape(2, 16, 16), a.reshape(4, -1) @ b.reshape(-1, 4)]
-    check(rocemu_triton, dots, given, expected)
+    # RDNA 3's float sums can be off in the last bits even when every term is a small integer.
+    is_exact = dtype == "int8" or rocemu_triton.target.generation != 11
+    check(rocemu_triton, dots, given, expected, **({} if is_exact else {"atol": 1e-3}))
 
 
 @triton.jit(noinline=True)
