@@ -87,6 +87,16 @@ def store(pointer: Pointer[V], value: V | float, *, whole: bool = False) -> None
     current_builder().append(f"{verb} {stored.typed}, {pointer.typed}, align 1", stored.lanes)
 
 
+def copy_lanes(destination: Pointer[V], source: Pointer[V], chosen: boolean) -> None:
+    """Of consecutive elements, one a lane. The others are not touched, and need not exist."""
+    kind = source.element
+    unread = f"{kind.spelled(chosen.lanes)} poison"
+    call = f"@llvm.masked.load(ptr align 1 {source.text}, {chosen.typed}, {unread})"
+    loaded = kind.emit(f"call {kind.spelled(chosen.lanes)} {call}", chosen.lanes)
+    arguments = f"{loaded.typed}, ptr align 1 {destination.text}, {chosen.typed}"
+    current_builder().append(f"call void @llvm.masked.store({arguments})", chosen.lanes)
+
+
 def stack_array(kind: type[V], length: int) -> Pointer[V]:
     """Uninitialised elements that live as long as the calling function."""
     builder = current_builder()

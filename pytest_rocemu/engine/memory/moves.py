@@ -17,10 +17,13 @@ from pytest_rocemu.native import (
     Pointer,
     bitcast,
     boolean,
+    copy_lanes,
     element,
+    i64,
     iota,
     lanes_to_mask,
     load,
+    mask_to_lanes,
     or_lanes,
     pointer_to,
     prefetch,
@@ -74,6 +77,8 @@ def move(
     host: Address, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
 ) -> None:
     """Each lane of `mask` moves its part of the rows `data` to or from `host` plus its offset."""
+    if not mask or (transfer.size == 4 and _has_moved_as_one(host, offsets, data, mask, transfer)):
+        return
     for first in range(0, transfer.lanes, _GROUP):
         active, group, rows = u16(mask >> first), offsets + first, data + first
         if active == 0xFFFF:
@@ -89,6 +94,24 @@ def move(
                 lane = u64(trailing_zeros(active))
                 move_lane(host.plus_bytes(group[lane]), rows + lane, transfer)
                 active &= active - 1
+
+
+def _has_moved_as_one(
+    host: Address, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
+) -> boolean:
+    """If the dwords follow each other, whichever lanes are off among them."""
+    lanes, first = transfer.lanes, trailing_zeros(mask)
+    origin = i64(offsets[first]) - 4 * i64(first)
+    strays = lanes_to_mask(load(offsets, lanes) != u32(origin) + iota(u32, lanes) * 4, u64)
+    if strays & mask or origin + 4 * lanes > 1 << 32:
+        return boolean(False)
+    place = Pointer[u32](host.plus_bytes(origin))
+    to, source = (place, data) if transfer.stores else (data, place)
+    if mask == (1 << lanes) - 1:
+        store(to, load(source, lanes))
+    else:
+        copy_lanes(to, source, mask_to_lanes(mask, lanes))
+    return boolean(True)
 
 
 def is_one_run(low: Pointer[u32], high: Pointer[u32], mask: u64, transfer: Transfer) -> boolean:

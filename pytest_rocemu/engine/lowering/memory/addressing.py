@@ -60,7 +60,7 @@ class Addresses(ABC):
         self.code.observe(lambda: Access(Use.ATOMIC, self.space, size, base, low, high, mask))
         hosts = Pointer[u64](self.code.rows(2))
         lanes = base, low, high, u32(size), mask
-        self.code.check(locate_lanes(self.code.wave, *lanes, changes, hosts))
+        self.code.check(locate_lanes(self.code.wave, *lanes, changes, hosts, self.code.wave_size))
         return hosts, mask
 
     @property

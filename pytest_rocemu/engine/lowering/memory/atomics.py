@@ -28,7 +28,8 @@ def update(
     hosts, mask = addresses.locate(4 * atomic.dwords, staged)
     results = code.rows(atomic.dwords)
     function = atomic.under(_float_rules(code, atomic))
-    update_lanes(hosts, *operands, results, mask, function, atomic.kind, u32(code.wave_size))
+    lanes, in_lds = u32(code.wave_size), addresses.space == "lds"
+    update_lanes(hosts, *operands, results, mask, function, atomic.kind, lanes, in_lds)
     return results, mask
 
 
