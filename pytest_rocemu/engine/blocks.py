@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pytest_rocemu.engine.background import in_background
 from pytest_rocemu.engine.execution import bucket_of
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Mode, Unsupported
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _FUSING_POLICIES = ("hot", "never", "always")
 _MOST_MODES = 1024  # of one block: each is translated anew, which no timeout counts
-# Compiling a block costs about as much as running its handlers this many times.
 _RUNS_WORTH_FUSING = 12_000
 _RUNS_BETWEEN_LOOKS = 1_000
 _STEP = struct.Struct("<QII")  # a `state.Step`
@@ -42,6 +42,14 @@ class _Entry:
     def install(self, calls: Sequence[Call]) -> None:
         self.steps.append(b"".join(map(_step, calls)))
         self.block.steps = ctypes.cast(ctypes.c_char_p(self.steps[-1]), ctypes.c_void_p).value
+
+    @property
+    def run(self) -> tuple[int, Mode, int]:
+        return self.block.pc, Mode(self.block.mode), self.block.instructions
+
+    def install_fused(self, recipe: Recipe) -> None:
+        self.is_fused = True
+        self.install([*self.hazard_calls, *recipe.calls])
 
 
 class Blocks:
@@ -84,12 +92,21 @@ class Blocks:
                 self._translate(entry)
 
     def consider_fusing(self, address: int, share_done: float) -> None:
-        """Fuse a hot block if it has earned that, or will have by the end of its launch."""
+        """Fuse a hot block if it has earned that, or will have by the end of its launch.
+
+        Its handlers run on while it is compiled. Time is counted in instructions, so nothing
+        depends on when that ends.
+        """
         with _lock:
             entry = self._entry_at(address)
             entry.runs += _RUNS_BETWEEN_LOOKS
-            if entry.runs >= _RUNS_WORTH_FUSING * share_done:
-                self._fuse(entry)
+            if entry.is_fused:
+                return
+            if recipe := self._recalled(entry.run):
+                entry.install_fused(recipe)
+            elif entry.runs >= _RUNS_WORTH_FUSING * share_done:
+                entry.is_fused = True
+                in_background(functools.partial(self._fuse_aside, entry))
             else:
                 entry.block.heat = _RUNS_BETWEEN_LOOKS
 
@@ -124,22 +141,26 @@ class Blocks:
         block.following = self._address(*recipe.following) if recipe.following else 0
         block.target = self._address(*recipe.target) if recipe.target else 0
         if self._policy == "always" and recipe.instructions:
-            self._fuse(entry)
+            entry.install_fused(self._recipe(entry.run, lambda: self.translator.fused(*entry.run)))
         else:
             may_fuse = self._policy == "hot" and recipe.instructions > 1
             block.heat = _RUNS_BETWEEN_LOOKS if may_fuse else 0
             entry.install(recipe.calls)
 
-    def _fuse(self, entry: _Entry) -> None:
-        if not entry.is_fused:
-            entry.is_fused = True
-            run = entry.block.pc, Mode(entry.block.mode), entry.block.instructions
-            recipe = self._recipe(run, lambda: self.translator.fused(*run))
-            entry.install([*entry.hazard_calls, *recipe.calls])
+    def _fuse_aside(self, entry: _Entry) -> None:
+        recipe = self.translator.fused(*entry.run)
+        with _lock:
+            entry.install_fused(recipe)
+            self._book.add(entry.run, recipe)
+        in_background(self.remember)
+
+    def _recalled(self, key: tuple[int, ...]) -> Recipe | None:
+        recipe = self._book.get(key)
+        return recipe if recipe and all(address_of(call[0]) for call in recipe.calls) else None
 
     def _recipe(self, key: tuple[int, ...], write: Callable[[], Recipe]) -> Recipe:
-        recipe = self._book.get(key)
-        if recipe is None or not all(address_of(symbol) for symbol, _, _ in recipe.calls):
+        recipe = self._recalled(key)
+        if recipe is None:
             recipe = write()
             if not recipe.refusal:  # its cause may pass, as a full disk does
                 self._book.add(key, recipe)
