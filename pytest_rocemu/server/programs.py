@@ -29,7 +29,6 @@ from pytest_rocemu.runtime.tracer import RCCL_PREFIXES, Tracer
 from pytest_rocemu.server.listener import Connection
 from pytest_rocemu.server.requests import new_key
 
-_CALL = struct.Struct("<16Q")  # The arguments; the function's name follows.
 _CREDENTIALS = struct.Struct("iII")
 _MERGE_INTERVAL = 0.02
 # Events go out in batches, so that they do not compete with launches for the interpreter.
@@ -168,7 +167,7 @@ class Programs:
         program.node.retain()
         try:
             while True:
-                name, words = _next_call(connection)
+                name, words = thread.remote.next_call()
                 if name == "rocemu_agent":
                     return _hold_agent(connection, thread, words[0])
                 if name.startswith("kfd_"):
@@ -185,8 +184,8 @@ class Programs:
             program.node.release()
 
     def _hold_program(self, connection: Connection, session: _Session) -> None:
-        _, (rocm_5, *_) = _next_call(connection)
         remote, number = Remote(connection), new_key()
+        _, (rocm_5, *_) = remote.next_call()
         with contextlib.ExitStack() as cleanup:
             try:
                 node = self._open_node(session.settings, session.events.put)
@@ -220,13 +219,6 @@ def _command_of(pid: int) -> str:
         words = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
         return " ".join(shlex.join(words[:-1]).split())
     return ""
-
-
-def _next_call(connection: Connection) -> tuple[str, tuple[int, ...]]:
-    message = connection.receive_bytes()
-    if len(message) < _CALL.size:
-        raise Disconnected
-    return message[_CALL.size :].decode(errors="replace"), _CALL.unpack_from(message)
 
 
 def _hold_agent(connection: Connection, thread: Thread, role: int) -> None:

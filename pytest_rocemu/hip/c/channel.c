@@ -31,11 +31,19 @@ void channel_append(channel *link, const void *data, size_t size) {
     message->size += size;
 }
 
+void channel_end_message(channel *link) {
+    uint32_t length = link->outgoing.size - link->message_start - LENGTH_BYTES;
+    memcpy(link->outgoing.data + link->message_start, &length, LENGTH_BYTES);
+    link->message_start = link->outgoing.size;
+    channel_append(link, &length, LENGTH_BYTES);
+}
+
 bool channel_send(channel *link) {
-    size_t size = link->outgoing.size;
-    uint32_t length = size - LENGTH_BYTES;
-    memcpy(link->outgoing.data, &length, LENGTH_BYTES);
+    channel_end_message(link);
+    size_t size = link->message_start;
     link->outgoing.size = LENGTH_BYTES;
+    link->message_start = 0;
+    link->posted = NULL;
     for (size_t sent = 0; sent < size;) {
         ssize_t more = send(link->socket, link->outgoing.data + sent, size - sent, MSG_NOSIGNAL);
         if (more < 0 && errno != EINTR) return false;

@@ -27,6 +27,25 @@ EXPORT void __hipUnregisterFatBinary(WORDS) {
     if (rocemu_withdraw(a)) rocemu_call(__func__, ARGUMENTS, hipErrorNoDevice);
 }
 
+/* `<<<>>>` makes these two calls before each launch. Neither needs a round trip. */
+EXPORT word __hipPushCallConfiguration(WORDS) {
+    if (rocemu_post(__func__, ARGUMENTS)) return hipSuccess;
+    return rocemu_call(__func__, ARGUMENTS, hipErrorNoDevice);
+}
+
+EXPORT word __hipPopCallConfiguration(WORDS) {
+    enum { GRID = 0, BLOCK = 2, SHARED = 4, STREAM = 5, DIM3_BYTES = 12 };
+    const word *pushed = rocemu_just_posted("__hipPushCallConfiguration");
+    if (pushed && a && b && c && d) {
+        memcpy((void *)a, pushed + GRID, DIM3_BYTES);
+        memcpy((void *)b, pushed + BLOCK, DIM3_BYTES);
+        *(word *)c = pushed[SHARED];
+        *(word *)d = pushed[STREAM];
+        if (rocemu_post(__func__, ARGUMENTS)) return hipSuccess;
+    }
+    return rocemu_call(__func__, ARGUMENTS, hipErrorNoDevice);
+}
+
 /* Callers read the count without looking at the error. */
 EXPORT int hipGetDeviceCount(int *count) {
     int found = 0; /* Stored once, as threads may share the variable. */

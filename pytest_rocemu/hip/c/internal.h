@@ -11,11 +11,24 @@ typedef struct {
     size_t size, capacity;
 } bytes;
 
+/* The sizes of a kernel's arguments, as the emulator has told them. */
+typedef struct {
+    word stub, epoch;
+    size_t count;
+    uint32_t sizes[64];
+} signature;
+
+enum { SIGNATURES = 31 };
+
 /* A connection to the emulator. One thread uses it, and the two ends take turns. */
 typedef struct channel {
     int socket;
     int received_file; /* the descriptor that came with the last message, or -1 */
     bytes incoming, outgoing;
+    size_t message_start;          /* in `outgoing`, after those that wait to be sent with it */
+    const char *posted;            /* the name of the last of those, or NULL */
+    word posted_arguments[CALL_WORDS];
+    signature signatures[SIGNATURES]; /* by stub */
     struct channel *next;
 } channel;
 
@@ -23,6 +36,7 @@ typedef struct channel {
 channel *channel_open(word process); /* 0 for a process that is new to the emulator */
 void channel_close(channel *link);
 void channel_append(channel *link, const void *data, size_t size);
+void channel_end_message(channel *link);
 bool channel_send(channel *link); /* what has been appended */
 bool channel_receive(channel *link);
 void channels_lock(void);
@@ -31,6 +45,8 @@ void channels_abandon(void); /* in a forked child, with the lock held */
 
 /* orders.c: makes a call, and obeys the emulator until it returns. False if the link broke. */
 bool converse(channel *link, const char *name, const word arguments[CALL_WORDS], word *result);
+void post(channel *link, const char *name, const word arguments[CALL_WORDS]);
 
 /* process.c */
+extern _Atomic word code_epoch; /* changes when a stub's address may come to mean another kernel */
 bool start_agent(word role);

@@ -27,7 +27,11 @@ enum operation {
     READ_IF_MAPPED,
     KEEP_FILE,     /* reads the descriptor of the file that came along */
     START_AGENT,   /* a thread that takes orders in the role a; reads whether it started */
+    LEARN_SIZES,   /* the text has those of the arguments of the kernel whose stub is a */
 };
+
+/* A call is its words and its name. A zero byte and one of these may follow. */
+enum { NEEDS_NO_ANSWER = 'n', HAS_KERNEL_ARGUMENTS = 'k' };
 
 typedef struct {
     uint32_t operation, text_size;
@@ -81,6 +85,22 @@ static void print(FILE *stream, const char *text, size_t size) {
     fflush(stream);
 }
 
+static void learn_sizes(channel *link, word stub, const char *text, size_t size) {
+    signature *known = &link->signatures[stub % SIGNATURES];
+    if (size > sizeof known->sizes) return;
+    *known = (signature){stub, code_epoch, size / sizeof *known->sizes};
+    memcpy(known->sizes, text, size);
+}
+
+/* Spares the emulator a round trip to ask for them. */
+static void attach_kernel_arguments(channel *link, word stub, void **pointers) {
+    const signature *known = &link->signatures[stub % SIGNATURES];
+    if (!stub || known->stub != stub || known->epoch != code_epoch || !pointers) return;
+    channel_append(link, (char[]){0, HAS_KERNEL_ARGUMENTS}, 2);
+    for (size_t i = 0; i < known->count; i++)
+        if (pointers[i]) channel_append(link, pointers[i], known->sizes[i]);
+}
+
 static void obey(channel *link, const order *next, const char *text) {
     char *a = (char *)next->a, *b = (char *)next->b, *c = (char *)next->c;
     switch (next->operation) {
@@ -106,12 +126,27 @@ static void obey(channel *link, const order *next, const char *text) {
         link->received_file = -1;
         break;
     case START_AGENT: channel_append(link, &(bool){start_agent(next->a)}, sizeof(bool)); break;
+    case LEARN_SIZES: learn_sizes(link, next->a, text, next->text_size); break;
     }
 }
 
-bool converse(channel *link, const char *name, const word arguments[CALL_WORDS], word *result) {
+static void begin_call(channel *link, const char *name, const word arguments[CALL_WORDS]) {
     channel_append(link, arguments, CALL_WORDS * sizeof(word));
     channel_append(link, name, strlen(name));
+}
+
+void post(channel *link, const char *name, const word arguments[CALL_WORDS]) {
+    begin_call(link, name, arguments);
+    channel_append(link, (char[]){0, NEEDS_NO_ANSWER}, 2);
+    channel_end_message(link);
+    link->posted = name;
+    memcpy(link->posted_arguments, arguments, sizeof link->posted_arguments);
+}
+
+bool converse(channel *link, const char *name, const word arguments[CALL_WORDS], word *result) {
+    begin_call(link, name, arguments);
+    if (!strcmp(name, "hipLaunchKernel") || !strcmp(name, "hipLaunchKernel_spt"))
+        attach_kernel_arguments(link, arguments[0], (void **)arguments[5]);
     while (channel_send(link) && channel_receive(link)) {
         order next;
         for (size_t at = 0;; at += next.text_size) {

@@ -23,6 +23,7 @@ static pthread_key_t thread_channel;
 static _Atomic word process;       /* the emulator's number for us, or 0 */
 static atomic_bool up_to_date;     /* started, with every declaration sent */
 static atomic_bool cannot_wait;    /* a declaration is needed before any call */
+_Atomic word code_epoch;
 static declaration *declarations, **end_of_declarations = &declarations;
 
 static void complain_once(void) {
@@ -96,6 +97,17 @@ word rocemu_call(const char *name, const word arguments[CALL_WORDS], word no_emu
     return result;
 }
 
+int rocemu_post(const char *name, const word arguments[CALL_WORDS]) {
+    channel *link = pthread_getspecific(thread_channel);
+    if (link && up_to_date) return post(link, name, arguments), true;
+    return false;
+}
+
+const word *rocemu_just_posted(const char *name) {
+    channel *link = pthread_getspecific(thread_channel);
+    return link && link->posted && !strcmp(link->posted, name) ? link->posted_arguments : NULL;
+}
+
 void rocemu_declare(const char *name, const word arguments[CALL_WORDS]) {
     declaration *added = calloc(1, sizeof *added);
     if (!added) abort();
@@ -105,6 +117,7 @@ void rocemu_declare(const char *name, const word arguments[CALL_WORDS]) {
     *end_of_declarations = added;
     end_of_declarations = &added->next;
     up_to_date = false;
+    code_epoch++;
     pthread_mutex_unlock(&lock);
 }
 
@@ -128,6 +141,7 @@ int rocemu_withdraw(word owner) {
         }
     }
     end_of_declarations = place;
+    code_epoch++;
     pthread_mutex_unlock(&lock);
     return sent;
 }

@@ -17,6 +17,12 @@ enum { CALL_WORDS = 16 };
 /* Runs `name` in the emulator. Without an emulator, says why once and returns `no_emulator`. */
 EXPORT word rocemu_call(const char *name, const word arguments[CALL_WORDS], word no_emulator);
 
+/* For a call that cannot fail: it goes with the thread's next one. Says whether it could be left so. */
+EXPORT int rocemu_post(const char *name, const word arguments[CALL_WORDS]);
+
+/* The arguments of this thread's last call, if it was posted under that name; or NULL. */
+EXPORT const word *rocemu_just_posted(const char *name);
+
 /* Remembers a call that describes the program itself; its first argument names its owner. It is
  * made before the next real call, and again in a forked child, so it starts nothing. */
 EXPORT void rocemu_declare(const char *name, const word arguments[CALL_WORDS]);

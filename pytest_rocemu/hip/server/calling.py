@@ -53,8 +53,9 @@ def call(thread: Thread, name: str, words: Sequence[int]) -> None:
             _note_failure(thread, name, explanation, is_dropped)
     if tracer:  # before the program goes on, and perhaps crashes
         tracer.leave(result, arguments_of(name.removesuffix(_OWN_STREAM_SUFFIX), words))
-    thread.program.console.deliver(thread.remote)
-    thread.remote.finish(result)
+    if thread.remote.is_listening:
+        thread.program.console.deliver(thread.remote)
+        thread.remote.finish(result)
 
 
 def _note_failure(thread: Thread, name: str, explanation: str, is_dropped: bool) -> None:

@@ -15,6 +15,8 @@ ORDER = struct.Struct("<II4Q")
 _WORD_MASK = (1 << 64) - 1
 _MAX_LIST_LENGTH = 1 << 24
 _MAX_PENDING_BYTES = 1 << 20
+_CALL = struct.Struct("<16Q")
+_NEEDS_NO_ANSWER, _HAS_KERNEL_ARGUMENTS = b"n", b"k"
 
 
 class Operation(enum.IntEnum):
@@ -35,6 +37,7 @@ class Operation(enum.IntEnum):
     READ_IF_MAPPED = enum.auto()
     KEEP_FILE = enum.auto()
     START_AGENT = enum.auto()
+    LEARN_SIZES = enum.auto()
 
 
 class Remote:
@@ -43,6 +46,20 @@ class Remote:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._orders = bytearray()
+        self.is_listening = True
+        """Whether it waits for the running call. If not, it has written the results itself."""
+        self.kernel_arguments: bytes | None = None
+        """Those that came with the running call."""
+
+    def next_call(self) -> tuple[str, tuple[int, ...]]:
+        """Its name and its words."""
+        message = self._channel.receive_bytes()
+        if len(message) < _CALL.size:
+            raise Disconnected
+        name, _, rest = message[_CALL.size :].partition(b"\0")
+        self.is_listening = rest != _NEEDS_NO_ANSWER
+        self.kernel_arguments = rest[1:] if rest[:1] == _HAS_KERNEL_ARGUMENTS else None
+        return name.decode(errors="replace"), _CALL.unpack_from(message)
 
     def read(self, address: int, size: int) -> bytes:
         require(address)
@@ -70,9 +87,15 @@ class Remote:
 
     def read_pointees(self, pointers: int, sizes: Iterable[int]) -> bytes:
         """What each of an array of pointers points to, joined. Null pointers add nothing."""
+        if self.kernel_arguments is not None:
+            return self.kernel_arguments
         for index, size in enumerate(sizes):
             self._order(Operation.READ_INDIRECT, pointers + 8 * index, size)
         return self.flush()
+
+    def teach_sizes(self, stub: int, sizes: Sequence[int]) -> None:
+        """Have it send that kernel's arguments with later launches."""
+        self._order(Operation.LEARN_SIZES, stub, text=struct.pack(f"<{len(sizes)}I", *sizes))
 
     def read_string(self, address: int) -> str:
         require(address)

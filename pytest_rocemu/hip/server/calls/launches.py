@@ -68,6 +68,8 @@ def __hipPopCallConfiguration(
 ) -> None:
     require(thread.configurations, Status.MISSING_CONFIGURATION)
     pushed = thread.configurations.pop()
+    if not thread.remote.is_listening:
+        return
     for out, extents in ((grid, pushed.grid), (block, pushed.block)):
         thread.remote.write(out, bytes((ctypes.c_uint32 * 3)(*extents)))
     thread.remote.write_word(shared, pushed.shared)
@@ -102,7 +104,11 @@ def hipLaunchKernel(
     shared: int,
     stream: Stream,
 ) -> None:
-    hipExtLaunchKernel(thread, function, grid, block, pointers, shared, stream, 0, 0)
+    work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
+    if function.stub and pointers and thread.remote.kernel_arguments is None:
+        sizes = [each.size for each in work.plan.loaded.kernel.explicit_arguments]
+        thread.remote.teach_sizes(function.stub, sizes)
+    _launch(thread, stream, work)
 
 
 @api()
