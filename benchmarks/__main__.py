@@ -20,6 +20,7 @@ GROUPS = [
     "scaling",
     "startup",
     "hip_startup",
+    "hip_launches",
     "amds_runtime",
     "collectives",
     "tracing",
