@@ -19,6 +19,7 @@ from pathlib import Path
 from pytest_rocemu.eviction import Hold, mark_used, note_written, size_limit
 
 FORMAT_VERSION = 1
+PREBUILT = Path(__file__).with_name("prebuilt")  # entries that were made with the package
 _CHECKSUM_BYTES = 4
 
 
@@ -65,8 +66,7 @@ class Cache:
         except OSError:
             return None
         mark_used(folder / key)
-        checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-        return data if checksum == _checksum(key, data) else None
+        return _checked(key, stored)
 
     def make_folder(self) -> Path:
         """Raises `OSError` if it cannot be made, or is not private."""
@@ -104,6 +104,21 @@ class Cache:
             data = build()
             self.put(key, data)
         return data
+
+
+class PrebuiltCache(Cache):
+    """A section of which the package brings some entries along."""
+
+    def get(self, key: str) -> bytes | None:
+        with contextlib.suppress(OSError), open(f"{PREBUILT}/{self.section}/{key}", "rb") as file:
+            if data := _checked(key, file.read()):
+                return data
+        return super().get(key)
+
+
+def _checked(key: str, stored: bytes) -> bytes | None:
+    checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return data if checksum == _checksum(key, data) else None
 
 
 def _levels(section: Path) -> tuple[Path, ...]:

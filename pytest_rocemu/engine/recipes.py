@@ -53,9 +53,7 @@ class RecipeBook:
         self.is_loaded, self.is_saved = False, True
 
     def load(self) -> None:
-        folders = {_folder_of(observer) for observer in self._flavour.observers}
-        sources = map(_digest_of_sources, sorted(folders))
-        self._key = digest(engine_fingerprint(), *sources, repr(self._flavour), *self._subject)
+        self._key = digest(flavour_fingerprint(self._flavour), *self._subject)
         if stored := _books.get(self._key):
             self._packed.update(msgpack.unpackb(zlib.decompress(stored), use_list=False))
         self.is_loaded = True
@@ -77,6 +75,11 @@ class RecipeBook:
 def engine_fingerprint() -> str:
     sources = (_digest_of_sources(_PACKAGE / layer) for layer in ("engine", "isa"))
     return digest(compiler_fingerprint(), host_fingerprint(), *sources)
+
+
+def flavour_fingerprint(flavour: Flavour) -> str:
+    folders = {_folder_of(observer) for observer in flavour.observers}
+    return digest(engine_fingerprint(), *map(_digest_of_sources, sorted(folders)), repr(flavour))
 
 
 def _folder_of(observer: Observer) -> Path:

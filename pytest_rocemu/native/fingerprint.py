@@ -7,8 +7,11 @@ import sys
 import threading
 import types
 from collections.abc import Iterator
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any, TypeVar
+
+import llvmlite
 
 from pytest_rocemu.cache import digest
 from pytest_rocemu.native.pointers import Pointer, Record
@@ -20,9 +23,9 @@ _lock = threading.RLock()  # No other thread may take a stand-in for the real th
 
 @functools.cache
 def compiler_fingerprint() -> str:
-    """Covers this package, and the Python whose bytecode it reads."""
+    """Covers this package, its LLVM, and the kind of bytecode that it reads."""
     sources = sorted(Path(__file__).parent.glob("*.py"))
-    return digest(sys.version, *(source.read_bytes() for source in sources))
+    return digest(MAGIC_NUMBER, llvmlite.__version__, *map(Path.read_bytes, sources))
 
 
 def fingerprint(thing: Any) -> str:

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import llvmlite
 import llvmlite.binding as llvm
 
 from pytest_rocemu.cache import digest
@@ -18,6 +17,12 @@ from pytest_rocemu.native.pinning import VectorUnit, pin_nans
 
 # Neither numba nor one execution engine may be used by two threads at once.
 compiler_lock = threading.RLock()
+# Those of x86-64-v4. Later ones gain nothing, and would tie compiled code to one model.
+_USEFUL_FEATURES = {
+    *("64bit", "cmov", "cx8", "cx16", "fxsr", "mmx", "sahf", "xsave", "crc32", "movbe"),
+    *("popcnt", "lzcnt", "bmi", "bmi2", "sse", "sse2", "sse3", "ssse3", "sse4.1", "sse4.2"),
+    *("avx", "avx2", "f16c", "fma", "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"),
+}
 
 
 @functools.cache
@@ -25,7 +30,10 @@ def _processor() -> tuple[str, str]:
     """`ROCEMU_HOST_CPU` names an LLVM processor to compile for instead of this one."""
     if chosen := os.environ.get("ROCEMU_HOST_CPU"):
         return chosen, ""
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    found = sorted(llvm.get_host_cpu_features().items())
+    features = (("+" if has and name in _USEFUL_FEATURES else "-") + name for name, has in found)
+    # LLVM applies them in order, and turning one off takes those that need it along.
+    return llvm.get_host_cpu_name(), ",".join(sorted(features, reverse=True))
 
 
 def has_avx512() -> bool:
@@ -34,7 +42,9 @@ def has_avx512() -> bool:
 
 @functools.cache
 def host_fingerprint() -> str:
-    return digest(llvmlite.__version__, *_processor())
+    """Among models with the same features, the name only tunes the code."""
+    name, features = _processor()
+    return digest(features or name)
 
 
 def _new_machine(*changes: str) -> llvm.TargetMachine:

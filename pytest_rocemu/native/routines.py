@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 import msgpack
 
-from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.cache import PrebuiltCache, digest
 from pytest_rocemu.native import host
 from pytest_rocemu.native.builder import current_builder
 from pytest_rocemu.native.fingerprint import compiler_fingerprint, fingerprint
@@ -26,7 +26,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 ENTRY = "rocemu.entry"  # what emitted IR calls its function, until it has a cache key
-_objects = Cache("host")
+_objects = PrebuiltCache("host")
 _loaded: dict[str, int] = {}
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgpack
 
-from pytest_rocemu.cache import Cache, digest
+from pytest_rocemu.cache import PrebuiltCache, digest
 from pytest_rocemu.native import host
 from pytest_rocemu.native import values as kinds
 from pytest_rocemu.native.builder import current_builder
@@ -16,7 +16,7 @@ from pytest_rocemu.native.values import splat
 from pytest_rocemu.native.widening import flatten, widen
 
 R = TypeVar("R")
-_templates = Cache("templates")
+_templates = PrebuiltCache("templates")
 
 
 def apply(function: Callable[..., R], *arguments: Any, **keywords: Any) -> R:
