@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pytest_rocemu.engine.background import in_background
+from pytest_rocemu.engine.background import in_background, right_of_way
 from pytest_rocemu.engine.execution import bucket_of
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Mode, Unsupported
@@ -86,7 +86,7 @@ class Blocks:
             return self._address(pc, mode)
 
     def translate(self, address: int) -> None:
-        with _lock:
+        with _lock, right_of_way():
             entry = self._entry_at(address)
             if not entry.steps:
                 self._translate(entry)

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pytest_rocemu.engine.emitter import Emitter, Transform
+from pytest_rocemu.engine.emitter import Emitter
+from pytest_rocemu.engine.handlers import Handler, handlers_of
 from pytest_rocemu.engine.lowering import lower
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.recipes import Call, Flavour
@@ -26,31 +27,19 @@ class Placed(NamedTuple):
     numbers: list[Any]
 
 
-class _Handler(NamedTuple):
-    symbol: str
-    slots: list[tuple[int, Transform]]
-    is_empty: bool
-
-
-# By shape: which numbers its handlers compile in, and a handler for each of their values.
-_handlers: dict[Any, tuple[list[int], dict[Any, _Handler]]] = {}
 _endings: dict[Exit, str] = {}
 
 
 def handler_step(placed: Placed, flavour: Flavour) -> Call | None:
     """The step that runs one instruction, unless it does nothing. Raises `Unsupported`."""
-    numbers = placed.numbers
-    key = flavour, _lowering_mode(placed.mode, flavour.machine), placed.shape
-    revealed, variants = _handlers.get(key) or ([], {})
-    handler = variants.get(tuple(numbers[position] for position in revealed))
+    numbers, handlers = placed.numbers, handlers_of(flavour)
+    shape = lowering_mode(placed.mode, flavour.machine), placed.shape
+    handler = handlers.find(shape, numbers)
     if handler is None:
         code = _emit([placed], flavour, fused=False)
-        handler = _Handler(_compile(code, Exit.CONTINUE), code.slots, not code.lines)
-        if not set(code.revealed) <= set(revealed):
-            revealed, variants = sorted({*revealed, *code.revealed}), {}
-        variants[tuple(numbers[position] for position in revealed)] = handler
-        _handlers[key] = revealed, variants
-    if handler.is_empty:
+        handler = Handler(_compile(code, Exit.CONTINUE) if code.lines else None, code.slots)
+        handlers.add(shape, numbers, code.revealed, handler)
+    if handler.symbol is None:
         return None
     slots = [transform(numbers[position]) & _U64 for position, transform in handler.slots]
     return handler.symbol, placed.pc, slots
@@ -69,6 +58,11 @@ def ending_step(how: Exit, pc: int) -> Call:
 
 def greeting_step(pc: int, flavour: Flavour) -> Call:
     """The step in which observers set up their notes on a new wave."""
+    return _greeting_handler(flavour), pc, ()
+
+
+@functools.cache
+def _greeting_handler(flavour: Flavour) -> str:
     with Emitter(*flavour, fused=False) as code:
         code.begin([], Mode(0), 0)
         with code.only_if(code.wave.group.is_greeted == 0):
@@ -78,7 +72,7 @@ def greeting_step(pc: int, flavour: Flavour) -> Call:
         for observer, notes in code.observers:
             observer.on_wave_start(code, notes)
         code.close_loop()
-    return _compile(code, Exit.NEXT), pc, ()
+    return _compile(code, Exit.NEXT)
 
 
 def hazard_step(first: int, second: int) -> Call:
@@ -105,14 +99,14 @@ def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:
     return _compile(_emit(run, flavour, fused=True), Exit.NEXT), run[0].pc, ()
 
 
-def _lowering_mode(mode: Mode, machine: Machine) -> Mode:
+def lowering_mode(mode: Mode, machine: Machine) -> Mode:
     return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, 0) if machine.is_gfx1250 else mode
 
 
 def _emit(run: Sequence[Placed], flavour: Flavour, *, fused: bool) -> Emitter:
     with Emitter(*flavour, fused=fused) as code:
         for placed in run:
-            mode = _lowering_mode(placed.mode, code.machine)
+            mode = lowering_mode(placed.mode, code.machine)
             code.begin(placed.numbers, mode, placed.pc - run[0].pc)
             lower(code, instruction_of(placed.shape))
         code.close_loop()

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import mul
 from typing import Any, TypeVar
 
+from pytest_rocemu.engine.handlers import Transform
 from pytest_rocemu.engine.lane_loops import LaneLoops
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.observers import Access, Notes, Observer
@@ -14,7 +17,6 @@ from pytest_rocemu.native import Integer, Pointer, boolean, i32, select, splat, 
 from pytest_rocemu.native.routines import ENTRY, Specialisation
 
 I = TypeVar("I", bound=Integer)  # noqa: E741
-Transform = Callable[[Any], int]
 
 EXEC_OPERAND = Operand("exec", Kind.SGPR, EXEC)
 VCC_OPERAND = Operand("vcc", Kind.SGPR, VCC)
@@ -155,7 +157,7 @@ class Emitter(LaneLoops):
         size = self.wave_size
         first = self._redirected.get(operand.role)
         if first is None:
-            first = self.wave.vgprs + self.number(operand.value, u64, lambda row: row * size)
+            first = self.wave.vgprs + self.number(operand.value, u64, partial(mul, size))
         return first + dword * size
 
     def read(self, operand: Operand, dword: int = 0) -> u32:

@@ -1,6 +1,7 @@
 """Finds where a block of machine code ends, and writes its recipe."""
 
 import functools
+from typing import NamedTuple
 
 from pytest_rocemu.engine import flow
 from pytest_rocemu.engine.codegen import (
@@ -14,7 +15,7 @@ from pytest_rocemu.engine.codegen import (
 from pytest_rocemu.engine.execution import SHORTEST_TURN
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.lookahead import hazards_from
-from pytest_rocemu.engine.machine import Mode, Unsupported
+from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
 from pytest_rocemu.engine.shapes import RegisterFile, split
 from pytest_rocemu.engine.state import Exit
@@ -23,61 +24,45 @@ from pytest_rocemu.isa.decoder import DecodeError, Decoder
 from pytest_rocemu.isa.instruction import Instruction
 
 _LONGEST_BLOCK = 512
+_decoder = functools.cache(Decoder)
+
+
+class _Code(NamedTuple):
+    image: CodeImage
+    machine: Machine
+    file: RegisterFile
+
+    def decode(self, pc: int) -> Instruction:
+        image, machine, _ = self
+        if not image.holds_instruction(pc):
+            raise DecodeError("the program counter has left the code")
+        return _decoder(machine.arch, machine.wave_size).decode(image.code, pc - image.offset)
 
 
 class Translator:
     def __init__(self, image: CodeImage, flavour: Flavour, file: RegisterFile) -> None:
-        self._flavour, self._machine, self._file = flavour, flavour.machine, file
-        self._image = image
-        self._decoder = Decoder(self._machine.arch, self._machine.wave_size)
-
-    def decode(self, pc: int) -> Instruction:
-        if not self._image.holds_instruction(pc):
-            raise DecodeError("the program counter has left the code")
-        return self._decoder.decode(self._image.code, pc - self._image.offset)
+        self._flavour, self._code = flavour, _Code(image, flavour.machine, file)
+        self.decode = self._code.decode
 
     def with_handlers(self, pc: int, mode: Mode) -> Recipe:
-        """A block ends before an instruction that is refused, which faults once it is reached.
-
-        It also ends before an access that other waves may have to come before: see `execution.py`.
-        """
+        """A block ends before an instruction that is refused, which faults once it is reached."""
         if mode.has(Mode.STARTING):
             return Recipe([greeting_step(pc, self._flavour)], 0, (pc, mode & ~Mode.STARTING))
         calls: list[Call | None] = []
-        start = pc, mode
-        decode = functools.cache(self.decode)
-        target, polls, touches = None, False, flow.Touches.NOTHING
         try:
-            while len(calls) < _LONGEST_BLOCK:
-                instruction = decode(pc)
-                access = flow.touches_of(instruction)
-                if access and access != touches and (touches or len(calls) >= SHORTEST_TURN):
-                    break
-                target_pc = flow.branch_target(instruction, pc)
-                next_mode = flow.mode_after(instruction, mode, self._machine)
-                calls.append(handler_step(self._placed(instruction, pc, mode), self._flavour))
-                polls, touches = polls or flow.may_poll(instruction), touches or access
-                pc, mode = pc + instruction.size, next_mode
-                if target_pc is not None:
-                    target = target_pc, mode
-                if flow.ends_block(instruction):
-                    break
+            run, outline = _survey(self._code, pc, mode, _LONGEST_BLOCK)
+            for placed in run:
+                calls.append(handler_step(placed, self._flavour))
         except Exception as reason:
             if not calls:
                 return self.refusing(pc, reason)
-        hazards = hazards_from(decode, *start, len(calls), self._machine, self._file)
-        steps = [hazard_step(each.first, each.second) for each in hazards]
-        steps += [*filter(None, calls), ending_step(Exit.NEXT, pc)]
-        return Recipe(steps, len(calls), (pc, mode), target, polls, int(touches), hazards=hazards)
+            _, outline = _survey(self._code, pc, mode, len(calls))
+        steps = [hazard_step(first, second) for first, second, _ in outline.hazards]
+        return outline._replace(calls=[*steps, *filter(None, calls), *outline.calls])
 
     def fused(self, pc: int, mode: Mode, instructions: int) -> Recipe:
-        """Decodes the block again: keeping every instruction would cost far more."""
-        run = []
-        for _ in range(instructions):
-            instruction = self.decode(pc)
-            run.append(self._placed(instruction, pc, mode))
-            pc, mode = pc + instruction.size, flow.mode_after(instruction, mode, self._machine)
-        return Recipe([fused_step(run, self._flavour)])
+        run, _ = _survey(self._code, pc, mode, _LONGEST_BLOCK)
+        return Recipe([fused_step(run[:instructions], self._flavour)])
 
     @staticmethod
     def refusing(pc: int, reason: Exception) -> Recipe:
@@ -86,5 +71,35 @@ class Translator:
             refusal = f"translating it failed, which is a bug in pytest-rocemu: {reason!r:.500}"
         return Recipe([ending_step(Exit.FAULT, pc)], refusal=refusal)
 
-    def _placed(self, instruction: Instruction, pc: int, mode: Mode) -> Placed:
-        return Placed(pc, mode, *split(instruction, self._machine, mode, self._file))
+
+@functools.lru_cache(maxsize=64)  # for the kernel's other flavours, and for fusing
+def _survey(code: _Code, pc: int, mode: Mode, most: int) -> tuple[list[Placed], Recipe]:
+    """A block's instructions, and a recipe that lacks their calls.
+
+    It ends before an access that other waves may have to come before: see `execution.py`.
+    """
+    run: list[Placed] = []
+    start = pc, mode
+    decode = functools.cache(code.decode)
+    target, polls, touches = None, False, flow.Touches.NOTHING
+    try:
+        while len(run) < most:
+            instruction = decode(pc)
+            access = flow.touches_of(instruction)
+            if access and access != touches and (touches or len(run) >= SHORTEST_TURN):
+                break
+            target_pc = flow.branch_target(instruction, pc)
+            next_mode = flow.mode_after(instruction, mode, code.machine)
+            run.append(Placed(pc, mode, *split(instruction, code.machine, mode, code.file)))
+            polls, touches = polls or flow.may_poll(instruction), touches or access
+            pc, mode = pc + instruction.size, next_mode
+            if target_pc is not None:
+                target = target_pc, mode
+            if flow.ends_block(instruction):
+                break
+    except Exception:
+        if not run:
+            raise
+    hazards = hazards_from(decode, *start, len(run), code.machine, code.file)
+    ending = [ending_step(Exit.NEXT, pc)]
+    return run, Recipe(ending, len(run), (pc, mode), target, polls, int(touches), hazards=hazards)

@@ -59,7 +59,7 @@ def waitcnt_fields(is_gfx9: bool) -> Mapping[str, Field]:
 def limits_of(name: str, generation: int) -> dict[Queue, Callable[[int], int]]:
     """How many instructions each queue may still hold afterwards, from the wait's immediate."""
     if name.startswith(("s_wait_idle", "s_endpgm")) or (name, generation) == ("s_waitcnt", 12):
-        return dict.fromkeys(Queue, lambda immediate: 0)
+        return dict.fromkeys(Queue, _none_left)
     if not name.startswith("s_wait"):
         return {}
     match name.split("_")[2:]:
@@ -70,3 +70,7 @@ def limits_of(name: str, generation: int) -> dict[Queue, Callable[[int], int]]:
         case _:
             counters = waitcnt_fields(generation == 9)
     return {queue: at.read for key, at in counters.items() for queue in _COUNTERS.get(key, ())}
+
+
+def _none_left(immediate: int) -> int:
+    return 0

@@ -4,10 +4,10 @@
 """
 
 import os
+import random
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from pytest_rocemu import cache
 from pytest_rocemu.checks import races, waits
-from pytest_rocemu.engine.codegen import hazard_step
+from pytest_rocemu.engine.codegen import greeting_step, hazard_step
+from pytest_rocemu.engine.handlers import handlers_of
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.recipes import Flavour, Recipe, flavour_fingerprint
@@ -50,31 +51,29 @@ class Sample(NamedTuple):
         archs = " ".join(machine.arch for machine in self.machines)
         return f"{self.name} {self.code.hex()} {self.mode:x} {self.machines[0].wave_size} {archs}"
 
-    def translate(self) -> Iterator[Recipe]:
-        """With the default checks, and as it runs once they have left a launch."""
-        image = CodeImage(0, self.code)
-        for machine in self.machines:
-            for observers in (DEFAULT_OBSERVERS, ()):
-                translator = Translator(image, Flavour(machine, observers), ANY_REGISTERS)
-                yield translator.with_handlers(0, Mode(self.mode | Mode.STARTING))
-                yield translator.with_handlers(0, self.mode)
+    def translate(self, flavour: Flavour) -> Recipe:
+        translator = Translator(CodeImage(0, self.code), flavour, ANY_REGISTERS)
+        return translator.with_handlers(0, self.mode)
 
 
-def common_lines() -> list[str]:
-    return [line for line in COMMON_INSTRUCTIONS.read_text().splitlines() if line[0] != "#"]
+def common_samples() -> list[Sample]:
+    return list(map(Sample.parse, COMMON_INSTRUCTIONS.read_text().splitlines()[1:]))
 
 
 def build(folder: Path) -> None:
     """Does nothing if the folder is up to date."""
     flavour = Flavour(Machine("", 0, 0), DEFAULT_OBSERVERS)
-    stamp = folder / cache.digest(flavour_fingerprint(flavour), *common_lines())
+    stamp = folder / cache.digest(flavour_fingerprint(flavour), COMMON_INSTRUCTIONS.read_bytes())
     if stamp.exists():
         return
+    machines = sorted({machine for sample in common_samples() for machine in sample.machines})
+    # A large launch goes on without the default checks.
+    flavours = [Flavour(machine, each) for machine in machines for each in (DEFAULT_OBSERVERS, ())]
     count = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
     with tempfile.TemporaryDirectory(prefix="rocemu-prebuilt-") as scratch:
         with ProcessPoolExecutor(count, get_context("spawn"), _isolate, (scratch,)) as processes:
             entries = processes.submit(_compile_the_rest)
-            list(processes.map(_compile, common_lines(), chunksize=50))
+            list(processes.map(_compile, flavours))
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(entries.result(), folder, copy_function=shutil.copyfile)
     for level in (folder, *folder.glob("*/")):
@@ -88,10 +87,15 @@ def _isolate(scratch: str) -> None:
     cache.PREBUILT = Path(scratch, "nothing")
 
 
-def _compile(line: str) -> None:
-    for recipe in Sample.parse(line).translate():
-        if recipe.refusal:
-            raise RuntimeError(f"{line}: {recipe.refusal}")
+def _compile(flavour: Flavour) -> None:
+    samples = [sample for sample in common_samples() if flavour.machine in sample.machines]
+    # Flavours share much code, which is compiled twice if two processes reach it together.
+    random.Random(repr(flavour)).shuffle(samples)
+    for sample in samples:
+        if refusal := sample.translate(flavour).refusal:
+            raise RuntimeError(f"{sample}: {refusal}")
+    greeting_step(0, flavour)
+    handlers_of(flavour).save()
 
 
 def _compile_the_rest() -> Path:

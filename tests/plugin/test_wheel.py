@@ -59,4 +59,6 @@ def test_an_installation_runs_the_suites_and_a_first_project(
     assert " passed, 0 failed" in output
 
     write_scale_example(project)
+    monkeypatch.setenv("ROCEMU_CACHE_DIR", str(tmp_path / "cache"))
     assert "gfx950: 1 passed, 0 failed, 0 skipped" in run(*command, folder=project)
+    assert not (tmp_path / "cache/v1/templates").exists(), "its handlers were not prebuilt"

@@ -72,7 +72,7 @@ class RaceObserver(Observer):
         elif name == "s_barrier":
             arrive(self._visit(code, notes))
         elif name.startswith("s_barrier_signal") and instruction.operands[0].kind is not Kind.SGPR:
-            barrier = code.number(instruction.operands[0].value, u32, lambda n: n & 63)
+            barrier = code.number(instruction.operands[0].value, u32) & 63
             with code.only_if(barrier == _CLUSTER_BARRIER):
                 meet_others(self._visit(code, notes))
             with code.only_if(barrier == _WORKGROUP_BARRIER):

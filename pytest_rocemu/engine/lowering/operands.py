@@ -1,5 +1,6 @@
 """Reads any kind of source as a number of a given type, and writes wide results."""
 
+from functools import partial
 from typing import Any
 
 from pytest_rocemu.engine.emitter import VCC_OPERAND, Emitter
@@ -35,10 +36,7 @@ def read_source(code: Emitter, operand: Operand, kind: type[N], index: int = 0) 
 
 def read_constant(code: Emitter, operand: Operand, kind: type[Number], offset: int = 0) -> u64:
     """The bits, from `offset` up, that a constant has for an instruction that takes `kind`."""
-    form = operand.kind
-    return code.number(
-        operand.value, u64, lambda value: _constant_bits(form, value, kind) >> offset & u64.highest
-    )
+    return code.number(operand.value, u64, partial(_constant_part, operand.kind, kind, offset))
 
 
 def write_result(code: Emitter, operand: Operand, value: Number) -> None:
@@ -52,6 +50,10 @@ def accept_modifiers(instruction: Instruction, *names: str) -> None:
     """Read modifiers that change nothing here. Any that is left unread makes the wave fault."""
     for name in names:
         instruction.modifiers.get(name)
+
+
+def _constant_part(form: Kind, kind: type[Number], offset: int, value: Any) -> int:
+    return _constant_bits(form, value, kind) >> offset & u64.highest
 
 
 def _constant_bits(form: Kind, value: Any, kind: type[Number]) -> int:
