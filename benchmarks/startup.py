@@ -33,12 +33,12 @@ def measure(target: str) -> Iterator[Figure]:
 
         def pytest(*arguments: str, cache: str = f"{folder}/warm") -> None:
             command = [sys.executable, "-m", "pytest", "-q", *arguments]
-            environment = os.environ | {"ROCEMU_CACHE_DIR": cache}
+            environment = os.environ | {"ROCEMU_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
             subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
 
         kernel_test = "test_kernel.py", f"--rocemu-target={target}"
         bare_test = "test_bare.py", "-p", "no:rocemu"
         bare, warm = best_times(lambda: pytest(*bare_test), lambda: pytest(*kernel_test))
         cold = best_time(lambda: pytest(*kernel_test, cache=tempfile.mkdtemp(dir=folder)), 1)
-    yield Figure("a one-kernel test over bare pytest, warm", warm - bare, 0.5 * allowance(target))
+    yield Figure("a one-kernel test over bare pytest, warm", warm - bare, 0.12 * allowance(target))
     yield Figure("the same, with empty caches", cold - bare, 8 * allowance(target))

@@ -11,6 +11,7 @@ from pytest_rocemu.plugin.checks import check_options
 from pytest_rocemu.plugin.counters import wants_counters
 from pytest_rocemu.plugin.kernel_log import kernel_log_of
 from pytest_rocemu.plugin.options import option_group, usage_errors
+from pytest_rocemu.plugin.selection import requested_names, selected_targets
 from pytest_rocemu.runtime.options import Flag, Options, flags
 from pytest_rocemu.targets import Target
 
@@ -51,12 +52,25 @@ def pytest_configure(config: pytest.Config) -> None:
                 Options(**{flag.name: value})
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """The first emulator starts while the tests are collected."""
+    config = session.config
+    runs_tests = not (config.option.collectonly or config.pluginmanager.has_plugin("dsession"))
+    if runs_tests and requested_names(config):
+        _start_soon(selected_targets(config)[0])
+
+
+def _start_soon(target: Target) -> None:
+    from pytest_rocemu.runtime.process import start_soon
+
+    start_soon(target)
+
+
 @pytest.fixture
 def rocemu(request: pytest.FixtureRequest, rocemu_target: Target) -> Iterator[Device]:
     """An emulated GPU. The test runs once per selected target, and its memory is freed after it."""
-    from pytest_rocemu.runtime.process import start_soon
-
-    start_soon(rocemu_target)
+    _start_soon(rocemu_target)
     from pytest_rocemu import Device
 
     gpus = request.config.getoption("rocemu_gpus")

@@ -1,10 +1,13 @@
 """Fused and unfused code give the same bits and the same counters."""
 
+import re
+import uuid
+
 import numpy as np
 import pytest
 from numpy.lib.recfunctions import repack_fields
 
-from pytest_rocemu import Buffer, Device
+from pytest_rocemu import Buffer, Device, KernelFault
 from pytest_rocemu.workloads.kernels import WORKLOADS
 from tests.support.random_c import programs
 
@@ -64,3 +67,30 @@ def test_random_programs(both_ways, arch, wave_size, seed):
         out.numpy()
 
     both_ways(arch, run)
+
+
+LATE_FAULTS = {
+    "race": "shared[0] = sum; sum += shared[0];",
+    "out-of-bounds": "out[threadIdx.x + 1] = sum;",
+}
+
+
+@pytest.mark.parametrize("kind", LATE_FAULTS)
+def test_a_verdict_does_not_depend_on_when_fusing_ends(monkeypatch, kind):
+    source = f"""__global__ void late(unsigned *out, int rounds, int bad) {{
+      __shared__ volatile unsigned shared[1];
+      unsigned sum = threadIdx.x + {uuid.uuid4().int % 2**32}u;  // so that no cache knows it
+      for (int round = 0; round < rounds; round++) {{
+        sum = sum * 31 + round;
+        if (round == bad) {{ {LATE_FAULTS[kind]} }}
+      }}
+      out[threadIdx.x] = sum;
+    }}"""
+    reports = set()
+    for policy in "hot", "hot", "never", "always":  # The second finds it compiled.
+        monkeypatch.setenv("ROCEMU_FUSE", policy)
+        with Device("gfx950", threads=1) as device, pytest.raises(KernelFault, match=kind) as fault:
+            arguments = device.zeros(128, np.uint32), 20_000, 19_000
+            device.compile(source)["late"].launch(1, 128, arguments)
+        reports.add(re.sub(r"0x[0-9a-f]{8,}", "", str(fault.value)))
+    assert len(reports) == 1

@@ -39,6 +39,7 @@ def test_a_second_emulator_gets_the_same_from_the_recipes():
 @pytest.mark.postsubmit
 def test_recipes_whose_code_is_lost_are_written_again(tmp_path, monkeypatch):
     monkeypatch.setenv("ROCEMU_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("ROCEMU_FUSE", "always")
     run_in_a_new_emulator()
     shutil.rmtree(cache_folder() / "v1" / "host")
     run_in_a_new_emulator()

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from pytest_rocemu import Device
@@ -48,6 +49,15 @@ def fill_works():
         return x.numpy().tolist() == [0, 3, 6, 9]
 
 
+def rare_instruction_works():
+    """The package brings no handler for it."""
+    source = """__global__ void k(int *x) { *x = __builtin_amdgcn_msad_u8(*x, 0x100, 7); }"""
+    with Device("gfx950") as device:
+        x = device.to_device(np.int32([0x505]))
+        device.compile(source)["k"].launch(1, 1, (x,))
+        return x.numpy().tolist() == [11]
+
+
 def triton_files(key="00"):
     require_module("triton", extra="triton")
     from triton.runtime.cache import get_cache_manager
@@ -73,9 +83,9 @@ def test_a_damaged_entry_counts_as_missing(folder, fake_libraries, damage):
 
 @pytest.mark.postsubmit
 def test_every_entry_of_a_real_run_is_rebuilt(folder):
-    script = f"from {__name__} import fill_works; print(fill_works())"
+    script = f"from {__name__} import rare_instruction_works as works; print(works())"
     assert output(sys.executable, "-c", script) == "True\n"
-    assert {"clang", "clang-headers", "host", "templates"} <= set(os.listdir(folder / "v1"))
+    assert {"clang", "clang-headers", "host", "recipes"} <= set(os.listdir(folder / "v1"))
     damaged = {path: DAMAGES["one bit"](path.read_bytes()) for path in files_in(folder)}
     for path, data in damaged.items():
         path.write_bytes(data)
