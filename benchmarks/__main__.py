@@ -13,6 +13,7 @@ from benchmarks.report import plot, table
 
 # Each is a module with `measure(target)`, which yields figures.
 GROUPS = [
+    "first_runs",
     "against_host",
     "against_tinygrad",
     "everyday",

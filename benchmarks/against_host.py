@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.measuring import Figure, allowance, best_times
+from benchmarks.measuring import Figure, allowance, best_times, settle
 from pytest_rocemu import Device
 from pytest_rocemu.toolchain.tools import find_toolchain
 
@@ -36,7 +36,7 @@ class Case(NamedTuple):
 CASES = [
     Case("f32 arithmetic, 2^20 x 300", "arithmetic", 1, 2**20, 2**20, (2**12,), (256,), 2),
     Case("naive f32 matmul, 512^3", "matmul", 2, 512**2, 512, (32, 32), (16, 16), 2),
-    Case("vector add, 2^24", "add", 2, 2**24, 2**24, (2**16,), (256,), 8),
+    Case("vector add, 2^24", "add", 2, 2**24, 2**24, (2**16,), (256,), 2),
 ]
 
 
@@ -75,6 +75,7 @@ def on_emulator(
 def measure(target: str) -> Iterator[Figure]:
     for case in CASES:
         with on_emulator(case, target) as (launch, _):
+            settle(launch)
             emulated, native = best_times(launch, on_host(case)[0])
         limit = case.limit * allowance(target)
         yield Figure(case.title, emulated, limit, "clang -O3 -march=native", native)

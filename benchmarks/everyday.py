@@ -1,18 +1,14 @@
-"""A dozen everyday kernels: their first launches, and their warm ones against PoCL."""
+"""A dozen everyday kernels, against PoCL on the same source."""
 
 import functools
-import multiprocessing
 import os
 import statistics
-import tempfile
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import Figure, allowance, best_time, best_times
+from benchmarks.measuring import Figure, allowance, best_times, settle
 from pytest_rocemu import Device
 
 SOURCE = Path(__file__).with_name("everyday.cl")
@@ -60,30 +56,12 @@ def on_pocl(name: str) -> Run:
     return lambda: kernel(*arguments).wait(), out.get
 
 
-def _first_and_warm(target: str, cache: str) -> tuple[float, float]:
-    os.environ["ROCEMU_CACHE_DIR"] = cache
-    first = warm = 0.0
-    with Device(target, threads=1) as device:
-        for name in KERNELS:
-            launch, _ = on_emulator(device, name)
-            started = time.perf_counter()
-            launch()
-            first += time.perf_counter() - started
-            warm += best_time(launch)
-    return first, warm
-
-
 def measure(target: str) -> Iterator[Figure]:
-    with (
-        tempfile.TemporaryDirectory() as cache,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as new_process,
-    ):
-        first, warm = new_process.submit(_first_and_warm, target, cache).result()
     slack, ratios = allowance(target), []
-    yield Figure("first launches of 12 kernels, empty caches", first, 4 * slack, "warm", warm)
     with Device(target, threads=1) as device:
         for name in KERNELS:
             (ours, result), (theirs, expected) = on_emulator(device, name), on_pocl(name)
+            settle(ours)
             emulated, native = best_times(ours, theirs)
             np.testing.assert_array_equal(result(), expected())
             ratios.append(emulated / native)

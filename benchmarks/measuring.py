@@ -31,11 +31,19 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
 
 def best_times(*works: Callable[[], object], repeats: int = 5) -> list[float]:
     """The same for several, which take turns so that a slow spell of the machine hits them all."""
-    _, *rounds = ([_wall_time(work) for work in works] for _ in range(1 + repeats))
+    _, *rounds = ([wall_time(work) for work in works] for _ in range(1 + repeats))
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
-def _wall_time(work: Callable[[], object]) -> float:
+def settle(*launches: Callable[[], object]) -> None:
+    """Repeat each for long enough that its hot blocks have been fused in the background."""
+    for launch in launches:
+        until = time.perf_counter() + 0.7
+        while time.perf_counter() < until:
+            launch()
+
+
+def wall_time(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from benchmarks.measuring import Figure, allowance, best_time
+from benchmarks.measuring import Figure, allowance, best_time, settle
 from pytest_rocemu import Device
 from pytest_rocemu.targets import find_target
 from pytest_rocemu.workloads.triton import references
 
 LARGE_TILE, SMALL_TILE = (128, 128, 64), (64, 64, 32)
+TILES = (32, 32, 32), (64, 64, 64), LARGE_TILE, (256, 256, 64)
 
 
 class Case(NamedTuple):
@@ -41,6 +42,7 @@ class Case(NamedTuple):
             launch = functools.partial(launch_matmul, *arguments, self.tile)
         else:
             launch = functools.partial(add_kernel[(a.size // BLOCK,)], *arguments, a.size, BLOCK)
+        settle(launch)
         seconds = best_time(launch, repeats)
         expected = references.matmul(a, b) if self.tile else a + b
         np.testing.assert_allclose(arguments[2].numpy(), expected, atol=1e-3 if self.tile else 0)
@@ -91,6 +93,12 @@ def measure(target: str) -> Iterator[Figure]:
     for case in gemms(target):
         limit = 8 * allowance(target) if target in ("gfx950", "gfx1250") else 15  # summed by rule
         yield Figure(case.title, emulated(case, target), limit, "NumPy's sgemm", sgemm(case))
+    if target in ("gfx950", "gfx1250"):
+        times = {tile: emulated(gemms(target)[0]._replace(tile=tile), target) for tile in TILES}
+        reference, limit = sgemm(gemms(target)[0]), 2.5 * allowance(target)
+        for tile, seconds in times.items():
+            title = f"the fp16 GEMM in tiles of {'x'.join(map(str, tile))}"
+            yield Figure(title, seconds, limit, "NumPy's sgemm", reference)
     for case, reference in zip(AGAINST_INTERPRETER, interpreted(), strict=True):
         limit = allowance(target) / 20
         yield Figure(case.title, emulated(case, target), limit, "TRITON_INTERPRET=1", reference)
