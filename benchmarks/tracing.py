@@ -1,6 +1,6 @@
 """What tracing adds to the time of a program that does little but launch, and its memory."""
 
-import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +20,12 @@ int main(int, char **arguments) {
   for (int i = 0; i < launches; i++) bump<<<64, 256>>>(x);
   return hipMemcpy(&first, x, 4, hipMemcpyDeviceToHost) || first != launches;
 }
+"""
+# A process's peak starts at its parent's size, so a small parent stands between.
+_PRINT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
@@ -43,9 +49,5 @@ def _peak_megabytes(program: Path, target: str, launches: int) -> float:
     command = [sys.executable, "-m", "pytest_rocemu.cli", "trace", f"--target={target}"]
     command += ["--sys-trace", "--stats", "-f", "csv", "json", "pftrace", "rocpd"]
     command += ["-o", str(program), "--", str(program), str(launches)]
-    quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(
-        os.posix_spawn(command[0], command, os.environ, file_actions=quiet), 0
-    )
-    assert status == 0
-    return usage.ru_maxrss / 1024
+    measured = [sys.executable, "-c", _PRINT_PEAK, *command]
+    return int(subprocess.run(measured, capture_output=True, check=True).stdout) / 1024
