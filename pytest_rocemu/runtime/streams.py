@@ -21,6 +21,8 @@ _LINGER_SECONDS = 1.0
 _FOREIGN_POLL_SECONDS = 0.001
 _PATIENCE_SECONDS = 0.25
 _MOST_HELD = 1024
+_MOST_QUEUED = 16384  # as many packets as one of ROCm's queues takes
+_MOST_STAGED_BYTES = 256 << 20
 
 
 class Marker:
@@ -66,6 +68,7 @@ class _Step(NamedTuple):
     """To the host, when it was submitted."""
     tick: int
     time: float
+    staged_bytes: int
 
 
 class Stream:
@@ -90,17 +93,18 @@ class Stream:
         self._branches: list[Timeline] = []
         self._on_error = on_error
         self._queue: collections.deque[_Step] = collections.deque()
+        self._staged_bytes = 0
         self._more_work = threading.Condition(node.lock)
         self._staffed = False
 
-    def submit(self, work: Work) -> Marker:
+    def submit(self, work: Work, staged_bytes: int = 0) -> Marker:
         """`work` runs in the caller's context, which tells a tracer what it is for."""
         node, work = self.node, functools.partial(contextvars.copy_context().run, work)
         with self._more_work:
             end = self._tail = Marker(self, self._tail.position + 1)
-            self._queue.append(
-                _Step(work, end, node.history.host.clock, next(ticks), time.monotonic())
-            )
+            known = node.history.host.clock
+            self._queue.append(_Step(work, end, known, next(ticks), time.monotonic(), staged_bytes))
+            self._staged_bytes += staged_bytes
             node.busy_streams.add(self)
             if not node.hold or len(self._queue) > _MOST_HELD:
                 self._released = end.position
@@ -111,6 +115,18 @@ class Stream:
             elif self._released == end.position or len(self._queue) == 1:
                 self._more_work.notify()
             return end
+
+    def wait_for_room(self) -> None:
+        """Keeps a host from running ahead without bound. It orders nothing for the program."""
+        if not self._is_within(1):
+            self._tail.release()
+            self.node.wait_until(lambda: self._is_within(0.9))  # Waking for each place is slow.
+
+    def _is_within(self, share: float) -> bool:
+        return (
+            len(self._queue) < share * _MOST_QUEUED
+            and self._staged_bytes < share * _MOST_STAGED_BYTES
+        )
 
     def tail(self) -> Marker:
         """The end of what has been submitted so far."""
@@ -183,6 +199,7 @@ class Stream:
                 self._staffed = False
                 return None
             step, timeline = self._queue.popleft(), self.timeline
+            self._staged_bytes -= step.staged_bytes
             is_awaited = self.awaited > self.completed and not timeline.branch_of
             timeline.is_alone = is_awaited and len(node.busy_streams) == 1
         timeline.submitted = step.tick

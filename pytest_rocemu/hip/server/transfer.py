@@ -300,7 +300,7 @@ class StagedCopy(Fill):
     def __init__(self, thread: Thread, copy: Copy) -> None:
         staged = thread.remote.read(copy.source.address, copy.box.size)
         super().__init__(thread.program, copy.destination, copy.box, staged)
-        self._copy = copy
+        self._copy, self.staged_bytes = copy, len(staged)
 
     def record(self, stream: Worker, start: int) -> None:
         self._copy.record(stream, start)

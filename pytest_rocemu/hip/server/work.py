@@ -42,7 +42,7 @@ class Worker(Principal):
         gpu.queues.append(self.queue)
 
     def submit(self, work: "Work") -> streams.Marker:
-        return self.queue.submit(functools.partial(work.run, self))
+        return self.queue.submit(functools.partial(work.run, self), work.staged_bytes)
 
     def destroy(self) -> None:
         """As in ROCm, it waits for its work. HIP does not promise that, so it never hangs."""
@@ -65,6 +65,8 @@ class Work:
     """On its own, it does nothing."""
 
     TYPE: ClassVar[NodeType] = NodeType.EMPTY
+    staged_bytes = 0
+    """Of the program's data that it keeps until it runs."""
 
     def describe(self) -> bytes:
         """What a graph node's getter gives back, or nothing if it cannot say."""

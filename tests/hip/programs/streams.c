@@ -59,6 +59,43 @@ CASE(pageable_sources_are_read_at_the_call) {
     TRUE(!hipMemcpyDtoHAsync(&value, memory, 4, stream) && value == 56);
 }
 
+struct backlog {
+    atomic_int queued;
+    int enough, seen;
+};
+
+static void look_at_backlog(void *given) {
+    struct backlog *backlog = given;
+    while (backlog->queued < backlog->enough) usleep(1000);
+    usleep(300000);
+    backlog->seen = backlog->queued;
+}
+
+/* ROC_AQL_QUEUE_SIZE is 16384 in ROCm/clr. */
+CASE(a_full_stream_makes_its_host_wait) {
+    struct backlog backlog = {.enough = 16000};
+    hipStream_t stream = new_stream(0);
+    int *last = pinned_ints(1);
+    OK(hipLaunchHostFunc(stream, look_at_backlog, &backlog));
+    while (backlog.queued < 17000) {
+        OK(hipStreamWriteValue32(stream, last, backlog.queued, 0));
+        backlog.queued++;
+    }
+    TRUE(!hipStreamSynchronize(stream) && *last == 16999 && backlog.seen <= 16384);
+}
+
+CASE(pageable_uploads_do_not_pile_up) {
+    struct backlog backlog = {.enough = 15};
+    hipStream_t stream = new_stream(0);
+    int *memory = device_ints(4 << 20), *source = calloc(4 << 20, 4), last;
+    OK(hipLaunchHostFunc(stream, look_at_backlog, &backlog));
+    while ((*source = backlog.queued) < 20) {
+        OK(hipMemcpyHtoDAsync(memory, source, 16 << 20, stream));
+        backlog.queued++;
+    }
+    TRUE(!hipMemcpyDtoHAsync(&last, memory, 4, stream) && last == 19 && backlog.seen <= 16);
+}
+
 static void *open_soon(void *gate) {
     usleep(20000);
     *(atomic_int *)gate = 1;
