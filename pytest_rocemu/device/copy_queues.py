@@ -5,6 +5,7 @@ import operator
 import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 from pytest_rocemu.device.gpu import Gpu
 from pytest_rocemu.device.packets import BadPacket
@@ -22,18 +23,15 @@ _COMPARISONS = (
 )
 
 
-class CopyHost:
+class CopyHost(Protocol):
     """Whoever has submitted the packets."""
 
-    def has_given_up(self) -> bool:
-        raise NotImplementedError
+    def has_given_up(self) -> bool: ...
 
     def copy(self, rows: Iterator[tuple[int, int]], size: int) -> None:
         """Each row is a destination and a source."""
-        raise NotImplementedError
 
-    def interrupt(self, event: int) -> None:
-        raise NotImplementedError
+    def interrupt(self, event: int) -> None: ...
 
 
 class CopyQueue:
