@@ -25,6 +25,7 @@ class Buffers:
         self._program, self._memory = program, program.memory
         self._by_handle: dict[int, Allocation] = {}
         self._unmapped: dict[Allocation, int] = {}  # with the bytes that kernels are to reach
+        self._unshown: dict[Allocation, tuple[int, int]] = {}  # with the lender's file and offset
         self._handles = itertools.count(1)
         self.doorbells: Block = self._memory.set_aside(_DOORBELL_OFFSET, DOORBELL_BYTES)
         """One page serves all GPUs."""
@@ -67,15 +68,19 @@ class Buffers:
 
     def release(self, allocation: Allocation) -> None:
         self._unmapped.pop(allocation, None)
+        self._unshown.pop(allocation, None)
         self._program.registry.forget(allocation)
         self._memory.free(allocation)
 
-    def set_access(self, handle: int, gpus: Iterable[int], is_given: bool) -> None:
+    def set_access(self, remote: Remote, handle: int, gpus: Iterable[int], is_given: bool) -> None:
         allocation = self.find(handle)
         # Not before: ROCr 6.3 reserves addresses with memory that it never maps.
         if is_given and (usable := self._unmapped.pop(allocation, None)):
             writable, label = bool(allocation.flags & WRITABLE), allocation.kind.value
             self._memory.expose(allocation, 0, usable, writable=writable, label=label)
+        # Not before either: after an import, ROCr maps our own file at that address.
+        if is_given and (lent := self._unshown.pop(allocation, None)):
+            remote.map(lent[0], allocation.size, lent[1], allocation.address)
         guests = allocation.guests
         self._memory.set_guests(
             allocation, guests.union(gpus) if is_given else guests.difference(gpus)
@@ -84,10 +89,10 @@ class Buffers:
     def borrow(
         self, remote: Remote, address: int, gpu: int, owner: Memory, original: Allocation
     ) -> Allocation:
-        """Another process's memory, which the program also gets to see at `address`."""
+        """Another process's memory, which the program sees at `address` once a GPU has access."""
         self._check_free(address, original.size)
         if not address or not (imported := self._memory.borrow(owner, original, gpu, address)):
             raise DriverError
-        for place in address, self._memory.base + imported.block.offset:
-            remote.map(owner.store.descriptor, original.size, original.block.offset, place)
+        file, offset = self._unshown[imported] = owner.store.descriptor, original.block.offset
+        remote.map(file, original.size, offset, self._memory.base + imported.block.offset)
         return imported

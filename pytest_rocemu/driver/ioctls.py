@@ -199,7 +199,7 @@ def free_memory(call: Call, it: Any) -> None:
 def _set_access(call: Call, it: Any, is_given: bool) -> None:
     identities = call.read(ctypes.c_uint32, it.gpus, it.count)
     gpus = [call.driver.gpu(identity.value).index for identity in identities]
-    call.driver.buffers.set_access(it.handle, gpus, is_given)
+    call.driver.buffers.set_access(call.remote, it.handle, gpus, is_given)
     allocation, engines = call.driver.buffers.find(it.handle), call.driver.engines.copy().values()
     if allocation.size == _SLAB_BYTES and any(engine.uses_heap for engine in engines):
         call.driver.program.memory.give_to_the_runtime(allocation)
@@ -259,4 +259,6 @@ def import_memory(call: Call, it: Any) -> None:
         raise DriverError
     gpu = call.driver.gpu(it.gpu).index
     imported = call.driver.buffers.borrow(call.remote, it.address, gpu, owner, original)
-    it.handle, it.offset, it.flags = call.driver.buffers.name(imported), 0, original.flags
+    it.handle, it.flags = call.driver.buffers.name(imported), original.flags
+    # Without an offset to map, ROCr leaves the memory's GPU unset. This one shows no bytes.
+    it.offset = call.driver.program.memory.store.size

@@ -54,6 +54,8 @@ void ipc() {
     HIP(hipIpcOpenMemHandle((void**)&borrowed, handle, hipIpcMemLazyEnablePeerAccess));
     append(borrowed, 2);
     HIP(hipDeviceSynchronize());
+    EXPECT_ON_DEVICE(borrowed, N, 12);
+    EXPECT(borrowed[N - 1] == 12);
     HIP(hipIpcCloseMemHandle(borrowed));
     exit(0);
   }

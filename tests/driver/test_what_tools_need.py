@@ -35,8 +35,10 @@ def test_a_tool_sees_each_code_object_and_dispatch(rocemu_run, rocemu_hipcc, new
 
 @pytest.mark.parametrize("case", ["poll", "ipc", "fork", "map", "cooperate", "malloc"])
 @pytest.mark.usefixtures("newer_rocm")
-def test_shared_memory_is_alike_under_both_runtimes(rocemu_run, rocemu_hipcc, case):
+def test_shared_memory_is_alike_under_both_runtimes(rocemu_run, rocemu_hipcc, monkeypatch, case):
     program = rocemu_hipcc(HERE / "sharing.hip", flags=[f"-I{source('saxpy').parent}"])
+    # New heap memory holds junk, so that nothing which ROCr leaves unset passes by luck.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0")
     records = []
     for runtime in "rocemu", "amd":
         result = rocemu_run(program, case, runtime=runtime, gpus=2, timeout=120, check=True)
