@@ -163,7 +163,8 @@ class Launch:
         with _signals_held() as callers_mask, Session(settings, take, self._venue()) as session:
             try:
                 with self.containers or contextlib.nullcontext():
-                    status = _wait_forwarding(list(self._start(session, callers_mask)))
+                    children = list(self._start(session, callers_mask))
+                    status = _wait_forwarding(children, self.containers)
             except CannotStart as error:
                 print(f"rocemu: {error}", file=sys.stderr)
                 return error.status
@@ -253,19 +254,20 @@ def _signals_held() -> Iterator[set[int]]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _wait_forwarding(children: list[subprocess.Popen[bytes]]) -> int:
+def _wait_forwarding(children: list[subprocess.Popen[bytes]], containers: Containers | None) -> int:
     """The status of the first to fail. The others may wait for it, so they are asked to stop."""
+    send = containers.send_signal if containers else subprocess.Popen[bytes].send_signal
     status = 0
     while True:
         children = [child for child in children if child.poll() is None or child.returncode]
         if not status and (failed := [child.returncode for child in children if child.returncode]):
             status = failed[0]
             for child in children:
-                child.terminate()
+                send(child, signal.SIGTERM)
         if all(child.returncode for child in children):
             return status
         received = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
         # The terminal signals the whole foreground group, so each child has had its own Ctrl-C.
         typed = received.si_code == _SI_KERNEL and received.si_signo != signal.SIGHUP
         for child in children if received.si_signo in _FORWARDED and not typed else ():
-            child.send_signal(received.si_signo)
+            send(child, received.si_signo)

@@ -9,8 +9,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pytest_rocemu.errors import RocemuError
 
@@ -24,6 +25,8 @@ _SIGNS_OF_ROCM = (
 )
 _MOUNT_FORM = "HOST[:GUEST[:ro]]"
 _KILLED = 128
+_NAME_OPTION = "--name="
+_RETRY_SECONDS = 0.05
 
 Mounts = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -77,7 +80,7 @@ class Containers:
         self._cleanup.callback(_ask, self._provider, "kill", name)
         mounts = (*self._mounts, f"{shared_folder}:{shared_folder}")
         return [
-            *(self._provider, "run", "--rm", "--interactive", f"--name={name}"),
+            *(self._provider, "run", "--rm", "--interactive", _NAME_OPTION + name),
             # As process 1, it would be spared the signals that it does not handle.
             *("--pid=host", "--security-opt=label=disable", f"--env-file={file.name}"),
             *(["--user=0"] if self._image["Config"].get("User") else []),  # to reach our socket
@@ -85,6 +88,17 @@ class Containers:
             *([f"--workdir={os.fspath(cwd)}"] if cwd else []),
             *(*options, f"--entrypoint={args[0]}", self._image["Id"], *args[1:]),
         ]
+
+    def send_signal(self, running: subprocess.Popen[bytes], number: int) -> None:
+        """To the program of a `command`, once it has started.
+
+        podman passes signals on only from a moment after that. Until then, SIGTERM is a success.
+        """
+        words = cast(list[str], running.args)
+        name = next(each for each in words if each.startswith(_NAME_OPTION))[len(_NAME_OPTION) :]
+        kill = self._provider, "kill", f"--signal={int(number)}", name
+        while running.poll() is None and _ask(*kill).returncode:
+            time.sleep(_RETRY_SECONDS)
 
     def __enter__(self) -> Self:
         return self

@@ -107,6 +107,21 @@ def test_a_signal_reaches_the_program(launcher):
     assert process.returncode == -signal.SIGTERM
 
 
+def test_a_signal_waits_for_a_container_that_is_starting(launcher, provider, tmp_path):
+    (slow := tmp_path / "slow").write_text(
+        f"""#!/bin/sh
+        [ "$1" = run ] && {{ trap 'exit 0' TERM; echo starting; sleep 1; }}
+        exec {provider} "$@"
+        """
+    )
+    slow.chmod(0o755)
+    command = [*launcher[:-1], f"--container-provider={slow}", "--", "/bin/sleep", "1000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "starting\n"
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
