@@ -50,7 +50,8 @@ def signal(wave: Wave, scope: u32, name: u32) -> boolean:
     barrier.arrived += 1
     is_first = barrier.arrived == 1
     wave.signalled |= scope
-    settle(wave, scope, name)
+    if barrier.arrived >= barrier.members:
+        settle(wave, scope, name)
     return is_first
 
 

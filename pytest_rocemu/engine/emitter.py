@@ -13,7 +13,7 @@ from pytest_rocemu.engine.observers import Access, Notes, Observer
 from pytest_rocemu.engine.shapes import Hidden
 from pytest_rocemu.engine.state import NO_LANE, SPARE_ROWS, Cause, Exit, Step, Wave, fail
 from pytest_rocemu.isa.instruction import EXEC, M0, VCC, Instruction, Kind, Operand
-from pytest_rocemu.native import Integer, Pointer, boolean, i32, select, splat, u32, u64
+from pytest_rocemu.native import Integer, Pointer, boolean, i32, load, select, splat, u32, u64
 from pytest_rocemu.native.routines import ENTRY, Specialisation
 
 I = TypeVar("I", bound=Integer)  # noqa: E741
@@ -175,7 +175,8 @@ class Emitter(LaneLoops):
             raise LoopMustClose
         # In a handler, two operands may turn out to be one register.
         if key not in self._scalars or not self.fused:
-            self._scalars[key] = self.address_of(operand, dword)[0]
+            # One load of a pair would have to wait until both stores had reached the cache.
+            self._scalars[key] = load(self.address_of(operand, dword), whole=True)
         return self._scalars[key]
 
     def write(self, operand: Operand, value: u32, dword: int = 0) -> None:

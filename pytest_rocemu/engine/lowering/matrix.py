@@ -3,12 +3,13 @@
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.lowering.matrix_operands import MatrixOperands
 from pytest_rocemu.engine.lowering.registry import Lowering, finds_lowerings
-from pytest_rocemu.engine.matrix.gemm import Product, multiply
+from pytest_rocemu.engine.matrix.gemm import AVX2_TILE_BYTES, Product, multiply
 from pytest_rocemu.engine.matrix.measured import Summation, multiply_by_rule
 from pytest_rocemu.isa.instruction import Instruction
 from pytest_rocemu.isa.matrix.shapes import shape_of
 from pytest_rocemu.isa.matrix.summing import products_between_clamps
 from pytest_rocemu.native import f32, f64
+from pytest_rocemu.native.host import has_avx512
 
 
 @finds_lowerings
@@ -32,6 +33,7 @@ def _multiply_matrices(code: Emitter, instruction: Instruction) -> None:
         clamp_every=clamps * products_between_clamps(shape, code.machine.arch),
         is_sparse=shape.is_sparse,
         scale_block=shape.scale_block,
+        tile_bytes=AVX2_TILE_BYTES * (2 if has_avx512() and not operands.rule else 1),
     )
     # D may overlap any source, so all are read before it is written.
     a_panels, b_panel = operands.a_panels(), operands.b_panel()

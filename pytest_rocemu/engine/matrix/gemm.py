@@ -30,8 +30,9 @@ from pytest_rocemu.native import (
 )
 from pytest_rocemu.native.values import cast
 
-# Eight AVX2 accumulators, which is what two FMA units with a latency of four need.
-_TILE_ROWS, _TILE_BYTES = 4, 64
+# Eight accumulators are what two FMA units with a latency of four need.
+AVX2_TILE_BYTES = 8 * 32
+_FEWEST_ROWS = 4
 
 
 class Product(NamedTuple):
@@ -47,14 +48,19 @@ class Product(NamedTuple):
     clamp_every: int = 0  # so many products, an integer sum saturates
     is_sparse: bool = False
     scale_block: int = 0
+    tile_bytes: int = AVX2_TILE_BYTES
 
     @property
     def rows(self) -> int:
-        return min(_TILE_ROWS, self.results.slots)
+        return min(self._tile_size // self.columns, self.results.slots)
 
     @property
     def columns(self) -> int:
-        return min(_TILE_BYTES * 8 // self.kind.bits, self.results.width)
+        return min(self._tile_size // _FEWEST_ROWS, self.results.width)
+
+    @property
+    def _tile_size(self) -> int:
+        return self.tile_bytes * 8 // self.kind.bits
 
     @property
     def block_depth(self) -> int:

@@ -109,16 +109,19 @@ def update_lanes(
     in_lds: bool,
 ) -> None:
     """Replace each lane's `old` by `update(old, first, second)`, and give it `old`."""
+    leader = trailing_zeros(mask)
     while mask:
         lane = trailing_zeros(mask)
         cell = pointer_to(kind.unsigned, Address(hosts[lane]))
         a, b = _read(first + lane, kind, lanes), _read(second + lane, kind, lanes)
         old = atomic_load(cell)
+        new = bits_of(update(bitcast(old, kind), a, b))
         if in_lds:  # which only this thread reaches
-            cell[0] = bits_of(update(bitcast(old, kind), a, b))
-        else:
-            while not compare_exchange(cell, old, bits_of(update(bitcast(old, kind), a, b))):
+            cell[0] = new
+        else:  # One exchange orders the host's earlier stores. After it, no change is a mere load.
+            while (new != old or lane == leader) and not compare_exchange(cell, old, new):
                 old = atomic_load(cell)
+                new = bits_of(update(bitcast(old, kind), a, b))
         for dword in range(kind.bits // 32):
             (results + lane)[dword * lanes] = u32(old >> 32 * dword)
         mask &= mask - 1

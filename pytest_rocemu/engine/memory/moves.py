@@ -18,6 +18,7 @@ from pytest_rocemu.native import (
     bitcast,
     boolean,
     copy_lanes,
+    count_ones,
     element,
     i64,
     iota,
@@ -29,8 +30,10 @@ from pytest_rocemu.native import (
     prefetch,
     primitive,
     routine,
+    select,
     shuffle,
     splat,
+    stack_array,
     store,
     trailing_zeros,
     u16,
@@ -39,7 +42,7 @@ from pytest_rocemu.native import (
     vector,
 )
 
-_RUN, _GROUP = 8, 16
+_RUN, _GROUP, _FEW = 8, 16, 2
 _CACHE_LINE = 64
 _WAVES_AHEAD = 8
 
@@ -60,6 +63,10 @@ class Transfer(NamedTuple):
         return self.dwords in (2, 4)
 
     @property
+    def is_narrow_load(self) -> bool:
+        return self.dwords == 1 and not self.stores
+
+    @property
     def unit(self) -> type[Integer]:
         return UNSIGNED[8 * min(self.size, 4)]
 
@@ -72,13 +79,18 @@ class Transfer(NamedTuple):
         return self._replace(size=1)
 
 
-@routine
 def move(
     host: Address, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
 ) -> None:
     """Each lane of `mask` moves its part of the rows `data` to or from `host` plus its offset."""
-    if not mask or (transfer.size == 4 and _has_moved_as_one(host, offsets, data, mask, transfer)):
-        return
+    if mask and not (transfer.size == 4 and _has_moved_as_one(host, offsets, data, mask, transfer)):
+        _move_groups(host, offsets, data, mask, transfer)
+
+
+@routine
+def _move_groups(
+    host: Address, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
+) -> None:
     for first in range(0, transfer.lanes, _GROUP):
         active, group, rows = u16(mask >> first), offsets + first, data + first
         if active == 0xFFFF:
@@ -89,6 +101,8 @@ def move(
                 _broadcast(host.plus_bytes(group[0]), host.plus_bytes(group[_RUN]), rows, transfer)
             else:
                 _move_scattered(host, group, rows, transfer)
+        elif transfer.is_narrow_load and count_ones(active) > _FEW:
+            _load_some(host, group, rows, active, transfer)
         else:
             while active:
                 lane = u64(trailing_zeros(active))
@@ -196,6 +210,18 @@ def _move_scattered(
     host: Address, offsets: Pointer[u32], data: Pointer[u32], transfer: Transfer
 ) -> None:
     _move_places([host.plus_bytes(offsets[lane]) for lane in range(_GROUP)], data, transfer)
+
+
+@primitive
+def _load_some(
+    host: Address, offsets: Pointer[u32], data: Pointer[u32], active: u16, transfer: Transfer
+) -> None:
+    """Idle lanes read what an active one does, since the end of a loop is hard to predict."""
+    is_active, safe = mask_to_lanes(active, _GROUP), stack_array(u32, _GROUP)
+    store(safe, select(is_active, load(offsets, _GROUP), offsets[trailing_zeros(active)]))
+    places = [host.plus_bytes(load(safe + lane, whole=True)) for lane in range(_GROUP)]
+    loaded = _gather(places, transfer.first_dword)[0]
+    store(data, select(is_active, loaded, load(data, _GROUP)), whole=True)
 
 
 def _move_places(places: list[Address], data: Pointer[u32], transfer: Transfer) -> None:

@@ -5,6 +5,7 @@ from pytest_rocemu.engine.state import FreshMemory, Span, Wave
 from pytest_rocemu.native import (
     Address,
     Pointer,
+    boolean,
     call_address,
     minimum,
     routine,
@@ -37,11 +38,15 @@ def reach_scratch(wave: Wave, end: u32) -> None:
         wave.scratch_reached, span.length = reached, length
 
 
+def is_reached(fresh: FreshMemory, host_address: u64, size: u64) -> boolean:
+    """`size` is no more than a chunk."""
+    first = host_address - fresh.host_address
+    return fresh.filled[first // CHUNK_BYTES] & fresh.filled[(first + size - 1) // CHUNK_BYTES] != 0
+
+
 @routine
 def reach(fresh: FreshMemory, host_address: u64, size: u64) -> None:
-    """`size` is no more than a chunk."""
-    offset = host_address - fresh.host_address
-    if not fresh.filled[offset // CHUNK_BYTES] & fresh.filled[(offset + size - 1) // CHUNK_BYTES]:
+    if not is_reached(fresh, host_address, size):
         call_address(fresh.fill, u32, fresh, host_address, size)
 
 

@@ -8,7 +8,7 @@ from pytest_rocemu.engine.memory.moves import Transfer, is_one_run, move, move_r
 from pytest_rocemu.engine.memory.overreads import overread
 from pytest_rocemu.engine.memory.places import fail_at, is_private, is_shared, scratch_place
 from pytest_rocemu.engine.memory.poison import reach_lanes, reach_scratch
-from pytest_rocemu.engine.memory.spans import find_span
+from pytest_rocemu.engine.memory.spans import find_ready_span, find_span
 from pytest_rocemu.engine.state import NO_LANE, Wave
 from pytest_rocemu.native import (
     Address,
@@ -77,13 +77,27 @@ def access_global(
     transfer: Transfer,
 ) -> boolean:
     """Each lane's address is `base` plus its `high` and `low` dwords."""
-    size, lanes = transfer.size, transfer.lanes
     if is_one_run(low, high, mask, transfer):
         address = base + (u64(high[0]) << 32 | u64(low[0]))
-        span = find_span(wave, address, u64(size * lanes), boolean(transfer.stores))
+        length = u64(transfer.size * transfer.lanes)
+        span = find_ready_span(wave, address, length, boolean(transfer.stores))
         if span:
             move_run(Address(address + span.to_host), data, transfer)
             return boolean(True)
+    return _access_spans(wave, base, low, high, data, mask, transfer)
+
+
+@routine
+def _access_spans(
+    wave: Wave,
+    base: u64,
+    low: Pointer[u32],
+    high: Pointer[u32],
+    data: Pointer[u32],
+    mask: u64,
+    transfer: Transfer,
+) -> boolean:
+    size, lanes = transfer.size, transfer.lanes
     while mask:  # once for each allocation that the lanes touch
         lane = u32(trailing_zeros(mask))
         origin = base + (u64(high[lane]) << 32)
@@ -108,6 +122,16 @@ def access_global(
 
 @routine
 def access_lds(
+    wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
+) -> boolean:
+    if mask & lanes_beyond(offsets, wave.lds_bytes, transfer.size, transfer.lanes):
+        return _access_past_lds(wave, offsets, data, mask, transfer)
+    move(Address(wave.lds), offsets, data, mask, transfer)
+    return boolean(True)
+
+
+@routine
+def _access_past_lds(
     wave: Wave, offsets: Pointer[u32], data: Pointer[u32], mask: u64, transfer: Transfer
 ) -> boolean:
     limit = wave.lds_bytes
@@ -191,6 +215,15 @@ def access_flat(
 
 @routine
 def load_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boolean:
+    span = find_ready_span(wave, address, u64(size), boolean(False))
+    if size < 4 or not span:
+        return _load_some_scalars(wave, address, data, size)
+    copy_bytes(data, Address(address + span.to_host), size)
+    return boolean(True)
+
+
+@routine
+def _load_some_scalars(wave: Wave, address: u64, data: Pointer[u32], size: int) -> boolean:
     """Compilers widen a scalar load to a power of two, so only over half of it must exist."""
     needed = size if size < 4 else 1 if size == 4 else size // 8 * 4 + 1
     span = find_span(wave, address, u64(needed), boolean(False))

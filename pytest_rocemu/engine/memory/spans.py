@@ -1,7 +1,7 @@
 """Finds the allocation that a device address lies in."""
 
 from pytest_rocemu.engine.machine import SCRATCH_WINDOW
-from pytest_rocemu.engine.memory.poison import reach, reach_scratch
+from pytest_rocemu.engine.memory.poison import is_reached, reach, reach_scratch
 from pytest_rocemu.engine.state import REGION_CACHE_SLOTS, Span, Wave
 from pytest_rocemu.native import boolean, maximum, routine, u32, u64
 
@@ -48,6 +48,18 @@ def is_near_a_span(wave: Wave, address: u64) -> boolean:
         if address - span.start + gap < span.length + 2 * gap:
             return boolean(True)
     return boolean(False)
+
+
+def find_ready_span(wave: Wave, address: u64, size: u64, writes: boolean) -> Span:
+    """As `find_span`, but also null wherever that would have to make a call."""
+    span = Span(wave.runner.recent_spans[_cache_slot(address)])
+    if not span or not _holds(span, address) or address - span.start + size > span.length:
+        return Span(0)
+    if span.writable < u64(writes) or (
+        span.fresh and not is_reached(span.fresh, address + span.to_host, size)
+    ):
+        return Span(0)
+    return span
 
 
 def find_span(wave: Wave, address: u64, size: u64, writes: boolean) -> Span:
