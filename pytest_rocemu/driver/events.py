@@ -53,15 +53,15 @@ class Events:
         raise DriverError
 
     def destroy(self, number: int) -> None:
-        with self._node.progress:
+        with self._node.lock:
             self.fire(number)
             require(self._events.pop(number, None))
 
     def fire(self, number: int) -> None:
-        with self._node.progress:
+        with self._node.lock:
             if event := self._events.get(number):
                 event.is_set, event.age = True, event.age + 1
-                self._node.progress.notify_all()
+                self._node.notify()
 
     def fire_those_written(self) -> None:
         for number in list(self._events) if self._mailboxes else ():

@@ -55,7 +55,7 @@ def build(folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix="rocemu-build-") as scratch_name:
         scratch = Path(scratch_name)
         _generate(scratch)
-        core = [HERE / "c" / name for name in ("channel.c", "orders.c", "process.c")]
+        core = [HERE / "c" / name for name in ("channel.c", "orders.c", "permits.c", "process.c")]
         # Threads and exit handlers outlive any dlclose.
         _link(folder / CORE, scratch, core, "-z", "nodelete")
         # Files, not links, because a wheel holds no links and a preload answers to one soname.

@@ -1,6 +1,7 @@
 """Code objects, loaded into a GPU's memory."""
 
 import functools
+import itertools
 
 from pytest_rocemu.codeobject import CodeObject, Kernel, load_code_objects
 from pytest_rocemu.device.code import resources_of
@@ -50,4 +51,21 @@ class LoadedKernel:
         self.resources = resources_of(kernel)
         arguments = kernel.arguments or ()
         self.hidden = {a.value_kind.removeprefix("hidden_"): a for a in arguments if a.hidden}
+        self._explicit = kernel.explicit_arguments
+        self.argument_sizes = [a.size for a in self._explicit]
+        starts = itertools.accumulate(self.argument_sizes, initial=0)
+        self._has_padding = any(
+            a.offset != at for a, at in zip(self._explicit, starts, strict=False)
+        )
         self.lds_pointers = [a for a in arguments if a.value_kind == "dynamic_shared_pointer"]
+
+    def lay_out(self, values: bytes) -> bytes:
+        """Move the explicit arguments, which follow each other, to their offsets."""
+        if not self._has_padding:
+            return values
+        placed, start = bytearray(max(a.offset + a.size for a in self._explicit)), 0
+        for argument in self._explicit:
+            offset, size = argument.offset, argument.size
+            placed[offset : offset + size] = values[start : start + size]
+            start += size
+        return bytes(placed)

@@ -39,8 +39,7 @@ class Node:
         self.closed = threading.Event()
         self.launcher = Launcher(self.gpus, self.memory, self.dispatcher, self.closed)
         self.lock = threading.RLock()
-        self.progress = threading.Condition(self.lock)
-        """Notified whenever a stream finishes a piece of work."""
+        self._waiters: dict[threading.Condition, Callable[[], object]] = {}
         self.busy_streams: set[object] = set()
         checks_order = "order" in self.options.checks.running
         self.hold = Hold() if checks_order else None
@@ -74,11 +73,25 @@ class Node:
                 self.emit(Finding(check, report))
 
     def wait_until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
-        with self.progress:
-            met = self.progress.wait_for(lambda: self.closed.is_set() or condition(), timeout)
+        """Any thread may test `condition`, under the lock. What changes it must call `notify`."""
+        with self.lock:
+            if not (met := condition()):
+                waiter = threading.Condition(self.lock)
+                is_over = self._waiters[waiter] = lambda: self.closed.is_set() or condition()
+                try:
+                    met = waiter.wait_for(is_over, timeout)
+                finally:
+                    del self._waiters[waiter]
         if self.closed.is_set():
             raise Disconnected
         return bool(met)
+
+    def notify(self) -> None:
+        """Waking a thread takes longer than a small launch, so only those that can go on wake."""
+        with self.lock:
+            for waiter, is_over in self._waiters.items():
+                if is_over():
+                    waiter.notify()
 
     def retain(self) -> None:
         with self.lock:
@@ -95,8 +108,8 @@ class Node:
         self.memory.close()
 
     def close(self) -> None:
-        with self.progress:
+        with self.lock:
             self.closed.set()
-            self.progress.notify_all()
+            self.notify()
         self.dispatcher.cancel_abandoned()
         self.release()

@@ -1,7 +1,8 @@
 """Connects the `order` check to a client's memory, kernels and events."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from pytest_rocemu.checks.order.clocks import Timeline
 from pytest_rocemu.checks.order.history import History
@@ -10,7 +11,11 @@ from pytest_rocemu.checks.suppressions import Suppression, names_of
 from pytest_rocemu.device.events import Emit, Finding
 from pytest_rocemu.runtime.launcher import Prepare
 from pytest_rocemu.runtime.memory import SHARED_KINDS, Kind, Memory
+from pytest_rocemu.runtime.modules import LoadedKernel
 from pytest_rocemu.runtime.plan import Plan
+
+if TYPE_CHECKING:
+    from pytest_rocemu.checks.order.observer import FootprintWatch
 
 _MOST_FINDINGS = 20
 
@@ -42,21 +47,23 @@ class Ordering:
         found = self._memory.find(address, size)
         return found is not None and found.kind is Kind.DEVICE and not found.flags
 
-    @contextmanager
-    def watching(self, timeline: Timeline, plan: Plan) -> Iterator[Prepare | None]:
-        """Judges a launch that is prepared with what this gives."""
+    def watch(
+        self, timeline: Timeline, plan: Plan, launch: Callable[[Prepare | None], object]
+    ) -> None:
+        """Run and judge a launch, which is to be prepared with what it is given."""
         # Grids that cooperate order themselves, with a barrier that we do not follow.
         if plan.grids or not self.history.must_follow(timeline):
-            yield None
+            launch(None)
             return
-        from pytest_rocemu.checks.order.observer import FootprintWatch
-
-        kernel = plan.loaded.kernel
-        name = Name(f"kernel {kernel.display_name}", names_of(kernel))
-        watch = FootprintWatch(plan.loaded.module.target.arch)
-        with closing(watch), self.history.running(timeline, name, watch.footprint) as operation:
-            operation.gpu = plan.loaded.module.gpu
-            yield watch.on_launch
+        module = plan.loaded.module
+        watch = _watch_class()(module.target.arch, self.is_the_runtimes)
+        operation = self.history.begin(timeline, _name_of(plan.loaded), watch.footprint)
+        operation.gpu = module.gpu
+        try:
+            launch(watch.on_launch)
+        finally:
+            self.history.end(operation)
+            watch.close()
 
     def _report(self, conflict: Conflict) -> None:
         names = frozenset(conflict.names)
@@ -78,3 +85,15 @@ class Ordering:
             return f"the memory at {address:#x}"
         offset = address - found.address
         return f"byte {offset} of {found.kind.value} ({found.size} bytes at {found.address:#x})"
+
+
+@functools.cache
+def _watch_class() -> "type[FootprintWatch]":
+    from pytest_rocemu.checks.order.observer import FootprintWatch
+
+    return FootprintWatch
+
+
+@functools.lru_cache(maxsize=32)
+def _name_of(loaded: LoadedKernel) -> Name:
+    return Name(f"kernel {loaded.name}", names_of(loaded.kernel))

@@ -51,16 +51,8 @@ class Plan:
             max(loaded.kernel.kernarg_size, len(arguments)) + _KERNARG_PADDING, b"\0"
         )
         self._place_lds(loaded.module.target)
-        if loaded.hidden:
-            self.fill(self.kernarg, self._hidden_values())
-
-    def fill(self, kernarg: bytearray, values: Mapping[str, int]) -> None:
-        """Set those of the named hidden arguments that the kernel has."""
-        hidden = self.loaded.hidden
-        for name, value in values.items():
-            if argument := hidden.get(name):
-                start, size = argument.offset, argument.size
-                kernarg[start : start + size] = _field(value, size)
+        for field, value in _hidden_fields(loaded, self.work_items, self.block, self.shared):
+            self.kernarg[field] = value
 
     def packet(self, kernarg_address: int, signal: int, stack_bytes: int) -> bytes:
         """`stack_bytes` are for a kernel that cannot say how much it needs."""
@@ -71,18 +63,6 @@ class Plan:
         addresses = self.loaded.module.base + kernel.descriptor_offset, kernarg_address, signal
         sizes = self.block, self.work_items, scratch, self.lds_bytes
         return KernelDispatch(*sizes, *addresses, self.cluster).encode()
-
-    def _hidden_values(self) -> dict[str, int]:
-        values = {
-            "grid_dims": dimensions_of(self.work_items),
-            "dynamic_lds_size": self.shared,
-            "shared_base": SHARED_APERTURE >> 32,
-            "private_base": PRIVATE_APERTURE >> 32,
-        }
-        for axis, items, size in zip("xyz", self.work_items, self.block, strict=True):
-            values["block_count_" + axis], values["remainder_" + axis] = divmod(items, size)
-            values["group_size_" + axis] = size
-        return values
 
     def _check_sizes(self, arguments: bytes) -> None:
         name, scratch = self.loaded.name, self.loaded.resources.scratch_bytes
@@ -133,6 +113,32 @@ def _checked(loaded: LoadedKernel, geometry: Geometry) -> tuple[Dim3, Dim3]:
             "__launch_bounds__ (amdgpu_flat_work_group_size)."
         )
     return grid, cluster
+
+
+@functools.lru_cache(maxsize=32)
+def _hidden_fields(
+    loaded: LoadedKernel, work_items: Dim3, block: Dim3, shared: int
+) -> list[tuple[slice, bytes]]:
+    """The hidden arguments that follow from the geometry."""
+    values = {
+        "grid_dims": dimensions_of(work_items),
+        "dynamic_lds_size": shared,
+        "shared_base": SHARED_APERTURE >> 32,
+        "private_base": PRIVATE_APERTURE >> 32,
+    }
+    for axis, items, size in zip("xyz", work_items, block, strict=True):
+        values["block_count_" + axis], values["remainder_" + axis] = divmod(items, size)
+        values["group_size_" + axis] = size
+    return fields_of(loaded, values)
+
+
+def fields_of(loaded: LoadedKernel, values: Mapping[str, int]) -> list[tuple[slice, bytes]]:
+    """The places and the bytes of those named hidden arguments that the kernel has."""
+    return [
+        (slice(each.offset, each.offset + each.size), _field(value, each.size))
+        for name, value in values.items()
+        if (each := loaded.hidden.get(name))
+    ]
 
 
 def _field(value: int, size: int) -> bytes:

@@ -38,7 +38,7 @@ class Channel:
 
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
-        self._unread = b""
+        self._unread = memoryview(b"")
         self._arrivals = select.poll()
         self._arrivals.register(connected, select.POLLIN)
         self._poll_again_at = 0.0
@@ -94,17 +94,19 @@ class Channel:
         if waited >= _POLL_SECONDS:  # The other side is slow, or the machine is busy.
             self._poll_again_at = started + waited / _WASTED_SHARE
 
-    def _complete(self, start: bytes) -> bytes:
+    def _complete(self, start: bytes | memoryview) -> bytes:
         frame = self._extend(start, _LENGTH.size)
         (length,) = _LENGTH.unpack_from(frame)
         if length > MAX_MESSAGE_BYTES:
             raise Disconnected
         end = _LENGTH.size + length
-        frame = self._extend(frame, end)
-        self._unread = frame[end:]
-        return frame[_LENGTH.size : end]
+        whole = memoryview(self._extend(frame, end))
+        self._unread = whole[end:]
+        return whole[_LENGTH.size : end].tobytes()
 
-    def _extend(self, data: bytes, length: int) -> bytes:
+    def _extend(self, data: bytes | memoryview, length: int) -> bytes | memoryview:
+        if len(data) >= length:
+            return data
         parts, missing = [data], length - len(data)
         while missing > 0:
             part = self.socket.recv(min(missing, 1 << 20))

@@ -100,7 +100,7 @@ class Stream:
     def submit(self, work: Work, staged_bytes: int = 0) -> Marker:
         """`work` runs in the caller's context, which tells a tracer what it is for."""
         node, work = self.node, functools.partial(contextvars.copy_context().run, work)
-        with self._more_work:
+        with node.lock:
             end = self._tail = Marker(self, self._tail.position + 1)
             known = node.history.host.clock
             self._queue.append(_Step(work, end, known, next(ticks), time.monotonic(), staged_bytes))
@@ -134,7 +134,7 @@ class Stream:
 
     def release(self, position: int) -> None:
         if position > self._released:
-            with self._more_work:
+            with self.node.lock:
                 self._released = max(self._released, position)
                 self._more_work.notify()
 
@@ -145,7 +145,7 @@ class Stream:
     def wait_for(self, marker: Marker) -> None:
         """Later work starts once `marker` is reached."""
         other, history = marker.stream, self.node.history
-        with self._more_work:
+        with self.node.lock:
             if self.follows(marker):
                 return
             if other.node is self.node and marker.was_awaited():
@@ -178,18 +178,19 @@ class Stream:
                     self._on_error(error)
                 step.end.clock = self.timeline.clock
                 del step
-                with node.progress:
+                with node.lock:
                     self.completed += 1
                     if not self._queue:
                         node.busy_streams.discard(self)
-                    node.progress.notify_all()
+                    node.notify()
         finally:
             node.release()
 
     def _next(self) -> _Step | None:
         node = self.node
-        with self._more_work:
-            self._more_work.wait_for(lambda: self._queue, _LINGER_SECONDS)
+        with node.lock:
+            if not self._queue:
+                self._more_work.wait_for(lambda: self._queue, _LINGER_SECONDS)
             while self._queue and node.hold and self._released <= self.completed:
                 if node.closed.is_set() or not (pause := node.hold.pause_for(self._queue[0].time)):
                     self._released = self._tail.position

@@ -14,7 +14,7 @@ from pytest_rocemu.device.signals import USER_SIGNAL, Signal
 from pytest_rocemu.engine import PRIVATE_APERTURE, SHARED_APERTURE
 from pytest_rocemu.runtime.hostcall import Hostcalls
 from pytest_rocemu.runtime.memory import Kind, Memory
-from pytest_rocemu.runtime.plan import Grids, Plan
+from pytest_rocemu.runtime.plan import Grids, Plan, fields_of
 from pytest_rocemu.runtime.printf import Printed, format_buffer
 
 PRINTF_BUFFER_BYTES = 4 << 20
@@ -66,7 +66,8 @@ class Workspace:
                 pointers["heap_v1"] = heap(self._gpu)
             if "multigrid_sync_arg" in hidden:
                 pointers["multigrid_sync_arg"] = self._new_grid_sync(plan)
-            plan.fill(kernarg, pointers)
+            for field, value in fields_of(plan.loaded, pointers):
+                kernarg[field] = value
         self._memory.write(self._base + _KERNARG, kernarg)
 
     @cached_property

@@ -170,6 +170,9 @@ class Programs:
                 name, words = thread.remote.next_call()
                 if name == "rocemu_agent":
                     return _hold_agent(connection, thread, words[0])
+                if name == "rocemu_follow":
+                    program.await_permitted_calls(words[0])
+                    continue
                 if name.startswith("kfd_"):
                     from pytest_rocemu.driver import calls as driver
 
@@ -178,6 +181,8 @@ class Programs:
                 if name.startswith(RCCL_PREFIXES):
                     import pytest_rocemu.rccl.calls  # noqa: F401  # It registers them.
                 call(thread, name, words)
+                if thread.remote.is_permitted:
+                    program.permitted_calls += 1
         finally:
             with contextlib.suppress(Disconnected):
                 thread.end()
@@ -225,9 +230,8 @@ def _hold_agent(connection: Connection, thread: Thread, role: int) -> None:
     """Lend this connection to a stream, and merge registered memory while its kernels run."""
     program = thread.program
     agent = program.agents.pop(role)
-    with program.node.progress:
-        agent.remote = thread.remote
-        program.node.progress.notify_all()
+    agent.remote = thread.remote
+    program.node.notify()
     pause = _MERGE_INTERVAL
     while not connection.gone.wait(pause) and not program.node.closed.is_set():
         start = time.monotonic()

@@ -3,7 +3,6 @@
 import collections
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from pytest_rocemu.checks.order.clocks import Clock, Timeline, covers, joined, ticks
@@ -75,26 +74,29 @@ class History:
     ) -> None:
         """An operation whose bytes are known beforehand. Those of one party never conflict."""
         if self.must_follow(timeline):
-            known = footprint()
-            with self._lock, self.running(timeline, name, lambda: known) as operation:
+            known = self._of_the_program(footprint())
+            with self._lock:
+                operation = self.begin(timeline, name, lambda: known)
                 operation.party = party or operation.party
+                self.end(operation)
 
-    @contextmanager
-    def running(
+    def begin(
         self, timeline: Timeline, name: Name, footprint: Callable[[], Footprint]
-    ) -> Iterator[Operation]:
+    ) -> Operation:
         """An operation whose bytes become known as it runs."""
         with self._lock:
             operation = Operation(name, timeline, next(ticks))
             operation.clock = timeline.clock = {**timeline.clock, timeline.number: operation.tick}
             self.everything = {**self.everything, timeline.number: operation.tick}
             self._running[operation] = footprint
-        try:
-            yield operation
-        finally:
-            with self._lock:
-                del self._running[operation]
-                self._judge(operation, self._of_the_program(footprint()))
+        return operation
+
+    def end(self, operation: Operation) -> None:
+        with self._lock:
+            footprint = self._running.pop(operation)()
+            operation.fences, operation.clock = footprint.fences, operation.timeline.clock
+            if footprint.chunks:
+                self._judge(operation, footprint)
 
     def forget(self, address: int, size: int) -> None:
         """The addresses are handed out anew."""
@@ -109,7 +111,6 @@ class History:
         return footprint
 
     def _judge(self, operation: Operation, footprint: Footprint) -> None:
-        operation.fences = footprint.fences
         for clock in self._signals_to(operation, footprint):
             self.learn(operation.timeline, clock)
         operation.clock = operation.timeline.clock

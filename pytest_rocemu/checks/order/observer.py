@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,7 @@ _TOUCH_BITS = 3
 _ENGINES_OWN = 1 << 47  # From here on lie the apertures of LDS and scratch.
 _MOST_KEPT_CHUNKS = 1 << 10
 _MOST_KEPT_TABLES = 4
+_REACHES = {int(reach): reach for reach in Reach}
 
 
 class Marks(Record):
@@ -174,8 +176,8 @@ _spare: list[_Table] = []
 class FootprintWatch(Watch):
     check, observer = "order", FootprintObserver()
 
-    def __init__(self, arch: str) -> None:
-        self._arch = arch
+    def __init__(self, arch: str, is_the_runtimes: Callable[[int, int], bool]) -> None:
+        self._arch, self._is_the_runtimes = arch, is_the_runtimes
         self._tables: list[_Table] = []
 
     def on_launch(self, launch: Launch) -> None:
@@ -192,11 +194,15 @@ class FootprintWatch(Watch):
 
     def footprint(self) -> Footprint:
         """So far: the kernel may still be running."""
-        found, records = Footprint(), [table.record for table in self._tables.copy()]
-        releases = [reach_of_finished_stores(self._arch), *(each.written_back for each in records)]
-        acquire = max((each.invalidated for each in records), default=0)
-        found.fences = Fences(Reach(max(releases)), Reach(acquire))
-        for marks in [marks for table in self._tables.copy() for marks in table.entries()]:
+        found, tables = Footprint(), self._tables.copy()
+        release, acquire = reach_of_finished_stores(self._arch), _REACHES[0]
+        for table in tables:
+            release = max(release, _REACHES[table.record.written_back])
+            acquire = max(acquire, _REACHES[table.record.invalidated])
+        found.fences = Fences(release, acquire)
+        for marks in [marks for table in tables for marks in table.entries()]:
+            if self._is_the_runtimes(marks.chunk << CHUNK_SHIFT, CHUNK_BYTES):
+                continue
             pc, touch = divmod(marks.tag, 1 << _TOUCH_BITS)
             if touch == Touch.SAMPLE and _waits(self._program.code_of(self._kernel, ()), pc):
                 touch = Touch.POLL

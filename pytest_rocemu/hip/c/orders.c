@@ -10,7 +10,7 @@
 #include "internal.h"
 
 enum operation {
-    RETURN,        /* end the call with the result a */
+    RETURN,        /* end the call with the result a; b more like it need no answer */
     ANSWER,        /* send what has been read, and wait for more orders */
     READ,          /* b bytes at a */
     READ_INDIRECT, /* b bytes at the pointer that is at a, or nothing if that is null */
@@ -31,7 +31,8 @@ enum operation {
 };
 
 /* A call is its words and its name. A zero byte and one of these may follow. */
-enum { NEEDS_NO_ANSWER = 'n', HAS_KERNEL_ARGUMENTS = 'k' };
+enum { NEEDS_NO_ANSWER = 'n', HAS_KERNEL_ARGUMENTS = 'k', IS_PERMITTED = 'p' };
+enum { STUB = 0, ARGUMENT_POINTERS = 5 }; /* among a launch's words */
 
 typedef struct {
     uint32_t operation, text_size;
@@ -92,13 +93,20 @@ static void learn_sizes(channel *link, word stub, const char *text, size_t size)
     memcpy(known->sizes, text, size);
 }
 
-/* Spares the emulator a round trip to ask for them. */
-static void attach_kernel_arguments(channel *link, word stub, void **pointers) {
+/* Null unless the launch's arguments can go with it, which spares the emulator a round trip. */
+static const signature *signature_of(const channel *link, const call *made) {
+    word stub = made->words[STUB];
+    void **pointers = (void **)made->words[ARGUMENT_POINTERS];
     const signature *known = &link->signatures[stub % SIGNATURES];
-    if (!stub || known->stub != stub || known->epoch != code_epoch || !pointers) return;
-    channel_append(link, (char[]){0, HAS_KERNEL_ARGUMENTS}, 2);
+    if (!made->is_launch || !stub || known->stub != stub || known->epoch != code_epoch) return NULL;
     for (size_t i = 0; i < known->count; i++)
-        if (pointers[i]) channel_append(link, pointers[i], known->sizes[i]);
+        if (!pointers || !pointers[i]) return NULL;
+    return known;
+}
+
+static void append_kernel_arguments(channel *link, const call *made, const signature *known) {
+    for (size_t i = 0; i < known->count; i++)
+        channel_append(link, ((void **)made->words[ARGUMENT_POINTERS])[i], known->sizes[i]);
 }
 
 static void obey(channel *link, const order *next, const char *text) {
@@ -143,10 +151,26 @@ void post(channel *link, const char *name, const word arguments[CALL_WORDS]) {
     memcpy(link->posted_arguments, arguments, sizeof link->posted_arguments);
 }
 
+bool write_permitted_call(channel *link, const call *made) {
+    const signature *known = signature_of(link, made);
+    if (made->is_launch && !known) return false;
+    begin_call(link, made->name, made->words);
+    channel_append(link, (char[]){0, IS_PERMITTED}, 2);
+    if (known) append_kernel_arguments(link, made, known);
+    return true;
+}
+
 bool converse(channel *link, const char *name, const word arguments[CALL_WORDS], word *result) {
+    bool is_launch = !strcmp(name, "hipLaunchKernel") || !strcmp(name, "hipLaunchKernel_spt");
+    const call made = {name, arguments, is_launch};
+    if (send_if_permitted(link, &made)) return *result = 0, true;
+    word era = begin_answered_call(link);
     begin_call(link, name, arguments);
-    if (!strcmp(name, "hipLaunchKernel") || !strcmp(name, "hipLaunchKernel_spt"))
-        attach_kernel_arguments(link, arguments[0], (void **)arguments[5]);
+    const signature *known = signature_of(link, &made);
+    if (known) {
+        channel_append(link, (char[]){0, HAS_KERNEL_ARGUMENTS}, 2);
+        append_kernel_arguments(link, &made, known);
+    }
     while (channel_send(link) && channel_receive(link)) {
         order next;
         for (size_t at = 0;; at += next.text_size) {
@@ -156,6 +180,7 @@ bool converse(channel *link, const char *name, const word arguments[CALL_WORDS],
             if (next.operation == ANSWER) break;
             if (next.operation == RETURN) {
                 *result = next.a;
+                end_answered_call(link, &made, era, next.b);
                 return true;
             }
             obey(link, &next, link->incoming.data + at);

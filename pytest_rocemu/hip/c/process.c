@@ -169,9 +169,11 @@ bool start_agent(word role) {
 static void before_fork(void) {
     pthread_mutex_lock(&lock);
     channels_lock();
+    permits_lock();
 }
 
 static void after_fork(void) {
+    permits_unlock();
     channels_unlock();
     pthread_mutex_unlock(&lock);
 }
@@ -179,6 +181,7 @@ static void after_fork(void) {
 /* A child starts afresh, with GPUs of its own. */
 static void after_fork_in_child(void) {
     channels_abandon();
+    permits_abandon();
     pthread_setspecific(thread_channel, NULL);
     for (declaration *next = declarations; next; next = next->next) next->sent = false;
     process = 0;

@@ -1,6 +1,6 @@
 """A kernel launch as a piece of work: its arguments, its geometry, and running it."""
 
-import itertools
+import functools
 import math
 import operator
 import struct
@@ -55,10 +55,11 @@ class Kernel(Work):
 
     def submit(self, remote: Remote, stream: Worker) -> None:
         registry = stream.process.registry
-        if registry.dormant:
-            registry.wake_for(remote, self._arguments)
-        if registry.merged:
-            stream.hire_agent(remote)
+        if remote.is_listening:  # If not, nothing was registered when the program asked.
+            if registry.dormant:
+                registry.wake_for(remote, self._arguments)
+            if registry.merged:
+                stream.hire_agent(remote)
         stream.submit(self)
 
     def run(self, stream: Worker) -> None:
@@ -66,9 +67,8 @@ class Kernel(Work):
             return
         stream.merge_registered(running=True)
         try:
-            ordering = stream.process.node.ordering
-            with ordering.watching(stream.queue.timeline, self.plan) as prepare:
-                dispatch(stream, self.plan, prepare)
+            launch = functools.partial(dispatch, stream, self.plan)
+            stream.process.node.ordering.watch(stream.queue.timeline, self.plan, launch)
         finally:
             stream.merge_registered(running=False)
 
@@ -95,7 +95,7 @@ def read_launch(
 
 def _read_arguments(thread: Thread, kernel: LoadedKernel, pointers: int, extra: int) -> bytes:
     """A launch's explicit arguments, from a pointer to each or from HIP's `extra` list."""
-    remote, parameters = thread.remote, kernel.kernel.explicit_arguments
+    remote = thread.remote
     if pointers and extra:
         raise HipError(Status.INVALID_VALUE, "give kernelParams or extra, not both")
     if extra and remote.read_words(extra, 1)[0] in (_EXTRA_POINTER, _EXTRA_SIZE):
@@ -109,15 +109,11 @@ def _read_arguments(thread: Thread, kernel: LoadedKernel, pointers: int, extra: 
         raise HipError(
             Status.INVALID_VALUE, f"{kernel.name} does not list its arguments; use extra"
         )
-    sizes = [parameter.size for parameter in parameters]
+    sizes = kernel.argument_sizes
     values = remote.read_pointees(pointers, sizes) if pointers and sizes else b""
     if len(values) != sum(sizes):
         raise HipError(Status.INVALID_VALUE, f"{kernel.name} takes {len(sizes)} arguments")
-    packed = bytearray(max((p.offset + p.size for p in parameters), default=0))
-    for parameter, end in zip(parameters, itertools.accumulate(sizes), strict=True):
-        start, size = parameter.offset, parameter.size
-        packed[start : start + size] = values[end - size : end]
-    return bytes(packed)
+    return kernel.lay_out(values)
 
 
 def geometry_of(grid: Sequence[int], block: Sequence[int], shared: int) -> Geometry:

@@ -15,6 +15,8 @@ from pytest_rocemu.runtime.memory import Allocation
 from pytest_rocemu.runtime.node import Node
 from pytest_rocemu.runtime.tracer import Cause, Tracer
 
+_POLL_SECONDS = 0.0005
+
 
 class Program(Process):
     def __init__(
@@ -43,6 +45,12 @@ class Program(Process):
         """Once it has opened /dev/kfd."""
         self.ranges: dict[int, tuple[Cause, str]] = {}
         """The open ROCTx ranges that are traced, with their messages."""
+        self.permitted_calls = 0
+        """How many of those that its threads did not wait for have been carried out."""
+
+    def await_permitted_calls(self, count: int) -> None:
+        while not self.node.wait_until(lambda: self.permitted_calls >= count, _POLL_SECONDS):
+            pass
 
     def close_range(self, number: int) -> None:
         if opened := self.ranges.pop(number, None):

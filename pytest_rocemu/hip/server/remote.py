@@ -16,7 +16,8 @@ _WORD_MASK = (1 << 64) - 1
 _MAX_LIST_LENGTH = 1 << 24
 _MAX_PENDING_BYTES = 1 << 20
 _CALL = struct.Struct("<16Q")
-_NEEDS_NO_ANSWER, _HAS_KERNEL_ARGUMENTS = b"n", b"k"
+_NEEDS_NO_ANSWER, _HAS_KERNEL_ARGUMENTS, _IS_PERMITTED = b"n", b"k", b"p"
+_REPEATS = 256  # Then a program that runs ahead of its stream can be made to wait.
 
 
 class Operation(enum.IntEnum):
@@ -48,6 +49,9 @@ class Remote:
         self._orders = bytearray()
         self.is_listening = True
         """Whether it waits for the running call. If not, it has written the results itself."""
+        self.is_permitted = False
+        """Whether the running call was made under `permit_repeats`."""
+        self._repeats = 0
         self.kernel_arguments: bytes | None = None
         """Those that came with the running call."""
 
@@ -57,8 +61,11 @@ class Remote:
         if len(message) < _CALL.size:
             raise Disconnected
         name, _, rest = message[_CALL.size :].partition(b"\0")
-        self.is_listening = rest != _NEEDS_NO_ANSWER
-        self.kernel_arguments = rest[1:] if rest[:1] == _HAS_KERNEL_ARGUMENTS else None
+        kind, self._repeats = rest[:1], 0
+        self.is_permitted = kind == _IS_PERMITTED
+        self.is_listening = not self.is_permitted and kind != _NEEDS_NO_ANSWER
+        has_arguments = self.is_permitted or kind == _HAS_KERNEL_ARGUMENTS
+        self.kernel_arguments = rest[1:] if has_arguments else None
         return name.decode(errors="replace"), _CALL.unpack_from(message)
 
     def read(self, address: int, size: int) -> bytes:
@@ -170,9 +177,13 @@ class Remote:
         self._send(descriptors)
         return self._channel.receive_bytes()
 
+    def permit_repeats(self) -> None:
+        """The running call would return 0 again, and give no orders. See `c/permits.c`."""
+        self._repeats = _REPEATS
+
     def finish(self, result: int) -> None:
         """End the program's call."""
-        self._order(Operation.RETURN, result & _WORD_MASK)
+        self._order(Operation.RETURN, result, 0 if result else self._repeats)
         self._send(())
 
     def _flush_if_many(self) -> None:
@@ -183,6 +194,7 @@ class Remote:
     def _order(
         self, operation: int, a: int = 0, b: int = 0, c: int = 0, d: int = 0, *, text: bytes = b""
     ) -> None:
+        require(self.is_listening)
         self._orders += ORDER.pack(operation, len(text), a & _WORD_MASK, b, c, d)
         self._orders += text
 

@@ -59,7 +59,8 @@ class Stream(Worker):
             for other in also_in:
                 other.capture_tail = self.capture_tail
             return
-        self.queue.wait_for_room()
+        if remote.is_listening:  # If not, another thread's call may be waiting for this one.
+            self.queue.wait_for_room()
         markers = [marker for other in also_in for marker in other._outstanding()]
         with self._submitting:
             for marker in self._predecessors() + markers:

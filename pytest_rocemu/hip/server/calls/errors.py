@@ -11,6 +11,7 @@ from pytest_rocemu.runtime.streams import let_finish
 def hipPeekAtLastError(thread: Thread) -> int:
     program = thread.program
     program.failed_calls.note_fetched(thread.id, thread.last_error)
+    thread.remote.permit_repeats()
     return (program.fault_is_known and program.fault) or thread.last_error
 
 

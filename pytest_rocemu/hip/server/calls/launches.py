@@ -106,9 +106,11 @@ def hipLaunchKernel(
 ) -> None:
     work = read_launch(thread, function, stream.gpu, geometry_of(grid, block, shared), pointers)
     if function.stub and pointers and thread.remote.kernel_arguments is None:
-        sizes = [each.size for each in work.plan.loaded.kernel.explicit_arguments]
-        thread.remote.teach_sizes(function.stub, sizes)
+        thread.remote.teach_sizes(function.stub, work.plan.loaded.argument_sizes)
     _launch(thread, stream, work)
+    registry = thread.program.registry
+    if not (stream.capture or registry.dormant or registry.merged):
+        thread.remote.permit_repeats()
 
 
 @api()
