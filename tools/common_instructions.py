@@ -16,12 +16,11 @@ from typing import Any
 from pytest_rocemu import RocemuError, Target
 from pytest_rocemu.codeobject import CodeObject, load_code_object
 from pytest_rocemu.engine import flow
-from pytest_rocemu.engine.codegen import Placed, handler_step, lowering_mode
+from pytest_rocemu.engine.codegen import Placed, handler_steps, lowering_mode
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.program import KernelCode
 from pytest_rocemu.engine.recipes import Flavour
-from pytest_rocemu.engine.shapes import split
 from pytest_rocemu.engine.state import Block
 from pytest_rocemu.isa.decoder import Decoder
 from pytest_rocemu.server.prebuilding import (
@@ -60,9 +59,9 @@ def shape_of(sample: Sample, machine: Machine) -> Any:
     """None if it has no handler there."""
     with contextlib.suppress(RocemuError, Unsupported):
         instruction = _decoder(machine.arch, machine.wave_size).decode(sample.code)
-        placed = Placed(0, sample.mode, *split(instruction, machine, sample.mode, ANY_REGISTERS))
-        step = handler_step(placed, Flavour(machine))
-        return lowering_mode(sample.mode, machine), placed.shape, step and step[0]
+        placed = Placed.of(instruction, 0, sample.mode, machine, ANY_REGISTERS)
+        symbols = tuple(symbol for symbol, _, _ in handler_steps(placed, Flavour(machine)))
+        return lowering_mode(sample.mode, machine), placed.whole[0], symbols
     return None
 
 

@@ -179,7 +179,9 @@ class InitObserver(Observer):
             fail(code.wave, notes.cause, lane, finds.address, u32(0), u32(1))
             code.check(is_excused(code.wave, notes.cause, code.pc(), code.pc()))
 
-    def after_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
+    def after_memory_instruction(
+        self, code: Emitter, notes: Notes, instruction: Instruction
+    ) -> None:
         register = loaded_register(instruction) if self._is_followed(instruction) else None
         if register is None:
             return

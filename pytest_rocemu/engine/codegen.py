@@ -1,44 +1,84 @@
-"""Makes steps of instructions: one shared handler each, or one fused function for a block."""
+"""Makes steps of instructions: shared handlers for each, or one fused function for a block."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.emitter import Emitter
 from pytest_rocemu.engine.handlers import Handler, handlers_of
-from pytest_rocemu.engine.lowering import lower
+from pytest_rocemu.engine.lowering import announce, lower
 from pytest_rocemu.engine.machine import Machine, Mode
 from pytest_rocemu.engine.recipes import Call, Flavour
-from pytest_rocemu.engine.shapes import Hidden, instruction_of
+from pytest_rocemu.engine.shapes import (
+    Hidden,
+    RegisterFile,
+    independent_halves,
+    instruction_of,
+    split,
+)
 from pytest_rocemu.engine.state import Cause, Exit, Wave
 from pytest_rocemu.engine.verdicts import is_excused
+from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
 from pytest_rocemu.native import boolean, routine, u32, u64
 from pytest_rocemu.native.routines import compile_emitted
 
 _U64 = (1 << 64) - 1
 
 
+Split = tuple[tuple[Any, ...], list[Any]]  # what `shapes.split` gives
+Emit = Callable[[Emitter, Instruction], None]
+
+
 class Placed(NamedTuple):
-    """An instruction, split by `shapes.split`, and where it is."""
+    """An instruction, and where it is."""
 
     pc: int
     mode: Mode
-    shape: tuple[Any, ...]
-    numbers: list[Any]
+    whole: Split
+    parts: list[Split]  # that give its result if they run one after the other
+
+    @classmethod
+    def of(
+        cls, instruction: Instruction, pc: int, mode: Mode, machine: Machine, file: RegisterFile
+    ) -> "Placed":
+        whole = split(instruction, machine, mode, file)
+        halves = independent_halves(instruction, machine, mode, file) if instruction.partner else ()
+        return cls(
+            pc, mode, whole, [split(half, machine, mode, file) for half in halves] or [whole]
+        )
 
 
 _endings: dict[Exit, str] = {}
 
 
-def handler_step(placed: Placed, flavour: Flavour) -> Call | None:
-    """The step that runs one instruction, unless it does nothing. Raises `Unsupported`."""
-    numbers, handlers = placed.numbers, handlers_of(flavour)
-    shape = lowering_mode(placed.mode, flavour.machine), placed.shape
-    handler = handlers.find(shape, numbers)
+def handler_steps(placed: Placed, flavour: Flavour) -> list[Call]:
+    """Those that run one instruction. Raises `Unsupported`.
+
+    Arithmetic and what observers do before it have handlers apart. Each then serves many cases.
+    """
+    if not flavour.observers:
+        steps = [_handler_step(placed, part, flavour, lower) for part in placed.parts]
+    elif placed.whole[0][1] in MEMORY_ENCODINGS:
+        steps = [_handler_step(placed, placed.whole, flavour, _announce_and_lower)]
+    else:
+        operations = handler_steps(placed, Flavour(flavour.machine))
+        steps = [_handler_step(placed, placed.whole, flavour, announce), *operations]
+    return [step for step in steps if step]
+
+
+def _handler_step(placed: Placed, part: Split, flavour: Flavour, emit: Emit) -> Call | None:
+    """None if it has nothing to do."""
+    (shape, numbers), handlers = part, handlers_of(flavour)
+    mode = lowering_mode(placed.mode, flavour.machine)
+    handler = handlers.find((mode, shape), numbers)
     if handler is None:
-        code = _emit([placed], flavour, fused=False)
+        with Emitter(*flavour, fused=False) as code:
+            code.begin(numbers, mode, 0)
+            emit(code, instruction_of(shape))
+            code.close_loop()
         handler = Handler(_compile(code, Exit.CONTINUE) if code.lines else None, code.slots)
-        handlers.add(shape, numbers, code.revealed, handler)
+        handlers.add((mode, shape), numbers, code.revealed, handler)
     if handler.symbol is None:
         return None
     slots = [transform(numbers[position]) & _U64 for position, transform in handler.slots]
@@ -96,21 +136,21 @@ def _is_excused(wave: Wave, second: u64, first: u64) -> boolean:
 
 def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:
     """One step for a whole block."""
-    return _compile(_emit(run, flavour, fused=True), Exit.NEXT), run[0].pc, ()
+    with Emitter(*flavour, fused=True) as code:
+        for pc, mode, (shape, numbers), _ in run:
+            code.begin(numbers, lowering_mode(mode, code.machine), pc - run[0].pc)
+            _announce_and_lower(code, instruction_of(shape))
+        code.close_loop()
+    return _compile(code, Exit.NEXT), run[0].pc, ()
 
 
 def lowering_mode(mode: Mode, machine: Machine) -> Mode:
     return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, 0) if machine.is_gfx1250 else mode
 
 
-def _emit(run: Sequence[Placed], flavour: Flavour, *, fused: bool) -> Emitter:
-    with Emitter(*flavour, fused=fused) as code:
-        for placed in run:
-            mode = lowering_mode(placed.mode, code.machine)
-            code.begin(placed.numbers, mode, placed.pc - run[0].pc)
-            lower(code, instruction_of(placed.shape))
-        code.close_loop()
-    return code
+def _announce_and_lower(code: Emitter, instruction: Instruction) -> None:
+    announce(code, instruction)
+    lower(code, instruction)
 
 
 def _compile(code: Emitter, otherwise: Exit) -> str:

@@ -96,8 +96,10 @@ class Observer:
     ) -> None:
         """One instruction may make several."""
 
-    def after_instruction(self, code: "Emitter", notes: Notes, instruction: Instruction) -> None:
-        """May emit code only for instructions that do not end a block."""
+    def after_memory_instruction(
+        self, code: "Emitter", notes: Notes, instruction: Instruction
+    ) -> None:
+        """Once all its accesses are made."""
 
 
 class Scene(Protocol):

@@ -82,6 +82,30 @@ def split(
     return shape_of(instruction), numbers
 
 
+def independent_halves(
+    pair: Instruction, machine: Machine, mode: Mode, file: RegisterFile
+) -> tuple[Instruction, ...]:
+    """Those of a dual issue, in an order in which the second uses nothing that the first writes.
+
+    Far more pairs exist than halves. It is empty if there is no such order.
+    """
+
+    def rows(half: Instruction, role: str = "") -> set[int]:
+        return {
+            row_of(operand, half, msbs_of(mode, machine), file) + dword
+            for operand in half.operands
+            if operand.kind is Kind.VGPR and operand.role.startswith(role)
+            for dword in range(operand.dwords)
+        }
+
+    assert pair.partner
+    halves = pair._replace(partner=None), pair.partner
+    for first, second in (halves, halves[::-1]):
+        if not rows(first, "vdst") & rows(second):
+            return first, second
+    return ()
+
+
 def instruction_of(shape: tuple[Any, ...]) -> Instruction:
     """The instruction that lowerings see."""
     name, encoding, size, operands, modifiers, partner = shape

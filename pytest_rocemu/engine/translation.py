@@ -1,6 +1,7 @@
 """Finds where a block of machine code ends, and writes its recipe."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 from pytest_rocemu.engine import flow
@@ -9,7 +10,7 @@ from pytest_rocemu.engine.codegen import (
     ending_step,
     fused_step,
     greeting_step,
-    handler_step,
+    handler_steps,
     hazard_step,
 )
 from pytest_rocemu.engine.execution import SHORTEST_TURN
@@ -17,7 +18,7 @@ from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.lookahead import hazards_from
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
-from pytest_rocemu.engine.shapes import RegisterFile, split
+from pytest_rocemu.engine.shapes import RegisterFile
 from pytest_rocemu.engine.state import Exit
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.isa.decoder import DecodeError, Decoder
@@ -48,17 +49,17 @@ class Translator:
         """A block ends before an instruction that is refused, which faults once it is reached."""
         if mode.has(Mode.STARTING):
             return Recipe([greeting_step(pc, self._flavour)], 0, (pc, mode & ~Mode.STARTING))
-        calls: list[Call | None] = []
+        calls: list[list[Call]] = []
         try:
             run, outline = _survey(self._code, pc, mode, _LONGEST_BLOCK)
             for placed in run:
-                calls.append(handler_step(placed, self._flavour))
+                calls.append(handler_steps(placed, self._flavour))
         except Exception as reason:
             if not calls:
                 return self.refusing(pc, reason)
             _, outline = _survey(self._code, pc, mode, len(calls))
         steps = [hazard_step(first, second) for first, second, _ in outline.hazards]
-        return outline._replace(calls=[*steps, *filter(None, calls), *outline.calls])
+        return outline._replace(calls=[*steps, *itertools.chain(*calls), *outline.calls])
 
     def fused(self, pc: int, mode: Mode, instructions: int) -> Recipe:
         run, _ = _survey(self._code, pc, mode, _LONGEST_BLOCK)
@@ -90,7 +91,7 @@ def _survey(code: _Code, pc: int, mode: Mode, most: int) -> tuple[list[Placed], 
                 break
             target_pc = flow.branch_target(instruction, pc)
             next_mode = flow.mode_after(instruction, mode, code.machine)
-            run.append(Placed(pc, mode, *split(instruction, code.machine, mode, code.file)))
+            run.append(Placed.of(instruction, pc, mode, code.machine, code.file))
             polls, touches = polls or flow.may_poll(instruction), touches or access
             pc, mode = pc + instruction.size, next_mode
             if target_pc is not None:

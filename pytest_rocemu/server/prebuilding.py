@@ -67,13 +67,11 @@ def build(folder: Path) -> None:
     if stamp.exists():
         return
     machines = sorted({machine for sample in common_samples() for machine in sample.machines})
-    # A large launch goes on without the default checks.
-    flavours = [Flavour(machine, each) for machine in machines for each in (DEFAULT_OBSERVERS, ())]
     count = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
     with tempfile.TemporaryDirectory(prefix="rocemu-prebuilt-") as scratch:
         with ProcessPoolExecutor(count, get_context("spawn"), _isolate, (scratch,)) as processes:
             entries = processes.submit(_compile_the_rest)
-            list(processes.map(_compile, flavours))
+            list(processes.map(_compile, machines))
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(entries.result(), folder, copy_function=shutil.copyfile)
     for level in (folder, *folder.glob("*/")):
@@ -87,15 +85,17 @@ def _isolate(scratch: str) -> None:
     cache.PREBUILT = Path(scratch, "nothing")
 
 
-def _compile(flavour: Flavour) -> None:
-    samples = [sample for sample in common_samples() if flavour.machine in sample.machines]
-    # Flavours share much code, which is compiled twice if two processes reach it together.
-    random.Random(repr(flavour)).shuffle(samples)
-    for sample in samples:
-        if refusal := sample.translate(flavour).refusal:
-            raise RuntimeError(f"{sample}: {refusal}")
-    greeting_step(0, flavour)
-    handlers_of(flavour).save()
+def _compile(machine: Machine) -> None:
+    samples = [sample for sample in common_samples() if machine in sample.machines]
+    # Machines share much code, which is compiled twice if two processes reach it together.
+    random.Random(repr(machine)).shuffle(samples)
+    # A large launch goes on without the default checks.
+    for flavour in Flavour(machine), Flavour(machine, DEFAULT_OBSERVERS):
+        for sample in samples:
+            if refusal := sample.translate(flavour).refusal:
+                raise RuntimeError(f"{sample}: {refusal}")
+        greeting_step(0, flavour)
+        handlers_of(flavour).save()
 
 
 def _compile_the_rest() -> Path:

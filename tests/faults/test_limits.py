@@ -131,7 +131,7 @@ def test_code_that_would_outgrow_the_engine_faults(device, body, message):
 
 def test_a_bug_in_translation_is_a_refusal_of_that_instruction(device, monkeypatch):
     (code,) = parse(assembled("gfx950", bare_kernel(REGISTERS)), device.target)
-    monkeypatch.setattr(translation, "handler_step", lambda *_: {}["missing"])
+    monkeypatch.setattr(translation, "handler_steps", lambda *_: {}["missing"])
     prepared = KernelCode(device.target, CodeImage(0, code.image(0)), code.kernels["k"], ())
     prepared.translation.translate(prepared.entry)
     (refusal,) = prepared.translation.refusals.values()

@@ -17,10 +17,19 @@ from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.marks import follow_marks
 from pytest_rocemu.engine.shapes import peek, unread_modifiers
 from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
 
 
 def is_implemented(mnemonic: str, arch: str) -> bool:
     return lowering_for(mnemonic, arch) is not None
+
+
+def announce(code: Emitter, instruction: Instruction) -> None:
+    """Tell the observers that it is about to run."""
+    if not _is_skipped(code, instruction):
+        seen = instruction._replace(modifiers=peek(instruction))
+        for observer, notes in code.observers:
+            observer.on_instruction(code, notes, seen)
 
 
 def lower(code: Emitter, instruction: Instruction) -> None:
@@ -28,12 +37,9 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     lowering = lowering_for(instruction.name, code.machine.arch)
     if lowering is None:
         raise Unsupported(f"{instruction.name} is not implemented")
-    skips_vectors = code.machine.generation == 9 and code.mode.has(Mode.SKIPS_VECTORS)
-    if skips_vectors and not instruction.name.startswith("s_"):
+    if _is_skipped(code, instruction):
         return
     code.instruction = instruction._replace(modifiers=peek(instruction))
-    for observer, notes in code.observers:
-        observer.on_instruction(code, notes, code.instruction)
     if code.mode.has(Mode.FOLLOWS_MARKS):
         follow_marks(code, code.instruction)
     apply_indexing(code, instruction)
@@ -44,7 +50,12 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     except LoopMustClose:  # never after indexing or DPP, which have closed it
         code.close_loop()
         lowering(code, instruction)
-    for observer, notes in code.observers:
-        observer.after_instruction(code, notes, code.instruction)
+    for observer, notes in code.observers if instruction.encoding in MEMORY_ENCODINGS else ():
+        observer.after_memory_instruction(code, notes, code.instruction)
     if ignored := unread_modifiers(instruction):
         raise Unsupported(f"{instruction.name} is not implemented with {', '.join(ignored)}")
+
+
+def _is_skipped(code: Emitter, instruction: Instruction) -> bool:
+    skips_vectors = code.machine.generation == 9 and code.mode.has(Mode.SKIPS_VECTORS)
+    return skips_vectors and not instruction.name.startswith("s_")
