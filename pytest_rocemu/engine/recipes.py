@@ -4,6 +4,7 @@ With a kernel's recipes on disk, a run neither decodes nor lowers, nor imports w
 """
 
 import functools
+import os
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -69,6 +70,11 @@ class RecipeBook:
 
     def add(self, key: tuple[int, ...], recipe: Recipe) -> None:
         self._packed[key], self.is_saved = msgpack.packb(recipe), False
+
+
+def is_first_run() -> bool:
+    """Whether the cache has never held a recipe."""
+    return not os.path.exists(_books.folder)
 
 
 @functools.cache

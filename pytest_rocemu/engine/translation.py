@@ -16,6 +16,7 @@ from pytest_rocemu.engine.codegen import (
 from pytest_rocemu.engine.execution import SHORTEST_TURN
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.lookahead import hazards_from
+from pytest_rocemu.engine.lowering import is_implemented
 from pytest_rocemu.engine.machine import Machine, Mode, Unsupported
 from pytest_rocemu.engine.recipes import Call, Flavour, Recipe
 from pytest_rocemu.engine.shapes import RegisterFile
@@ -23,6 +24,7 @@ from pytest_rocemu.engine.state import Exit
 from pytest_rocemu.errors import RocemuError
 from pytest_rocemu.isa.decoder import DecodeError, Decoder
 from pytest_rocemu.isa.instruction import Instruction
+from pytest_rocemu.native import host
 
 _LONGEST_BLOCK = 512
 _decoder = functools.cache(Decoder)
@@ -71,6 +73,12 @@ class Translator:
         if not isinstance(reason, RocemuError | Unsupported):
             refusal = f"translating it failed, which is a bug in pytest-rocemu: {reason!r:.500}"
         return Recipe([ending_step(Exit.FAULT, pc)], refusal=refusal)
+
+
+def warm_up() -> None:
+    """Do what is the same for every target's first translation."""
+    is_implemented("s_nop", "gfx950")
+    host.warm_up()
 
 
 @functools.lru_cache(maxsize=64)  # for the kernel's other flavours, and for fusing

@@ -73,6 +73,12 @@ def _vector_unit(*changes: str) -> VectorUnit:
     return VectorUnit(512 if "%zmm" in text else 256 if "%ymm" in text else 128, has_fma)
 
 
+def warm_up() -> None:
+    """LLVM's first function takes it the longest."""
+    with compiler_lock:
+        _vector_unit()
+
+
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
     if "+f16c" not in _processor()[1]:
