@@ -32,7 +32,7 @@ from pytest_rocemu.targets import all_architectures
 
 _HEADER = "# Written by tools/common_instructions.py: name, bytes, mode, wave size, targets.\n"
 _AMDGPU_ELF = re.compile(rb"\x7fELF\x02\x01\x01\x40")
-_FEWEST_KERNELS = 3
+_FEWEST_KERNELS_IN_RARE_WAVES = 5
 _decoder = functools.cache(Decoder)
 
 
@@ -57,11 +57,16 @@ def instructions(code: KernelCode, image: CodeImage) -> Iterator[Sample]:
 
 def shape_of(sample: Sample, machine: Machine) -> Any:
     """None if it has no handler there."""
+    return _shape_of(sample.code, sample.mode, machine)
+
+
+@functools.cache
+def _shape_of(code: bytes, mode: Mode, machine: Machine) -> Any:
     with contextlib.suppress(RocemuError, Unsupported):
-        instruction = _decoder(machine.arch, machine.wave_size).decode(sample.code)
-        placed = Placed.of(instruction, 0, sample.mode, machine, ANY_REGISTERS)
+        instruction = _decoder(machine.arch, machine.wave_size).decode(code)
+        placed = Placed.of(instruction, 0, mode, machine, ANY_REGISTERS)
         symbols = tuple(symbol for symbol, _, _ in handler_steps(placed, Flavour(machine)))
-        return lowering_mode(sample.mode, machine), placed.whole[0], symbols
+        return lowering_mode(mode, machine), placed.whole[0], symbols
     return None
 
 
@@ -79,6 +84,10 @@ def merged(samples: list[Sample]) -> Iterator[Sample]:
         samples = [each for each in samples if each.machines[0] not in alike]
 
 
+def _is_usual(machine: Machine) -> bool:
+    return machine.generation == 9 or machine.wave_size == 32
+
+
 def main(folders: list[str]) -> None:
     users: dict[Any, set[str]] = defaultdict(set)
     samples: dict[Any, dict[Machine, Sample]] = defaultdict(dict)
@@ -90,13 +99,11 @@ def main(folders: list[str]) -> None:
                 if shape := shape_of(sample, code.machine):
                     users[shape].add(kernel.name)
                     samples[shape].setdefault(code.machine, sample)
-    # One form of each rarer instruction is enough to spare its other forms numba.
-    lines, covered = set(), set()
-    for shape in sorted(users, key=lambda shape: -len(users[shape])):
-        forms = {(each.name, machine.wave_size) for machine, each in samples[shape].items()}
-        if len(users[shape]) >= _FEWEST_KERNELS or not forms <= covered:
-            lines |= {f"{sample}\n" for sample in merged(list(samples[shape].values()))}
-            covered |= forms
+    lines = set()
+    for shape, by_machine in samples.items():
+        is_frequent = len(users[shape]) >= _FEWEST_KERNELS_IN_RARE_WAVES
+        chosen = [each for machine, each in by_machine.items() if is_frequent or _is_usual(machine)]
+        lines |= {f"{sample}\n" for sample in merged(chosen)}
     COMMON_INSTRUCTIONS.write_text(_HEADER + "".join(sorted(lines)))
 
 

@@ -144,7 +144,10 @@ def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:
     return _compile(code, Exit.NEXT), run[0].pc, ()
 
 
+@functools.lru_cache(maxsize=64)
 def lowering_mode(mode: Mode, machine: Machine) -> Mode:
+    """Without what `shapes.split` has applied, and what only hazards depend on."""
+    mode = Mode(mode & ~Mode.EXPERT_SCHEDULING)
     return mode.with_field(Mode.VGPR_MSB_SHIFT, 8, 0) if machine.is_gfx1250 else mode
 
 

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from pytest_rocemu.cache import PrebuiltCache
+from pytest_rocemu.cache import PrebuiltCache, digest
 from pytest_rocemu.engine.recipes import Flavour, flavour_fingerprint
 from pytest_rocemu.native.routines import address_of
 
@@ -49,11 +49,14 @@ class Handlers:
         self._by_shape[shape] = variants
 
     def save(self) -> None:
-        catalog = {repr(shape): pickle.dumps(each) for shape, each in self._by_shape.items()}
+        catalog, known = {}, dict[bytes, bytes]()
+        for shape, variants in self._by_shape.items():
+            packed = pickle.dumps(variants)
+            catalog[digest(repr(shape))] = known.setdefault(packed, packed)  # stored only once
         _catalogs.put(self._key, pickle.dumps(catalog))
 
     def _look_up(self, shape: Any) -> _Variants | None:
-        if not (packed := self._catalog.get(repr(shape))):
+        if not (packed := self._catalog.get(digest(repr(shape)))):
             return None
         variants: _Variants = pickle.loads(packed)
         if not all(address_of(symbol) for symbol, _ in variants.by_values.values() if symbol):

@@ -16,6 +16,8 @@ _OFFSETS = ("offset", "offset0", "offset1")
 # These steer caches, which we do not have.
 _HINTS = {"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "th", "scope"}
 _HINTS |= {"matrix_a_reuse", "matrix_b_reuse"}
+_VGPR, _AGPR = _VECTOR_REGISTERS = Kind.VGPR, Kind.AGPR  # An enum is slow to give its members.
+_WITHOUT_NUMBER = Kind.SPECIAL, Kind.NULL
 _MSB_FIELDS = {"vdst": 0, "src0": 1, "vaddr": 1, "src1": 2, "data0": 2, "src2": 3, "data1": 3}
 
 
@@ -58,28 +60,27 @@ def split(
     Vector registers all become VGPRs, numbered by their row.
     """
     numbers: list[Any] = [mode]
-    msbs = msbs_of(mode, machine)
+    return _shape_of(instruction, numbers, msbs_of(mode, machine), file), numbers
 
-    def shape_of(part: Instruction) -> tuple[Any, ...]:
-        operands = []
-        for operand in part.operands:
-            role, kind, value = operand[:3]
-            if kind is Kind.VGPR or kind is Kind.AGPR:
-                numbers.append(row_of(operand, part, msbs, file))
-                kind, value = Kind.VGPR, len(numbers) - 1
-            elif kind is not Kind.SPECIAL and kind is not Kind.NULL:
-                numbers.append(value)
-                value = len(numbers) - 1
-            operands.append((role, kind, value, *operand[3:]))
-        modifiers: Mapping[str, Any] = part.modifiers
-        if part.encoding in MEMORY_ENCODINGS:
-            hidden = {name: Hidden(len(numbers) + i) for i, name in enumerate(_OFFSETS)}
-            numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
-            modifiers = {**modifiers, **hidden}
-        partner = part.partner and shape_of(part.partner)
-        return part.name, part.encoding, part.size, tuple(operands), (*modifiers.items(),), partner
 
-    return shape_of(instruction), numbers
+def _shape_of(part: Instruction, numbers: list[Any], msbs: int, file: RegisterFile) -> Any:
+    operands = []
+    for operand in part.operands:
+        role, kind, value, dwords, half, negated, absolute, extended = operand
+        if kind in _VECTOR_REGISTERS:
+            numbers.append(row_of(operand, part, msbs, file))
+            kind, value = _VGPR, len(numbers) - 1
+        elif kind not in _WITHOUT_NUMBER:
+            numbers.append(value)
+            value = len(numbers) - 1
+        operands.append((role, kind, value, dwords, half, negated, absolute, extended))
+    modifiers: Mapping[str, Any] = part.modifiers
+    if part.encoding in MEMORY_ENCODINGS:
+        hidden = {name: Hidden(len(numbers) + i) for i, name in enumerate(_OFFSETS)}
+        numbers.extend(modifiers.get(name, 0) for name in _OFFSETS)
+        modifiers = {**modifiers, **hidden}
+    partner = part.partner and _shape_of(part.partner, numbers, msbs, file)
+    return part.name, part.encoding, part.size, tuple(operands), (*modifiers.items(),), partner
 
 
 def independent_halves(
@@ -110,7 +111,7 @@ def instruction_of(shape: tuple[Any, ...]) -> Instruction:
     """The instruction that lowerings see."""
     name, encoding, size, operands, modifiers, partner = shape
     hidden = tuple(
-        Operand(role, kind, value if kind in (Kind.SPECIAL, Kind.NULL) else Hidden(value), *rest)  # type: ignore[arg-type]
+        Operand(role, kind, value if kind in _WITHOUT_NUMBER else Hidden(value), *rest)  # type: ignore[arg-type]
         for role, kind, value, *rest in operands
     )
     return Instruction(
@@ -129,7 +130,7 @@ def msbs_of(mode: Mode, machine: Machine) -> int:
 
 def row_of(operand: Operand, instruction: Instruction, msbs: int, file: RegisterFile) -> int:
     row: int = operand.value  # type: ignore[assignment]
-    if operand.kind is Kind.AGPR:
+    if operand.kind is _AGPR:
         row += file.accum_offset
     elif msbs:
         data_field = 0 if instruction.encoding in ("MUBUF", "MTBUF") else 2

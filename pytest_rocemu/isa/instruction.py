@@ -25,6 +25,8 @@ class Kind(Enum):
     IMMEDIATE = "immediate"  # `value` is a field of the instruction, zero-extended
     SPECIAL = "special"  # `value` is a member of `Special`
 
+    __hash__ = object.__hash__  # `Enum`'s is written in Python, and shapes are hashed often.
+
 
 class Special(Enum):
     """Read-only sources that are no registers, by their source code."""

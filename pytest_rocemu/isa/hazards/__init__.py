@@ -15,13 +15,8 @@ class Hazard(NamedTuple):
     explanation: str
 
 
-class Risk(NamedTuple):
-    """What an instruction has left unfinished, and how long ago."""
-
-    rule: Rule
-    first: Op
-    registers: int
-    distance: int = 0
+Risk = tuple[Rule, Op, int, int]
+"""The instruction that has left something unfinished, its registers, and the distance since."""
 
 
 @functools.cache
@@ -32,7 +27,7 @@ def rules_of(arch: str, is_expert: bool) -> Sequence[Rule]:
 
 
 def risks_of(op: Op, rules: Sequence[Rule]) -> list[Risk]:
-    return [Risk(rule, op, registers) for rule in rules if (registers := rule.first(op))]
+    return [(rule, op, registers, 0) for rule in rules if (registers := rule.first(op))]
 
 
 def meet(risks: Sequence[Risk], op: Op, found: list[Hazard]) -> list[Risk]:
@@ -53,5 +48,5 @@ def meet(risks: Sequence[Risk], op: Op, found: list[Hazard]) -> list[Risk]:
         if op.is_matrix and first.is_matrix:  # Only the latest one to use a register counts.
             registers &= ~rule.first(op)
         if registers and (later := rule.clock.advance(distance, first, op)) < rule.longest:
-            left.append(Risk(rule, first, registers, later))
+            left.append((rule, first, registers, later))
     return left
