@@ -30,6 +30,12 @@ def right_of_way() -> Iterator[None]:
         _quiet_from = time.monotonic() + _QUIET_SECONDS
 
 
+def give_way() -> None:
+    """A long job calls this between its parts."""
+    while time.monotonic() < _quiet_from:
+        time.sleep(_QUIET_SECONDS)
+
+
 @functools.cache
 def _start() -> None:
     threading.Thread(target=_work, name="rocemu-background", daemon=True).start()
@@ -38,8 +44,7 @@ def _start() -> None:
 def _work() -> None:
     while True:
         job = _jobs.get()
-        while time.monotonic() < _quiet_from:
-            time.sleep(_QUIET_SECONDS)
+        give_way()
         try:
             job()
         except Exception:

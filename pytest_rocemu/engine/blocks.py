@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from pytest_rocemu.engine.background import in_background, right_of_way
+from pytest_rocemu.engine.background import give_way, in_background, right_of_way
 from pytest_rocemu.engine.execution import bucket_of
 from pytest_rocemu.engine.images import CodeImage
 from pytest_rocemu.engine.machine import Mode, Unsupported
@@ -141,14 +141,19 @@ class Blocks:
         block.following = self._address(*recipe.following) if recipe.following else 0
         block.target = self._address(*recipe.target) if recipe.target else 0
         if self._policy == "always" and recipe.instructions:
-            entry.install_fused(self._recipe(entry.run, lambda: self.translator.fused(*entry.run)))
+            fuse = functools.partial(self.translator.fused, *entry.run)
+            entry.install_fused(self._recipe(entry.run, lambda: Recipe(list(fuse()))))
         else:
             may_fuse = self._policy == "hot" and recipe.instructions > 1
             block.heat = _RUNS_BETWEEN_LOOKS if may_fuse else 0
             entry.install(recipe.calls)
 
     def _fuse_aside(self, entry: _Entry) -> None:
-        recipe = self.translator.fused(*entry.run)
+        calls = []
+        for call in self.translator.fused(*entry.run):
+            calls.append(call)
+            give_way()
+        recipe = Recipe(calls)
         with _lock:
             entry.install_fused(recipe)
             self._book.add(entry.run, recipe)

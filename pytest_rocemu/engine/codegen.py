@@ -1,7 +1,8 @@
 """Makes steps of instructions: shared handlers for each, or one fused function for a block."""
 
+import collections
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pytest_rocemu.engine.emitter import Emitter
@@ -24,6 +25,8 @@ from pytest_rocemu.native import boolean, routine, u32, u64
 from pytest_rocemu.native.routines import compile_emitted
 
 _U64 = (1 << 64) - 1
+# In lines of IR. LLVM's time grows faster than that, and a new kernel has to wait until it is done.
+_LONGEST_FUSED = 1000
 
 
 Split = tuple[tuple[Any, ...], list[Any]]  # what `shapes.split` gives
@@ -134,14 +137,18 @@ def _is_excused(wave: Wave, second: u64, first: u64) -> boolean:
     return is_excused(wave, u32(Cause.HAZARD), second, first)
 
 
-def fused_step(run: Sequence[Placed], flavour: Flavour) -> Call:
-    """One step for a whole block."""
-    with Emitter(*flavour, fused=True) as code:
-        for pc, mode, (shape, numbers), _ in run:
-            code.begin(numbers, lowering_mode(mode, code.machine), pc - run[0].pc)
-            _announce_and_lower(code, instruction_of(shape))
-        code.close_loop()
-    return _compile(code, Exit.NEXT), run[0].pc, ()
+def fused_steps(run: Sequence[Placed], flavour: Flavour) -> Iterator[Call]:
+    """One step for a whole block, or several if it is long. Each is compiled as it is asked for."""
+    left = collections.deque(run)
+    while left:
+        start = left[0].pc
+        with Emitter(*flavour, fused=True) as code:
+            while left and code.length < _LONGEST_FUSED:
+                pc, mode, (shape, numbers), _ = left.popleft()
+                code.begin(numbers, lowering_mode(mode, code.machine), pc - start)
+                _announce_and_lower(code, instruction_of(shape))
+            code.close_loop()
+        yield _compile(code, Exit.CONTINUE if left else Exit.NEXT), start, ()
 
 
 @functools.lru_cache(maxsize=64)

@@ -33,6 +33,8 @@ class LaneLoops(Builder):
         # Two host registers a value hide latency, and keep the code small. It is never the whole
         # wave, whose values belong outside the loop.
         self.chunk = wave_size // 2 if has_avx512() else 16
+        self.length = 0
+        """Lines so far."""
         self._loops = 0
         self._body: list[str] = []
         self._gathered: list[str] = []
@@ -48,6 +50,7 @@ class LaneLoops(Builder):
     def append(self, line: str, lanes: int = 1) -> None:
         if f"%L{self._loops - 1}." in line:
             raise AssertionError(f"a lane value outlived its loop: {line}")
+        self.length += 1
         (self._body if self._is_inside(lanes) else self.lines).append(line)
 
     @contextmanager

@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pytest_rocemu.engine import flow
 from pytest_rocemu.engine.codegen import (
     Placed,
     ending_step,
-    fused_step,
+    fused_steps,
     greeting_step,
     handler_steps,
     hazard_step,
@@ -63,9 +64,9 @@ class Translator:
         steps = [hazard_step(first, second) for first, second, _ in outline.hazards]
         return outline._replace(calls=[*steps, *itertools.chain(*calls), *outline.calls])
 
-    def fused(self, pc: int, mode: Mode, instructions: int) -> Recipe:
+    def fused(self, pc: int, mode: Mode, instructions: int) -> Iterator[Call]:
         run, _ = _survey(self._code, pc, mode, _LONGEST_BLOCK)
-        return Recipe([fused_step(run[:instructions], self._flavour)])
+        return fused_steps(run[:instructions], self._flavour)
 
     @staticmethod
     def refusing(pc: int, reason: Exception) -> Recipe:
