@@ -16,7 +16,6 @@ _ORDER = ("wait", "race", "init", HAZARD)
 
 @functools.cache
 def _watch_for(check: str) -> type[Watch]:
-    """Only the checks that run are imported."""
     if check == "wait":
         from pytest_rocemu.checks import waits
 
@@ -28,6 +27,12 @@ def _watch_for(check: str) -> type[Watch]:
     from pytest_rocemu.checks import uninitialised
 
     return uninitialised.Check
+
+
+def warm_up() -> None:
+    """Import the checks that nearly every launch has."""
+    for check in ("wait", "race"):
+        _watch_for(check)
 
 
 class CheckMonitor(Monitor):

@@ -24,7 +24,7 @@ from pytest_rocemu.engine.execution import RING_TURN, run_slice
 from pytest_rocemu.engine.grids import describe_grid
 from pytest_rocemu.engine.launch import BOUNDS, HAZARD, Fault, Finding, Launch, Outcome
 from pytest_rocemu.engine.observers import Watch
-from pytest_rocemu.engine.recipes import engine_fingerprint, is_first_run
+from pytest_rocemu.engine.recipes import engine_fingerprint
 from pytest_rocemu.engine.rings import Ring
 from pytest_rocemu.engine.state import Block, Cause, Event, Wave
 
@@ -58,10 +58,6 @@ class Scheduler:
         """Load, or compile, what every launch needs."""
         run_slice.for_python()
         engine_fingerprint()
-        if is_first_run():  # so every kernel will be new
-            from pytest_rocemu.engine.translation import warm_up
-
-            warm_up()
 
     def run(self, launch: Launch) -> Outcome:
         """Run a launch to its end on this thread, with the help of others if it lasts."""

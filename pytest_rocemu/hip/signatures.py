@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_rocemu.hip.build import HERE, rccl_declarations
@@ -48,8 +48,18 @@ def parameters_of(function: str) -> list[Parameter]:
     return [each for each in parameters if each.type != "ncclUniqueId"]
 
 
-def arguments_of(function: str, words: Sequence[int]) -> dict[str, Any]:
+def arguments_of(function: str, words: Sequence[int]) -> Mapping[str, Any]:
     """Numbers, the names of enumerators, and (x, y, z) for a `dim3`."""
+    return _arguments_of(function, tuple(words[: _count_words(function)]))
+
+
+@functools.cache
+def _count_words(function: str) -> int:
+    return sum(1 + (each.type == "dim3") for each in parameters_of(function))
+
+
+@functools.lru_cache(maxsize=256)  # Programs repeat their calls.
+def _arguments_of(function: str, words: tuple[int, ...]) -> Mapping[str, Any]:
     arguments: dict[str, Any] = {}
     remaining = iter(words)
     for (kind, name), word in zip(parameters_of(function), remaining, strict=False):

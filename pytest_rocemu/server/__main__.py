@@ -16,10 +16,18 @@ def main() -> None:
     faulthandler.enable()
     # Importing and translating make many objects. Collecting at the usual pace doubles their cost.
     gc.set_threshold(50_000)
+    from pytest_rocemu.checks import monitor
     from pytest_rocemu.device.dispatcher import scheduler
+    from pytest_rocemu.engine.recipes import is_first_run
     from pytest_rocemu.server.listener import serve
     from pytest_rocemu.server.wiring import SERVICES
 
+    # These import, which a thread could not do safely beside those that serve clients.
+    monitor.warm_up()
+    if is_first_run():  # so every kernel will be new
+        from pytest_rocemu.engine import translation
+
+        translation.warm_up()
     gc.freeze()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Whatever our parent had blocked.

@@ -23,6 +23,7 @@ from pytest_rocemu.native import (
     i64,
     iota,
     lanes_to_mask,
+    leading_zeros,
     load,
     mask_to_lanes,
     or_lanes,
@@ -115,7 +116,9 @@ def _has_moved_as_one(
 ) -> boolean:
     """If the dwords follow each other, whichever lanes are off among them."""
     lanes, first = transfer.lanes, trailing_zeros(mask)
-    origin = i64(offsets[first]) - 4 * i64(first)
+    origin, last = i64(offsets[first]) - 4 * i64(first), 63 - leading_zeros(mask)
+    if i64(offsets[last]) != origin + 4 * i64(last):
+        return boolean(False)
     strays = lanes_to_mask(load(offsets, lanes) != u32(origin) + iota(u32, lanes) * 4, u64)
     if strays & mask or origin + 4 * lanes > 1 << 32:
         return boolean(False)

@@ -18,6 +18,7 @@ EXEC_BITS, VCC_BITS, M0_BIT = 3 << EXEC, 3 << VCC, 1 << M0
 RowOf = Callable[[Operand, Instruction], int]
 """A vector register's place among all of a wave's."""
 
+_VGPR, _AGPR, _SGPR = Kind.VGPR, Kind.AGPR, Kind.SGPR  # An enum is slow to give its members.
 _VECTOR_MEMORY = ("FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF")
 _TRANSCENDENTAL = re.compile(r"v_(s_)?(rcp|rsq|sqrt|exp|log|sin|cos|tanh)_\w+")
 _ACCUMULATES = re.compile(r"v_(dual_|pk_)?(f?mac_|dot\d(c|acc)_|smfmac|swmmac|\w*swap_)\w*")
@@ -73,9 +74,9 @@ class Op:
         for operand in part.operands:
             role, kind, number = operand[:3]
             first: Any = number
-            if kind is Kind.VGPR or kind is Kind.AGPR:
+            if kind is _VGPR or kind is _AGPR:
                 first = FIRST_VECTOR + row_of(operand, part)
-            elif kind is not Kind.SGPR:
+            elif kind is not _SGPR:
                 continue
             self.roles[role] = bits = (1 << operand.dwords) - 1 << first
             is_written = operand is loaded if self.is_memory else role in ("vdst", "sdst")
