@@ -25,7 +25,7 @@ from pytest_rocemu.engine.observers import Access, Notes, Observer, Scene, Use, 
 from pytest_rocemu.engine.state import Wave, fail
 from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import Instruction, Kind
-from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS, loaded_register
+from pytest_rocemu.isa.memory_operands import ALU_ENCODINGS, MEMORY_ENCODINGS, loaded_register
 from pytest_rocemu.native import (
     Address,
     Pointer,
@@ -138,7 +138,7 @@ class InitObserver(Observer):
         return Finds.size()
 
     def on_instruction(self, code: Emitter, notes: Notes, instruction: Instruction) -> None:
-        if not instruction.encoding.startswith(("SOP", "VOP")):
+        if not instruction.encoding.startswith(ALU_ENCODINGS):
             finds = Finds(notes.of_wave)
             finds.dwords = finds.address = finds.has_stray = u64(0)
 

@@ -20,7 +20,7 @@ from pytest_rocemu.engine.shapes import (
 from pytest_rocemu.engine.state import Cause, Exit, Wave
 from pytest_rocemu.engine.verdicts import is_excused
 from pytest_rocemu.isa.instruction import Instruction
-from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
+from pytest_rocemu.isa.memory_operands import ALU_ENCODINGS
 from pytest_rocemu.native import boolean, routine, u32, u64
 from pytest_rocemu.native.routines import compile_emitted
 
@@ -60,9 +60,10 @@ def handler_steps(placed: Placed, flavour: Flavour) -> list[Call]:
 
     Arithmetic and what observers do before it have handlers apart. Each then serves many cases.
     """
+    (_, encoding, *_), _ = placed.whole
     if not flavour.observers:
         steps = [_handler_step(placed, part, flavour, lower) for part in placed.parts]
-    elif placed.whole[0][1] in MEMORY_ENCODINGS:
+    elif not encoding.startswith(ALU_ENCODINGS):
         steps = [_handler_step(placed, placed.whole, flavour, _announce_and_lower)]
     else:
         operations = handler_steps(placed, Flavour(flavour.machine))

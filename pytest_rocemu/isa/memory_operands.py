@@ -4,6 +4,7 @@ import re
 
 from pytest_rocemu.isa.instruction import Instruction, Kind, Operand
 
+ALU_ENCODINGS = ("SOP", "VOP")  # how their names start; no other is sure to leave memory alone
 MEMORY_ENCODINGS = ("SMEM", "DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF")
 
 

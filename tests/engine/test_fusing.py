@@ -8,6 +8,7 @@ import pytest
 from numpy.lib.recfunctions import repack_fields
 
 from pytest_rocemu import Buffer, Device, KernelFault
+from pytest_rocemu.plugin import require_module
 from pytest_rocemu.workloads.kernels import WORKLOADS
 from tests.support.random_c import programs
 
@@ -67,6 +68,20 @@ def test_random_programs(both_ways, arch, wave_size, seed):
         out.numpy()
 
     both_ways(arch, run)
+
+
+def test_observers_see_a_tensor_copy(both_ways):
+    require_module("triton", extra="triton")
+    from pytest_rocemu.triton import activate
+    from pytest_rocemu.workloads.triton.descriptors import tensor_load_matmul
+
+    def run(device):
+        with activate(device):
+            tensor_load_matmul(device, *np.ones((2, 64, 64), np.float16))
+        if counters := device.dispatches[-1].counters:
+            assert counters["TCP_TOTAL_READ"] >= 2 * 64 * 64 * 2 / 16  # A lane reads 16 at most.
+
+    both_ways("gfx1250", run)
 
 
 LATE_FAULTS = {

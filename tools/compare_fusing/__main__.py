@@ -26,7 +26,7 @@ def main() -> int:
     unfused, fused = (launches(policy, sys.argv[1:]) for policy in ("never", "always"))
     for policy, lines in ("unfused", unfused - fused), ("fused", fused - unfused):
         for line in sorted(lines):
-            print(f"only {policy}: {line[:200]}")
+            print(f"only {policy}: {line}")
     print(f"{(unfused & fused).total():,} of {(unfused | fused).total():,} launches agree.")
     return int(unfused != fused)
 

@@ -17,7 +17,7 @@ from pytest_rocemu.engine.machine import Mode, Unsupported
 from pytest_rocemu.engine.marks import follow_marks
 from pytest_rocemu.engine.shapes import peek, unread_modifiers
 from pytest_rocemu.isa.instruction import Instruction
-from pytest_rocemu.isa.memory_operands import MEMORY_ENCODINGS
+from pytest_rocemu.isa.memory_operands import ALU_ENCODINGS
 
 
 def is_implemented(mnemonic: str, arch: str) -> bool:
@@ -50,8 +50,9 @@ def lower(code: Emitter, instruction: Instruction) -> None:
     except LoopMustClose:  # never after indexing or DPP, which have closed it
         code.close_loop()
         lowering(code, instruction)
-    for observer, notes in code.observers if instruction.encoding in MEMORY_ENCODINGS else ():
-        observer.after_memory_instruction(code, notes, code.instruction)
+    if not instruction.encoding.startswith(ALU_ENCODINGS):
+        for observer, notes in code.observers:
+            observer.after_memory_instruction(code, notes, code.instruction)
     if ignored := unread_modifiers(instruction):
         raise Unsupported(f"{instruction.name} is not implemented with {', '.join(ignored)}")
 
