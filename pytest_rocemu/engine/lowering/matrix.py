@@ -22,6 +22,8 @@ def _multiply_matrices(code: Emitter, instruction: Instruction) -> None:
     operands = MatrixOperands(code, instruction)
     shape, layouts = operands.shape, operands.layouts
     clamps = bool(instruction.modifiers.get("clamp")) and shape.d == "i32"
+    # A tile must lie in one block, and summing by a rule needs the other registers.
+    has_large_tiles = has_avx512() and shape.blocks == 1 and not operands.rule
     product = Product(
         f64 if shape.d == "f64" else f32,
         shape.products,
@@ -33,7 +35,7 @@ def _multiply_matrices(code: Emitter, instruction: Instruction) -> None:
         clamp_every=clamps * products_between_clamps(shape, code.machine.arch),
         is_sparse=shape.is_sparse,
         scale_block=shape.scale_block,
-        tile_bytes=AVX2_TILE_BYTES * (2 if has_avx512() and not operands.rule else 1),
+        tile_bytes=AVX2_TILE_BYTES * (2 if has_large_tiles else 1),
     )
     # D may overlap any source, so all are read before it is written.
     a_panels, b_panel = operands.a_panels(), operands.b_panel()
